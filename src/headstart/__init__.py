@@ -1,0 +1,47 @@
+"""Few-shot transfer learning on tables.
+
+The names in `__all__` are the public interface. They load on first use, so that the command line
+starts without importing scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from headstart.errors import DataWarning, InputError, UnknownTaskWarning
+
+if TYPE_CHECKING:
+    from headstart.methods.baselines import Pooled, TargetOnly
+    from headstart.methods.logistic import LearnedPriorLogistic
+    from headstart.methods.saving import load
+    from headstart.progress import show_progress
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DataWarning",
+    "InputError",
+    "LearnedPriorLogistic",
+    "Pooled",
+    "TargetOnly",
+    "UnknownTaskWarning",
+    "load",
+    "show_progress",
+]
+
+_HOMES = {
+    "LearnedPriorLogistic": "methods.logistic",
+    "Pooled": "methods.baselines",
+    "TargetOnly": "methods.baselines",
+    "load": "methods.saving",
+    "show_progress": "progress",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'headstart' has no attribute {name!r}")
+    return getattr(import_module(f"headstart.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

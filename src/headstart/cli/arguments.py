@@ -1,0 +1,91 @@
+"""The commands and their options. This imports nothing heavy."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from headstart import __version__
+from headstart.methods.registry import DEFAULT_METHOD, METHODS
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="headstart",
+        description="Predict for a new task from a few labels, by learning from related tasks.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"headstart {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str) -> ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(module=module)
+        return added
+
+    _fit(command("fit", "training", "Learn a prior from a table of source tasks."))
+    _adapt(command("adapt", "training", "Add labelled rows to new or known tasks."))
+    _predict(command("predict", "querying", "Predict each row by its own task."))
+    _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
+    return parser
+
+
+def _fit(parser: ArgumentParser) -> None:
+    _data(parser, "labelled rows of the source tasks")
+    _roles(parser)
+    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=_DEFAULT)
+    parser.add_argument("--key", metavar="COL", help="a row id: a repeated one replaces its row")
+    _seed(parser)
+    _jobs(parser)
+    _output(parser, "MODEL", "the model file to write", required=True)
+
+
+def _adapt(parser: ArgumentParser) -> None:
+    _model(parser)
+    _data(parser, "labelled rows to add")
+    parser.add_argument("--label", metavar="COL", help="default: the label column of the fit")
+    _output(parser, "MODEL2", "write here instead of updating MODEL")
+
+
+def _predict(parser: ArgumentParser) -> None:
+    _model(parser)
+    _data(parser, "rows to predict")
+    parser.add_argument("--prefix", default="", help="put this before each new column's name")
+    parser.add_argument(
+        "--on-unknown-task",
+        choices=("prior", "warn", "error"),
+        help="what a task without labels gets; default: the prior, with a note",
+    )
+    _jobs(parser)
+    _output(parser, "FILE", "write here instead of to standard output")
+
+
+def _explain(parser: ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("task", metavar="TASK", nargs="?", help="without one, show the prior")
+
+
+_DEFAULT = "default: %(default)s"
+
+
+def _model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a model file")
+
+
+def _data(parser: ArgumentParser, content: str) -> None:
+    parser.add_argument("data", metavar="DATA", type=Path, help=f"a CSV file: {content}")
+
+
+def _roles(parser: ArgumentParser) -> None:
+    parser.add_argument("--task", metavar="COL", required=True, help="the column of task ids")
+    parser.add_argument("--label", metavar="COL", required=True, help="the column to predict")
+
+
+def _seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help=_DEFAULT)
+
+
+def _jobs(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", metavar="N", type=int, default=-1, help="threads; default: all")
+
+
+def _output(parser: ArgumentParser, name: str, summary: str, required: bool = False) -> None:
+    parser.add_argument("-o", "--output", metavar=name, type=Path, required=required, help=summary)

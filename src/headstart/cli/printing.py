@@ -1,0 +1,45 @@
+"""Results go to standard output, and notes to standard error."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from headstart.storage.atomic import replacing
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def write_csv(frame: pd.DataFrame, output: Path | None) -> None:
+    if output is None:
+        frame.to_csv(sys.stdout, index=False)
+        return
+    with replacing(output) as file:
+        frame.to_csv(file, index=False)
+
+
+def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
+    """Cells go in as `Text`, so that brackets in a user's names are never read as markup."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, column in frame.items():
+        justify = "right" if is_numeric_dtype(column) else "left"
+        table.add_column(Text(str(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in frame.itertuples(index=False):
+        table.add_row(*(Text(_cell(value)) for value in row))
+    console = Console(stderr=stderr)
+    if not console.is_terminal:
+        console.width = 10_000
+    console.print(table)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
+    return str(value)

@@ -1,0 +1,36 @@
+"""The commands that ask a model something: `predict` and `explain`."""
+
+from argparse import Namespace
+
+import pandas as pd
+
+import headstart as hs
+from headstart.cli.inputs import protect
+from headstart.cli.printing import print_table, write_csv
+from headstart.errors import InputError, listing
+from headstart.tables.files import read_table
+
+
+def predict(args: Namespace) -> None:
+    protect(args.output, args.data, args.model)
+    model = hs.load(args.model)
+    usual = "error" if model.on_unknown_task == "error" else "warn"
+    model.set_params(n_jobs=args.jobs, on_unknown_task=args.on_unknown_task or usual)
+    table = read_table(args.data)
+    names = [f"{args.prefix}prediction", *(f"{args.prefix}p_{label}" for label in model.classes_)]
+    if clashes := [name for name in names if name in table.columns]:
+        raise InputError(
+            f"The table already has a column named {listing(clashes)}. "
+            "Rename the new columns with --prefix, for example --prefix new_."
+        )
+    chances = model.predict_proba(table)
+    answers = pd.DataFrame(chances, table.index, names[1:])
+    answers.insert(0, names[0], model.classes_[chances.argmax(axis=1)])
+    write_csv(pd.concat([table, answers], axis="columns"), args.output)
+
+
+def explain(args: Namespace) -> None:
+    table = hs.load(args.model).explain(args.task)
+    if args.task is None:
+        table = table.drop(columns=["own", "own_sd"], errors="ignore")
+    print_table(table)

@@ -1,0 +1,38 @@
+"""The commands that write a model: `fit` and `adapt`."""
+
+from argparse import Namespace
+
+import headstart as hs
+from headstart.cli.inputs import protect, read_labelled
+from headstart.cli.printing import note
+from headstart.errors import InputError, counted, listing
+from headstart.methods.registry import estimator_class
+
+
+def fit(args: Namespace) -> None:
+    protect(args.output, args.data)
+    if args.task == args.label:
+        raise InputError(f"--task and --label both name {args.task!r}. They must differ.")
+    X, y = read_labelled(args.data, args.label)
+    model = estimator_class(args.method)(
+        task=args.task, key=args.key, random_state=args.seed, n_jobs=args.jobs
+    )
+    model.fit(X, y).save(args.output)
+    note(
+        f"Fitted {args.method} on {counted(len(X), 'row')} of "
+        f"{counted(len(model.tasks_), 'task')}, with the classes {listing(model.classes_)}. Wrote {args.output}."
+    )
+
+
+def adapt(args: Namespace) -> None:
+    output = args.output or args.model
+    protect(output, args.data)
+    model = hs.load(args.model)
+    label = args.label or model.label_name_
+    if label is None:
+        raise InputError("The model does not know its label column's name. Give it with --label.")
+    X, y = read_labelled(args.data, label)
+    before = len(model.tasks_)
+    model.adapt(X, y).save(output)
+    new = counted(len(model.tasks_) - before, "new task")
+    note(f"Added {counted(len(X), 'label')} and {new}. Wrote {output}.")

@@ -1,0 +1,1 @@
+"""The shared estimator base, the registry, and one folder per method."""

@@ -1,0 +1,5 @@
+"""Logistic regression with a Gaussian prior on each task's weights."""
+
+from headstart.methods.logistic.estimator import LearnedPriorLogistic
+
+__all__ = ["LearnedPriorLogistic"]

@@ -1,0 +1,85 @@
+"""Condition and predict for logistic regression with independent Gaussian priors."""
+
+import warnings
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from headstart.compute import Array
+from headstart.errors import listing
+from headstart.inference import laplace
+from headstart.inference.links import probabilities
+from headstart.inference.newton import solve_map
+from headstart.methods.steps import Posterior, Prior
+from headstart.methods.weights import weight_table
+from headstart.tables.batch import Batch
+from headstart.tables.design import Design
+from headstart.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class WeightPrior(Prior):
+    """A mean and a spread for each score and term."""
+
+    tag: ClassVar[str] = "logistic"
+
+    design: Design
+    mean: Array
+    spread: Array
+    max_steps: int = 100
+
+    def __post_init__(self) -> None:
+        if not self.mean.shape == self.spread.shape == (len(self.mean), len(self.design)):
+            raise ValueError("the weights do not match the columns")
+
+    def condition(self, labelled: Batch) -> "WeightPosterior":
+        return WeightPosterior(self, labelled, self.solve(labelled, self.spread))
+
+    def costs(self) -> tuple[int, int]:
+        return 2 * len(self.design) + len(self.mean), self.mean.size
+
+    def solve(self, labelled: Batch, root: Array) -> Array:
+        matrix = self.design.expand(labelled.values)
+        weights, converged = solve_map(
+            matrix, labelled.labels, labelled.starts, self.mean, root, self.max_steps
+        )
+        if not converged.all():
+            warnings.warn(
+                f"The fit did not converge for task {listing(labelled.names[~converged])}. "
+                "Narrow the prior's spread, or raise max_steps.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return weights
+
+
+@dataclass(frozen=True)
+class WeightPosterior(Posterior):
+    """Each task's most probable weights, shaped (tasks, scores, terms)."""
+
+    prior: WeightPrior
+    labelled: Batch
+    weights: Array
+
+    def predict(self, query: Batch) -> Array:
+        matrix, owners = self.prior.design.expand(query.values), query.owners
+        by_score = self.weights.transpose(1, 0, 2)
+        scores = [np.einsum("ij,ij->i", matrix, weights[owners]) for weights in by_score]
+        return probabilities(np.column_stack(scores))
+
+    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
+        prior, own = self.prior, self.weights[0]
+        matrix = prior.design.expand(self.labelled.values)
+        variances = np.diag(laplace.covariance(matrix, own, prior.spread)).reshape(own.shape)
+        return weight_table(
+            prior.design,
+            schema,
+            classes,
+            shared=prior.mean,
+            spread=prior.spread,
+            own=own,
+            own_sd=np.sqrt(variances),
+        )

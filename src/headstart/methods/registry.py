@@ -1,0 +1,26 @@
+"""The methods by their names on the command line and in model files."""
+
+from typing import TYPE_CHECKING
+
+import headstart
+from headstart.errors import require_choice
+
+if TYPE_CHECKING:
+    from headstart.methods.base import FewShotClassifier
+
+METHODS = {
+    "learned-prior": "LearnedPriorLogistic",
+    "target-only": "TargetOnly",
+    "pooled": "Pooled",
+}
+DEFAULT_METHOD = "learned-prior"
+
+
+def estimator_class(method: str) -> type["FewShotClassifier"]:
+    require_choice("The method", method, METHODS)
+    return getattr(headstart, METHODS[method])
+
+
+def method_name(estimator: object) -> str:
+    names = {title: method for method, title in METHODS.items()}
+    return next(names[kind.__name__] for kind in type(estimator).__mro__ if kind.__name__ in names)

@@ -1,0 +1,63 @@
+"""What a method supplies: it learns a `Prior`, which conditions into a `Posterior`, which predicts.
+
+All three steps work on encoded rows, for a whole batch of tasks at a time.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.tables.batch import Batch
+from headstart.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What a prior is learned from. Tasks and rows are in canonical order."""
+
+    batch: Batch
+    schema: Schema
+    classes: int
+    rng: np.random.Generator
+    n_jobs: int | None
+
+
+class Posterior(ABC):
+    """What is believed about each task of one batch. It lives no longer than a chunk of work."""
+
+    @abstractmethod
+    def predict(self, query: Batch) -> Array:
+        """Class probabilities for rows of the same tasks, in the same order."""
+
+    @abstractmethod
+    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
+        """Describe the batch's only task to the user."""
+
+
+class Prior(ABC):
+    """What a method learned from the sources.
+
+    Each is a frozen dataclass of arrays, numbers, text and other such dataclasses, so that it can
+    be saved and sent to other processes. Its `tag` names it in model files.
+    """
+
+    tag: ClassVar[str]
+    by_tag: ClassVar[dict[str, type["Prior"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        Prior.by_tag[cls.tag] = cls
+
+    def __deepcopy__(self, memo: object) -> "Prior":
+        return self
+
+    @abstractmethod
+    def condition(self, labelled: Batch) -> Posterior:
+        """Update on each task's labelled rows, of which there may be none."""
+
+    @abstractmethod
+    def costs(self) -> tuple[int, int]:
+        """Roughly how many numbers the work holds per row and per task, which sizes the chunks."""

@@ -1,0 +1,44 @@
+"""Progress bars, which long work reports to and which are drawn only on request."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Draw progress bars on standard error for the work done inside this block."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    visible = console.is_terminal or console.is_jupyter
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not visible
+    ) as display:
+        token = _display.set(display)
+        try:
+            yield
+        finally:
+            _display.reset(token)
+
+
+@contextmanager
+def steps(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """Open a bar, and yield the function that advances it. Any thread may call that."""
+    display = _display.get()
+    if display is None:
+        yield lambda: None
+        return
+    bar = display.add_task(description, total=total)
+    try:
+        yield partial(display.advance, bar)
+    finally:
+        display.remove_task(bar)

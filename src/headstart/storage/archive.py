@@ -1,0 +1,103 @@
+"""A zip that holds `model.json` and one `.npy` file for each array that it refers to."""
+
+import json
+import math
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.errors import InputError
+from headstart.storage.atomic import replacing
+
+FORMAT_VERSION = 1
+_MANIFEST = "model.json"
+
+
+def write_archive(path: str | os.PathLike[str], content: dict[str, Any], release: str) -> None:
+    """Write a tree of JSON values and arrays. The same content always gives the same bytes."""
+    arrays: dict[str, Array] = {}
+
+    def refer(value: object) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise InputError(f"A model file cannot hold {value!r}. Use plain numbers and text.")
+        if value.dtype.kind in "OU":
+            return {"$texts": value.tolist()}
+        arrays[name := f"arrays/{len(arrays)}.npy"] = value
+        return {"$array": name}
+
+    header = {"format": "headstart", "version": FORMAT_VERSION, "release": release}
+    manifest = json.dumps({**header, "content": content}, default=refer)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+
+
+def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                declared = sum(member.file_size for member in archive.infolist())
+                # We never compress, so a file cannot honestly hold more than its own size.
+                if declared > os.fstat(file.fileno()).st_size:
+                    raise ValueError("it declares more data than it holds")
+                manifest = json.loads(archive.read(_MANIFEST))
+                _check_version(manifest, path)
+                return _resolve(manifest["content"], archive)
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *MALFORMED) as error:
+            raise damaged(path, error) from error
+
+
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+"""What Python raises on content of the wrong shape."""
+
+
+def damaged(path: str | os.PathLike[str], cause: Exception) -> InputError:
+    return InputError(
+        f"{os.fspath(path)} is damaged or is not a headstart model ({cause}). "
+        "Restore it from a copy, or fit again."
+    )
+
+
+def _check_version(manifest: dict[str, Any], path: str | os.PathLike[str]) -> None:
+    if manifest["format"] != "headstart" or manifest["version"] < 1:
+        raise ValueError("its format is unknown")
+    if manifest["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{os.fspath(path)} comes from a newer release of headstart ({manifest['release']}, "
+            f"format {manifest['version']}). Upgrade to open it."
+        )
+
+
+def _resolve(node: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(node, list):
+        return [_resolve(item, archive) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if node.keys() == {"$array"}:
+        return _read_array(archive, node["$array"])
+    if node.keys() == {"$texts"}:
+        return np.array(node["$texts"], object)
+    return {key: _resolve(value, archive) for key, value in node.items()}
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    data = archive.read(name)  # checks the CRC before anything is parsed
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, fortran, dtype = np.lib.format.read_array_header_1_0(member)
+        offset = member.tell()
+    if dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != len(data) - offset:
+        raise ValueError(f"{name} does not match its declared shape")
+    flat = np.frombuffer(data, dtype, offset=offset)
+    return flat.reshape(shape, order="F" if fortran else "C").copy()

@@ -1,0 +1,1 @@
+"""Files and frames become typed columns, then encoded rows grouped by task."""

@@ -1,0 +1,154 @@
+"""Encoded rows, and batches of them grouped by task: all that a method sees of a table."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from headstart.compute import Array, kernel
+
+
+class Rows(NamedTuple):
+    """Features, class positions, key hashes, and whether the prior was learned from each row."""
+
+    values: Array
+    labels: Array
+    keys: Array
+    learned: Array
+
+    @classmethod
+    def unlabelled(cls, values: Array) -> "Rows":
+        count = len(values)
+        return cls(
+            values, np.zeros(count, np.int32), np.zeros(count, np.uint64), np.zeros(count, bool)
+        )
+
+    def take(self, positions: Array | slice) -> "Rows":
+        return Rows(*(np.ascontiguousarray(part[positions]) for part in self))
+
+    def join(self, other: "Rows") -> "Rows":
+        return Rows(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def put(self, positions: Array | slice, rows: "Rows") -> None:
+        for part, new in zip(self, rows, strict=True):
+            part[positions] = new
+
+    def fingerprints(self) -> Array:
+        """A hash of each row's content. Sorting by it gives rows a canonical order."""
+        return _fingerprints(self.values.view(np.uint32), self.labels)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Task `t` is called `names[t]` and owns the rows from `starts[t]` up to `starts[t + 1]`."""
+
+    names: Array
+    starts: Array
+    rows: Rows
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def values(self) -> Array:
+        return self.rows.values
+
+    @property
+    def labels(self) -> Array:
+        return self.rows.labels
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.starts)
+
+    @property
+    def owners(self) -> Array:
+        """The task of each row."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def ranks(self) -> Array:
+        """The position of each row within its task."""
+        return np.arange(self.starts[-1]) - np.repeat(self.starts[:-1], self.sizes)
+
+    def span(self, tasks: slice) -> "Batch":
+        """Consecutive tasks, without copying their rows."""
+        starts = self.starts[tasks.start : tasks.stop + 1]
+        rows = self.rows.take(slice(starts[0], starts[-1]))
+        return Batch(self.names[tasks], starts - starts[0], rows)
+
+    def window(self, first: int, stop: int) -> "Batch":
+        """The same tasks, with only the rows in a range."""
+        starts = self.starts.clip(first, stop) - first
+        return Batch(self.names, starts, self.rows.take(slice(first, stop)))
+
+    def select(self, tasks: Array) -> "Batch":
+        """The tasks at these positions, which may repeat."""
+        sizes = self.sizes[tasks]
+        rows = self.rows.take(ranges(self.starts[tasks], sizes))
+        return Batch(self.names[tasks], starts_of(sizes), rows)
+
+    def where(self, kept: Array) -> "Batch":
+        """The same tasks, with only the marked rows."""
+        return Batch(self.names, starts_of(kept)[self.starts], self.rows.take(kept))
+
+    def shuffled(self, rng: np.random.Generator) -> "Batch":
+        order = np.lexsort((rng.random(self.starts[-1]), self.owners))
+        return Batch(self.names, self.starts, self.rows.take(order))
+
+    def chunks(self, row_cost: int, task_cost: int) -> list[slice]:
+        return chunks(self.sizes * row_cost + task_cost)
+
+
+CHUNK_COST = 1 << 20
+"""How many numbers a chunk of work may hold at once: 8 MB, which stays near the processor."""
+
+
+def chunks(costs: Array) -> list[slice]:
+    """Cut items into runs of about equal cost. The cuts never depend on the number of threads."""
+    before = starts_of(costs)[:-1] // CHUNK_COST
+    cuts = [*np.flatnonzero(np.diff(before, prepend=-1)).tolist(), len(costs)]
+    return list(map(slice, cuts, cuts[1:]))
+
+
+def group(names: Array, owners: Array, rows: Rows, within: Array) -> tuple[Batch, Array]:
+    """Group rows by task, sorted by `within`. Also returns where each row came from."""
+    order = _grouped_order(
+        owners, starts := starts_of(np.bincount(owners, None, len(names))), within
+    )
+    return Batch(names, starts, rows.take(order)), order
+
+
+def starts_of(sizes: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def ranges(firsts: Array, sizes: Array) -> Array:
+    """The ranges that begin at `firsts`, end to end."""
+    starts = starts_of(sizes)
+    return np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
+
+
+@kernel
+def _grouped_order(owners: Array, starts: Array, within: Array) -> Array:
+    order, free = np.empty(len(owners), np.int64), starts.copy()
+    for row in range(len(owners)):
+        order[free[owners[row]]] = row
+        free[owners[row]] += 1
+    for task in range(len(starts) - 1):
+        own = order[starts[task] : starts[task + 1]]
+        if len(own) > 1:
+            own[:] = own[np.argsort(within[own], kind="mergesort")]
+    return order
+
+
+@kernel
+def _fingerprints(bits: Array, labels: Array) -> Array:
+    hashes = np.empty(len(labels), np.uint64)
+    for row in range(len(labels)):
+        state = np.uint64(labels[row] + 1) * np.uint64(0x9E3779B97F4A7C15)
+        for column in range(bits.shape[1]):
+            state = (state ^ np.uint64(bits[row, column])) * np.uint64(0xBF58476D1CE4E5B9)
+            state ^= state >> np.uint64(29)
+        hashes[row] = state
+    return hashes

@@ -1,0 +1,76 @@
+"""Any supported table as a pandas frame with text column names."""
+
+from collections.abc import Collection
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from headstart.compute import Array
+from headstart.errors import InputError, did_you_mean, listing
+
+
+def has_names(table: Any) -> bool:
+    return isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """Columns that have a position instead of a name are called x0, x1 and so on."""
+    if isinstance(table, pd.DataFrame):
+        frame = table
+    elif has_names(table):
+        frame = nw.from_native(table, eager_only=True).to_pandas()
+    else:
+        frame = pd.DataFrame(_as_matrix(table), copy=False)
+    labels = frame.columns.tolist()
+    names = [_name(label) for label in labels]
+    if len(set(names)) < len(names):
+        repeated = pd.Index(names)[pd.Index(names).duplicated()].unique()
+        raise InputError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
+    return frame if names == labels else frame.set_axis(names, axis="columns")
+
+
+def find_column(names: list[str], wanted: str | int, role: str) -> str:
+    """The name of the column that the user gave by name or by position."""
+    if _name(wanted) in names:
+        return _name(wanted)
+    if isinstance(wanted, Integral) and -len(names) <= int(wanted) < len(names):
+        return names[int(wanted)]
+    raise missing_column(str(wanted), names, role)
+
+
+def missing_column(name: str, names: Collection[str], role: str) -> InputError:
+    hint = did_you_mean(name, names) or f" Its columns are {listing(names, 12)}."
+    return InputError(f"The table has no {role} column {name!r}.{hint}")
+
+
+def cell_error(column: pd.Series, bad: Array, problem: str) -> InputError:
+    """An error for the first bad cell. A named index, such as a file's lines, names the row."""
+    position, others = int(bad.argmax()), int(bad.sum()) - 1
+    value = column.iloc[position]
+    blank = np.ndim(value) == 0 and (pd.isna(value) or not str(value).strip())
+    row = f"{column.index.name or 'row'} {column.index[position]}"
+    more = f" (and {others:,} more)" if others else ""
+    shown = "a blank" if blank else repr(str(value))
+    return InputError(f"Column {column.name!r} has {shown} at {row}{more}, {problem}")
+
+
+def _name(label: object) -> str:
+    return f"x{label}" if isinstance(label, Integral) else str(label)
+
+
+def _as_matrix(table: Any) -> Array:
+    if issparse(table):
+        raise InputError("X is a sparse matrix. Pass a dense one, or the raw categorical columns.")
+    if hasattr(table, "collect") or hasattr(table, "compute"):
+        raise InputError("X is a lazy frame. Collect it into memory first.")
+    matrix = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
+    if matrix.ndim != 2:
+        raise InputError(
+            f"X must be a table or a 2-D array, not a {matrix.ndim}-D {type(table).__name__}. "
+            "Reshape your data so that it has a row per example."
+        )
+    return matrix

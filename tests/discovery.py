@@ -1,0 +1,24 @@
+"""Every estimator, found from the public interface so that a new one cannot miss the checks."""
+
+import inspect
+
+import headstart as hs
+from headstart.methods.base import FewShotClassifier
+
+BASELINE_MODELS = ("logistic",)
+
+
+def estimators(task):
+    found = []
+    for name in hs.__all__:
+        kind = getattr(hs, name)
+        if inspect.isclass(kind) and issubclass(kind, FewShotClassifier):
+            if "model" in kind(task).get_params():
+                found += [kind(task, model=model, random_state=0) for model in BASELINE_MODELS]
+            else:
+                found.append(kind(task, random_state=0))
+    return found
+
+
+def title(estimator):
+    return "-".join([type(estimator).__name__, *filter(None, [getattr(estimator, "model", "")])])

@@ -1,0 +1,49 @@
+import pickle
+
+import numpy as np
+import pytest
+from discovery import estimators
+from numpy.testing import assert_allclose, assert_array_equal
+from simulated import people, split
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+
+@pytest.mark.filterwarnings("ignore::headstart.DataWarning")
+@parametrize_with_checks(estimators(None))
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_pickle_keeps_adapted_tasks(fitted):
+    X, y = people(2, seed=1, prefix="new")
+    copy = pickle.loads(pickle.dumps(fitted.adapt(X, y)))
+    assert_array_equal(copy.predict_proba(X), fitted.predict_proba(X))
+
+
+def test_clone_is_unfitted(fitted):
+    assert not hasattr(clone(fitted), "classes_")
+    assert clone(fitted).get_params() == fitted.get_params()
+
+
+def test_adapt_through_a_pipeline(estimator):
+    def log_distance(X):
+        return X.assign(distance=np.log1p(X.distance))
+
+    X, y = people()
+    X_new, y_new, X_query, _ = split(*people(2, seed=1, prefix="new"), 6)
+    direct = clone(estimator).fit(log_distance(X), y).adapt(log_distance(X_new), y_new)
+    pipeline = make_pipeline(FunctionTransformer(log_distance), estimator).fit(X, y)
+    pipeline[-1].adapt(pipeline[:-1].transform(X_new), y_new)
+    assert_allclose(pipeline.predict_proba(X_query), direct.predict_proba(log_distance(X_query)))
+
+
+def test_cross_validation_by_task(estimator):
+    X, y = people(6)
+    scores = cross_val_score(
+        estimator, X, y, groups=X.person, cv=GroupKFold(2), scoring="neg_log_loss"
+    )
+    assert (scores > -1.5).all()

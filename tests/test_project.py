@@ -1,0 +1,66 @@
+"""The docs' examples run, and imports point one way."""
+
+import ast
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+LAYERS = [
+    "cli",
+    "experiments",
+    "report",
+    "evaluation",
+    "cluster",
+    "methods",
+    "storage",
+    "datasets",
+    "tables",
+    "inference",
+    "compute",
+    "progress",
+    "errors",
+]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_examples_in_the_docs_run(page, run):
+    """A page's blocks share one namespace and one folder."""
+    namespace = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(code, namespace)
+        else:
+            for command in re.findall(r"^\$ headstart (.*)", code, re.MULTILINE):
+                run(*shlex.split(command, comments=True))
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+def test_example_scripts_run(script, run, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out
+
+
+def test_links_between_pages():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_imports_point_down():
+    package = ROOT / "src" / "headstart"
+    for path in package.rglob("*.py"):
+        layer = path.relative_to(package).parts[0].removesuffix(".py")
+        if layer.startswith("__"):
+            continue
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("headstart."):
+                imported = node.module.split(".")[1]
+                assert LAYERS.index(imported) >= LAYERS.index(layer), f"{path}: {node.module}"
