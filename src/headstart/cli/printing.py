@@ -41,5 +41,7 @@ def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
-        return "" if pd.isna(value) else f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
+        if pd.isna(value):
+            return ""
+        return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
     return str(value)

@@ -20,7 +20,8 @@ def fit(args: Namespace) -> None:
     model.fit(X, y).save(args.output)
     note(
         f"Fitted {args.method} on {counted(len(X), 'row')} of "
-        f"{counted(len(model.tasks_), 'task')}, with the classes {listing(model.classes_)}. Wrote {args.output}."
+        f"{counted(len(model.tasks_), 'task')}, with the classes {listing(model.classes_)}. "
+        f"Wrote {args.output}."
     )
 
 
