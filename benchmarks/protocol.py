@@ -1,0 +1,133 @@
+"""The few-shot protocol that scores every method, on tables with `task` and `y` columns.
+
+The tasks are split into three folds. Each fold takes a turn as the new tasks, with the rest as
+sources. A new task's rows are shuffled: the first n are its labels, and the rows after the largest
+n are its queries, so that every n is scored on the same rows.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+
+SHOTS = (0, 2, 4, 8, 16, 32)
+FOLD_COUNT = 3
+MIN_QUERIES, MAX_QUERIES = 4, 100  # for each new task
+MIN_SHARE_OF_TASKS = 0.6  # a number of shots is used if this share of the tasks can afford it
+WANTED_TASK_DRAWS, MAX_DRAWS = 400, 5  # few tasks are reshuffled, to steady their figures
+MIN_PROBABILITY = 1e-4  # so that one confident mistake cannot decide a table
+
+# Takes new tasks' labelled rows and unlabelled queries. Returns a column for each sorted class.
+Predictor = Callable[[pd.DataFrame, pd.DataFrame], np.ndarray]
+# Takes the source rows.
+Method = Callable[[pd.DataFrame], Predictor]
+
+
+@dataclass(frozen=True)
+class Episode:
+    shots: int
+    labelled: pd.DataFrame
+    query: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The three lists are parallel. Seconds are means: of one fit, and of one episode."""
+
+    shots: list[int]
+    log_loss: list[float]
+    accuracy: list[float]
+    fit_seconds: float
+    episode_seconds: float
+
+    @property
+    def few_shot_loss(self) -> float:
+        """The headline figure: log loss averaged over 2 or more labels."""
+        return float(np.mean(self.log_loss, where=np.array(self.shots) > 0))
+
+
+def affordable_shots(table: pd.DataFrame) -> list[int]:
+    spare_rows = table["task"].value_counts() - MIN_QUERIES
+    return [n for n in SHOTS if (spare_rows >= n).mean() >= MIN_SHARE_OF_TASKS]
+
+
+def split(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, list[Episode]]]:
+    """Yield the sources and the episodes of each fold."""
+    random = np.random.RandomState(0)  # unlike `default_rng`, its stream is frozen for good
+    shot_counts = affordable_shots(table)
+    reserved = max(shot_counts)
+    sizes = table.groupby("task").size()
+    large_enough = sizes.index[sizes >= reserved + MIN_QUERIES]
+    draw_count = min(MAX_DRAWS, math.ceil(WANTED_TASK_DRAWS / len(large_enough)))
+    shuffled_tasks = sizes.index[random.permutation(len(sizes))]
+
+    def draw(rows: pd.DataFrame) -> list[Episode]:
+        shuffled = rows.take(random.permutation(len(rows)))
+        position = shuffled.groupby("task").cumcount()
+        query = shuffled[position.between(reserved, reserved + MAX_QUERIES, inclusive="left")]
+        return [Episode(n, shuffled[position < n], query) for n in shot_counts]
+
+    for fold in range(FOLD_COUNT):
+        held_out = table["task"].isin(shuffled_tasks[fold::FOLD_COUNT])
+        scored = table[held_out & table["task"].isin(large_enough)]
+        yield table[~held_out], [episode for _ in range(draw_count) for episode in draw(scored)]
+
+
+def check_table(table: pd.DataFrame) -> None:
+    """Raise a ValueError if the protocol cannot score this table."""
+    if table[["task", "y"]].isna().any(axis=None):
+        raise ValueError("some rows have no task or no label")
+    if table.shape[1] < 3:
+        raise ValueError("there are no features")
+    if table["y"].nunique() < 2:
+        raise ValueError("there must be two classes or more")
+    if len(affordable_shots(table)) < 2:
+        raise ValueError(f"most tasks must have {SHOTS[1] + MIN_QUERIES} rows or more")
+    for sources, episodes in split(table):
+        if episodes[0].query.empty:
+            raise ValueError(f"too few large tasks to fill {FOLD_COUNT} folds")
+        if missing := set(table["y"]) - set(sources["y"]):
+            raise ValueError(f"class {min(missing)!r} occurs in only one fold of tasks")
+
+
+def evaluate(method: Method, table: pd.DataFrame) -> Scores:
+    """Score a method, giving every query row the same weight."""
+    classes = pd.Index(table["y"].unique()).sort_values()
+    outcomes, fit_seconds, episode_seconds = [], [], []
+    for sources, episodes in split(table):
+        started = perf_counter()
+        predict = method(sources)
+        fit_seconds.append(perf_counter() - started)
+        for episode in episodes:
+            started = perf_counter()
+            probabilities = predict(episode.labelled, episode.query.drop(columns="y"))
+            episode_seconds.append(perf_counter() - started)
+            outcomes.append(_mark(np.asarray(probabilities), episode, classes))
+    curve = pd.concat(outcomes).groupby("shots").mean()
+    return Scores(
+        shots=curve.index.tolist(),
+        log_loss=curve["loss"].tolist(),
+        accuracy=curve["correct"].tolist(),
+        fit_seconds=float(np.mean(fit_seconds)),
+        episode_seconds=float(np.mean(episode_seconds)),
+    )
+
+
+def _mark(probabilities: np.ndarray, episode: Episode, classes: pd.Index) -> pd.DataFrame:
+    expected_shape = (len(episode.query), len(classes))
+    if probabilities.shape != expected_shape:
+        raise ValueError(f"probabilities have shape {probabilities.shape}, not {expected_shape}")
+    if not np.allclose(probabilities.sum(axis=1), 1):
+        raise ValueError("each row's probabilities must add up to 1")
+    truth = classes.get_indexer(episode.query["y"])
+    given_to_truth = np.take_along_axis(probabilities, truth[:, None], axis=1).ravel()
+    return pd.DataFrame(
+        {
+            "shots": episode.shots,
+            "loss": -np.log(np.maximum(given_to_truth, MIN_PROBABILITY)),
+            "correct": probabilities.argmax(axis=1) == truth,
+        }
+    )
