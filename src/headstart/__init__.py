@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.saving import load
+    from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ __all__ = [
     "LearnedPriorLogistic",
     "Pooled",
     "TargetOnly",
+    "TransferClassifier",
     "UnknownTaskWarning",
     "load",
     "show_progress",
@@ -32,6 +34,7 @@ _HOMES = {
     "LearnedPriorLogistic": "methods.logistic",
     "Pooled": "methods.baselines",
     "TargetOnly": "methods.baselines",
+    "TransferClassifier": "methods.transfer",
     "load": "methods.saving",
     "show_progress": "progress",
 }

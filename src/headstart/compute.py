@@ -20,14 +20,19 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, inline: str = "never") -> _Function:
     """Compile a function once and cache it on disk.
 
     The cache does not notice edits to a callee in another file, so a kernel calls only kernels of
     its own file. Sums may be reordered, which lets loops vectorise; NaN keeps its meaning.
     """
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return cast(_Function, numba.njit(cache=True, nogil=True, inline=inline, **options)(function))
+
+
+def inline_kernel(function: _Function) -> _Function:
+    """A kernel for an inner loop, where passing arrays to a call would cost more than the work."""
+    return kernel(function, "always")
 
 
 def map_threads(

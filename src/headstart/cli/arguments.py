@@ -25,6 +25,7 @@ def build_parser() -> ArgumentParser:
     _adapt(command("adapt", "training", "Add labelled rows to new or known tasks."))
     _predict(command("predict", "querying", "Predict each row by its own task."))
     _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
+    _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
     return parser
 
 
@@ -32,6 +33,11 @@ def _fit(parser: ArgumentParser) -> None:
     _data(parser, "labelled rows of the source tasks")
     _roles(parser)
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=_DEFAULT)
+    parser.add_argument(
+        "--effort",
+        choices=("linear", "medium", "full"),
+        help="trade the transfer method's accuracy for speed; default: full",
+    )
     parser.add_argument("--key", metavar="COL", help="a row id: a repeated one replaces its row")
     _seed(parser)
     _jobs(parser)
@@ -61,6 +67,14 @@ def _predict(parser: ArgumentParser) -> None:
 def _explain(parser: ArgumentParser) -> None:
     _model(parser)
     parser.add_argument("task", metavar="TASK", nargs="?", help="without one, show the prior")
+
+
+def _suggest(parser: ArgumentParser) -> None:
+    _model(parser)
+    _data(parser, "unlabelled rows to choose from")
+    parser.add_argument("-n", type=int, default=3, help=f"rows per task; {_DEFAULT}")
+    _jobs(parser)
+    _output(parser, "FILE", "write here instead of to standard output")
 
 
 _DEFAULT = "default: %(default)s"

@@ -1,4 +1,4 @@
-"""The commands that ask a model something: `predict` and `explain`."""
+"""The commands that ask a model something: `predict`, `explain` and `suggest`."""
 
 from argparse import Namespace
 
@@ -6,8 +6,9 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli.inputs import protect
-from headstart.cli.printing import print_table, write_csv
+from headstart.cli.printing import note, print_table, write_csv
 from headstart.errors import InputError, listing
+from headstart.methods.advice import AdvisingClassifier
 from headstart.tables.files import read_table
 
 
@@ -30,7 +31,24 @@ def predict(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
-    table = hs.load(args.model).explain(args.task)
+    model = hs.load(args.model)
+    table = model.explain(args.task)
     if args.task is None:
         table = table.drop(columns=["own", "own_sd"], errors="ignore")
     print_table(table)
+    if args.task is None:
+        return
+    if isinstance(model, AdvisingClassifier) and len(closest := model.related(args.task)):
+        note(f"Most related sources: {listing(closest['source'][:3])}.")
+    if isinstance(model, hs.TransferClassifier):
+        chance = model.novelty(args.task)["novelty"].item()
+        note(f"Chance that this task is unlike all the sources: {chance:.1%}.")
+
+
+def suggest(args: Namespace) -> None:
+    protect(args.output, args.data, args.model)
+    model = hs.load(args.model)
+    if not isinstance(model, AdvisingClassifier):
+        raise InputError("A baseline cannot suggest rows. Fit with another --method.")
+    table = read_table(args.data)
+    write_csv(table.iloc[model.set_params(n_jobs=args.jobs).suggest(table, args.n)], args.output)

@@ -17,6 +17,10 @@ def fit(args: Namespace) -> None:
     model = estimator_class(args.method)(
         task=args.task, key=args.key, random_state=args.seed, n_jobs=args.jobs
     )
+    if args.effort:
+        if "effort" not in model.get_params():
+            raise InputError("--effort is a setting of --method transfer only.")
+        model.set_params(effort=args.effort)
     model.fit(X, y).save(args.output)
     note(
         f"Fitted {args.method} on {counted(len(X), 'row')} of "

@@ -26,7 +26,7 @@ from headstart.errors import (
 )
 from headstart.methods.chunked import per_row
 from headstart.methods.saving import Fitted, save
-from headstart.methods.steps import Posterior, Prior, Sources
+from headstart.methods.steps import Prior, Sources
 from headstart.tables.batch import Batch, Rows, group
 from headstart.tables.frames import as_frame, has_names
 from headstart.tables.labels import as_labels, encode_labels, learn_classes
@@ -108,7 +108,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's class probabilities under its own task, in the order of `classes_`."""
-        return self._per_row(X, lambda posterior, rows: posterior.predict(rows))
+        return self._per_row(
+            X, lambda posterior, rows: posterior.predict(rows), self._state.prior.costs()
+        )
 
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
@@ -183,17 +185,17 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         if isinstance(self.random_state, Integral) and not 0 <= int(self.random_state) < 2**32:
             raise InputError(f"The seed must be from 0 to 2**32 - 1, not {self.random_state}.")
 
-    def _per_row(self, X: Any, ask: Callable[[Posterior, Batch], Array]) -> Array:
+    def _per_row(self, X: Any, ask: Callable[[Any, Batch], Array], costs: tuple[int, int]) -> Array:
         state = self._state
         query, order = self._query(X)
         if not len(order):
             return ask(state.prior.condition(query), query)
-        grouped = per_row(state.prior, state.store, query, ask, self.n_jobs)
+        grouped = per_row(state.prior, state.store, query, ask, self.n_jobs, costs)
         answers = np.empty_like(grouped)
         answers[order] = grouped
         return answers
 
-    def _query(self, X: Any) -> tuple[Batch, Array]:
+    def _query(self, X: Any, canonical: bool = False) -> tuple[Batch, Array]:
         """The rows of `X` grouped by task, and the position in `X` of each."""
         self._check_settings()
         state = self._state
@@ -201,7 +203,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         tasks, rows = state.schema.tasks(frame), Rows.unlabelled(state.schema.encode(frame))
         if self.on_unknown_task != "prior":
             self._report_unknown(tasks.distinct[state.store.sizes(tasks.distinct) == 0])
-        return group(tasks.distinct, tasks.codes, rows, rows.keys)
+        return group(
+            tasks.distinct, tasks.codes, rows, rows.fingerprints() if canonical else rows.keys
+        )
 
     def _report_unknown(self, names: Array) -> None:
         if not len(names):

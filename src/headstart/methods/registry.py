@@ -9,11 +9,12 @@ if TYPE_CHECKING:
     from headstart.methods.base import FewShotClassifier
 
 METHODS = {
+    "transfer": "TransferClassifier",
     "learned-prior": "LearnedPriorLogistic",
     "target-only": "TargetOnly",
     "pooled": "Pooled",
 }
-DEFAULT_METHOD = "learned-prior"
+DEFAULT_METHOD = "transfer"
 
 
 def estimator_class(method: str) -> type["FewShotClassifier"]:

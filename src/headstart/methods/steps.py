@@ -38,6 +38,21 @@ class Posterior(ABC):
         """Describe the batch's only task to the user."""
 
 
+class BayesianPosterior(Posterior):
+    """A posterior that knows its uncertainty, from which intervals and advice follow."""
+
+    @abstractmethod
+    def draws(self, query: Batch, count: int) -> Array:
+        """Class probabilities under `count` posterior draws, shaped (rows, draws, classes).
+
+        Each draw fixes a task's parameters for all its rows. The same call gives the same draws.
+        """
+
+    @abstractmethod
+    def log_evidence(self) -> Array:
+        """The log probability, under the prior, of each task's labels."""
+
+
 class Prior(ABC):
     """What a method learned from the sources.
 
@@ -61,3 +76,8 @@ class Prior(ABC):
     @abstractmethod
     def costs(self) -> tuple[int, int]:
         """Roughly how many numbers the work holds per row and per task, which sizes the chunks."""
+
+    def draw_costs(self, values_per_row: int) -> tuple[int, int]:
+        """The same for work with a `BayesianPosterior`'s draws or evidence."""
+        row_cost, task_cost = self.costs()
+        return row_cost + values_per_row, task_cost

@@ -92,6 +92,11 @@ class Batch:
         """The same tasks, with only the marked rows."""
         return Batch(self.names, starts_of(kept)[self.starts], self.rows.take(kept))
 
+    def joined(self, other: "Batch") -> "Batch":
+        """Each task's rows, followed by those of the task at the same position in `other`."""
+        rows, owners = self.rows.join(other.rows), np.concatenate([self.owners, other.owners])
+        return group(self.names, owners, rows, np.zeros(len(owners), np.uint64))[0]
+
     def shuffled(self, rng: np.random.Generator) -> "Batch":
         order = np.lexsort((rng.random(self.starts[-1]), self.owners))
         return Batch(self.names, self.starts, self.rows.take(order))

@@ -12,7 +12,7 @@ from headstart.inference import laplace
 from headstart.methods.logistic.learning import base_prior
 from headstart.methods.logistic.prior import WeightPosterior, WeightPrior
 from headstart.methods.steps import Prior, Sources
-from headstart.tables.batch import Batch, Rows, group
+from headstart.tables.batch import Batch, Rows
 from headstart.tables.schema import Schema
 
 _SUMMARY_ROWS = 1000
@@ -75,8 +75,7 @@ class PooledPrior(Prior):
         return self.base.costs()
 
     def merged(self, task: Batch) -> Batch:
-        rows = self.rows.join(task.rows)
-        return group(task.names, np.zeros(len(rows.labels), int), rows, rows.keys)[0]
+        return Batch(task.names, np.array([0, len(self.rows.labels)]), self.rows).joined(task)
 
 
 @dataclass(frozen=True)

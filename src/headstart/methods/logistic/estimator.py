@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from headstart.errors import InputError, require_choice
-from headstart.methods.base import FewShotClassifier
+from headstart.methods.advice import BayesianClassifier
 from headstart.methods.logistic.learning import (
     base_prior,
     learn_from_fits,
@@ -20,7 +20,7 @@ from headstart.methods.steps import Sources
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class LearnedPriorLogistic(FewShotClassifier):
+class LearnedPriorLogistic(BayesianClassifier):
     """Logistic regression whose prior is learned from source tasks (Marx et al., section 2.2).
 
     Each source is fitted alone. The mean and standard deviation of each weight over those fits are

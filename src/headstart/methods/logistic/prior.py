@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -11,9 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from headstart.compute import Array
 from headstart.errors import listing
 from headstart.inference import laplace
+from headstart.inference.empirical_bayes import diagonal
 from headstart.inference.links import probabilities
+from headstart.inference.mixture import Beliefs, Mixture
 from headstart.inference.newton import solve_map
-from headstart.methods.steps import Posterior, Prior
+from headstart.methods.steps import BayesianPosterior, Prior
 from headstart.methods.weights import weight_table
 from headstart.tables.batch import Batch
 from headstart.tables.design import Design
@@ -41,6 +44,9 @@ class WeightPrior(Prior):
     def costs(self) -> tuple[int, int]:
         return 2 * len(self.design) + len(self.mean), self.mean.size
 
+    def draw_costs(self, values_per_row: int) -> tuple[int, int]:
+        return self.mean.size + values_per_row, 2 * self.mean.size * len(self.design)
+
     def solve(self, labelled: Batch, root: Array) -> Array:
         matrix = self.design.expand(labelled.values)
         weights, converged = solve_map(
@@ -57,7 +63,7 @@ class WeightPrior(Prior):
 
 
 @dataclass(frozen=True)
-class WeightPosterior(Posterior):
+class WeightPosterior(BayesianPosterior):
     """Each task's most probable weights, shaped (tasks, scores, terms)."""
 
     prior: WeightPrior
@@ -69,6 +75,25 @@ class WeightPosterior(Posterior):
         by_score = self.weights.transpose(1, 0, 2)
         scores = [np.einsum("ij,ij->i", matrix, weights[owners]) for weights in by_score]
         return probabilities(np.column_stack(scores))
+
+    def draws(self, query: Batch, count: int) -> Array:
+        return probabilities(
+            self._beliefs.draw_scores(self._features(query), query.starts, count)[0]
+        )
+
+    def log_evidence(self) -> Array:
+        return self._beliefs.log_evidence
+
+    @cached_property
+    def _beliefs(self) -> Beliefs:
+        """With few labels the mode's curvature misjudges the posterior, so propagate instead."""
+        rows = self.labelled
+        gaussian = Mixture(np.ones(1), self.prior.mean[None], diagonal(self.prior.spread**2)[None])
+        return gaussian.condition(self._features(rows), rows.labels, rows.starts)
+
+    def _features(self, rows: Batch) -> Array:
+        matrix = self.prior.design.expand(rows.values)
+        return np.repeat(matrix[:, None], len(self.prior.mean), axis=1)
 
     def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
         prior, own = self.prior, self.weights[0]

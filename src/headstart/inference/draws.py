@@ -1,0 +1,63 @@
+"""Answers that need only draws from a posterior: intervals, and the rows most worth labelling."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import entr
+
+from headstart.compute import Array, kernel
+
+_WORLDS = 64
+
+
+@lru_cache(maxsize=8)
+def standard_normals(count: int, width: int) -> Array:
+    """Fixed draws in mirrored pairs, with a covariance that is exact where there are enough."""
+    half = np.random.default_rng(0).standard_normal((count // 2, width))
+    if 2 * width <= len(half):
+        half = np.linalg.qr(half)[0] * math.sqrt(len(half))
+    return np.stack([half, -half], axis=1).reshape(count, width)
+
+
+def interval(draws: Array, predicted: Array, level: float) -> Array:
+    """Equal-tailed bounds shaped (rows, classes, 2), widened to hold the prediction if need be."""
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    return np.stack([np.minimum(low, predicted), np.maximum(high, predicted)], axis=-1)
+
+
+def most_informative(draws: Array, starts: Array, wanted: int) -> Array:
+    """Each task's rows whose labels together say most about its parameters, best first.
+
+    Rows are chosen greedily. After each choice its label is imagined in a number of worlds, each of
+    which reweights the draws, so a row that would repeat an earlier answer gains little.
+    """
+    luck = np.random.default_rng(0).random((min(wanted, len(draws)), _WORLDS))
+    return _choose(draws.transpose(0, 2, 1).copy(), entr(draws).sum(axis=2), starts, luck)
+
+
+@kernel
+def _choose(draws: Array, entropies: Array, starts: Array, luck: Array) -> Array:
+    _, classes, count = draws.shape
+    chosen, done = np.empty(np.minimum(np.diff(starts), len(luck)).sum(), np.int64), 0
+    for task in range(len(starts) - 1):
+        own, noise = (
+            draws[starts[task] : starts[task + 1]],
+            entropies[starts[task] : starts[task + 1]],
+        )
+        weights, taken = np.full((_WORLDS, count), 1.0 / count), np.zeros(len(own))
+        for pick in range(min(len(luck), len(own))):
+            expected = (own.reshape(-1, count) @ weights.T).reshape(len(own), -1)
+            uncertainty = -(expected * np.log(expected + 1e-300)).sum(axis=1)
+            best = np.argmax(uncertainty - noise @ weights.sum(axis=0) - taken)
+            chosen[done], taken[best], done = starts[task] + best, 1e9, done + 1
+            for world in range(_WORLDS):
+                label, rest = 0, luck[pick, world]
+                truth = own[best, :, world * count // _WORLDS + world % 2]
+                while label < classes - 1 and rest > truth[label]:
+                    rest, label = rest - truth[label], label + 1
+                weights[world] *= own[best, label] + 1e-12
+                weights[world] /= weights[world].sum()
+            if (weights**2).sum() > _WORLDS / 4:  # too few draws still count: start afresh
+                weights[:] = 1.0 / count
+    return chosen

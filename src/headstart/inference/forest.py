@@ -1,0 +1,77 @@
+"""Boosted trees as plain arrays, which need no LightGBM to save, load or evaluate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from headstart.compute import Array, kernel
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Complete binary trees in heap order. Tree `t` adds to output `t % outputs`."""
+
+    columns: Array
+    thresholds: Array
+    leaves: Array
+    outputs: int
+
+    def __post_init__(self) -> None:
+        trees, leaves = self.leaves.shape
+        if leaves.bit_count() != 1 or not (
+            self.columns.shape == self.thresholds.shape == (trees, leaves - 1)
+        ):
+            raise ValueError("the trees' arrays do not match")
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    def fits(self, width: int, outputs: int) -> bool:
+        return outputs == self.outputs and bool(
+            ((self.columns >= 0) & (self.columns < width)).all()
+        )
+
+    def predict(self, matrix: Array) -> Array:
+        depth = self.leaves.shape[1].bit_length() - 1
+        return _predict(matrix, self.columns, self.thresholds, self.leaves, depth, self.outputs)
+
+
+def from_lightgbm(dump: dict[str, Any], depth: int) -> Forest:
+    trees, inner = dump["tree_info"], 2**depth - 1
+    columns, thresholds = np.zeros((len(trees), inner), np.int32), np.zeros((len(trees), inner))
+    leaves = np.zeros((len(trees), inner + 1))
+
+    def place(tree: int, node: dict[str, Any], at: int, levels: int) -> None:
+        if "leaf_value" in node:
+            first = ((at + 1) << levels) - 1 - inner
+            leaves[tree, first : first + (1 << levels)] = node["leaf_value"]
+        else:
+            columns[tree, at], thresholds[tree, at] = node["split_feature"], node["threshold"]
+            place(tree, node["left_child"], 2 * at + 1, levels - 1)
+            place(tree, node["right_child"], 2 * at + 2, levels - 1)
+
+    for tree, info in enumerate(trees):
+        place(tree, info["tree_structure"], 0, depth)
+    return Forest(columns, thresholds, leaves, dump["num_tree_per_iteration"])
+
+
+@kernel
+def _predict(
+    matrix: Array, columns: Array, thresholds: Array, leaves: Array, depth: int, outputs: int
+) -> Array:
+    """Rows descend a tree together, a level at a time, so that their loads overlap."""
+    totals, nodes = np.zeros((len(matrix), outputs)), np.empty(64, np.uint32)
+    for first in range(0, len(matrix), len(nodes)):
+        block, sums = matrix[first : first + len(nodes)], totals[first : first + len(nodes)]
+        for tree in range(len(leaves)):
+            nodes[:] = 0
+            for _ in range(depth):
+                for row in range(len(block)):
+                    node = nodes[row]
+                    right = block[row, np.uint32(columns[tree, node])] > thresholds[tree, node]
+                    nodes[row] = 2 * node + 1 + right
+            output = tree % outputs
+            for row in range(len(block)):
+                sums[row, output] += leaves[tree, np.uint32(nodes[row] - columns.shape[1])]
+    return totals

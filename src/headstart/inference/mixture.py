@@ -1,0 +1,135 @@
+"""A mixture of Gaussians over a task's weights, before and after the task's labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from headstart.compute import Array, kernel
+from headstart.inference import ep
+from headstart.inference.draws import standard_normals
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Shaped (components,), (components, scores, terms) and (components, scores, terms, terms)."""
+
+    weights: Array
+    means: Array
+    covariances: Array
+
+    def __post_init__(self) -> None:
+        components, scores, terms = self.means.shape
+        if (self.weights.shape, self.covariances.shape) != (
+            (components,),
+            (components, scores, terms, terms),
+        ):
+            raise ValueError("the mixture's arrays do not match")
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def condition(self, features: Array, labels: Array, starts: Array) -> "Beliefs":
+        fits = [
+            ep.propagate(features, labels, starts, mean, covariance, ep.blank_sites(features))
+            for mean, covariance in zip(self.means, self.covariances, strict=True)
+        ]
+        joint = np.log(self.weights)[:, None] + [fit.log_evidence for fit in fits]
+        return Beliefs(joint, [fit.mean for fit in fits], [fit.covariance for fit in fits])
+
+
+def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
+    return Mixture(
+        np.concatenate(
+            [share * part.weights for part, share in zip(mixtures, shares, strict=True)]
+        ),
+        np.concatenate([part.means for part in mixtures]),
+        np.concatenate([part.covariances for part in mixtures]),
+    )
+
+
+@dataclass(frozen=True)
+class Beliefs:
+    """Each task's posterior. Every field is indexed by component, then task.
+
+    `log_joint` is the log probability of the component together with the task's labels.
+    """
+
+    log_joint: Array
+    means: list[Array]
+    covariances: list[Array]
+
+    @property
+    def log_evidence(self) -> Array:
+        return logsumexp(self.log_joint, axis=0)
+
+    @property
+    def membership(self) -> Array:
+        odds = np.exp(self.log_joint - self.log_joint.max(axis=0))
+        return odds / odds.sum(axis=0)
+
+    def components(self, chosen: slice) -> "Beliefs":
+        return Beliefs(self.log_joint[chosen], self.means[chosen], self.covariances[chosen])
+
+    def draw_scores(self, features: Array, starts: Array, count: int) -> tuple[Array, Array]:
+        """Scores shaped (rows, draws, scores), and the component of each task's each draw.
+
+        A draw uses the same weights for all the rows of a task.
+        """
+        _, scores, terms = features.shape
+        normals = standard_normals(count, scores * terms).reshape(count, scores, terms)
+        ends = np.rint(self.membership.cumsum(axis=0) * count).astype(np.int64)
+        drawn = np.empty((len(features), count, scores))
+        for mean, covariance, firsts, stops in zip(
+            self.means, self.covariances, [0 * ends[0], *ends[:-1]], ends, strict=True
+        ):
+            jitter = 1e-9 * np.einsum("tkii->tki", covariance) + 1e-14
+            root = np.linalg.cholesky(covariance + jitter[..., None] * np.eye(terms))
+            _fill_scores(drawn, features, starts, mean, root, normals, firsts, stops)
+        return drawn, (np.arange(count) >= ends[..., None]).sum(axis=0)
+
+    def scores(self, features: Array, starts: Array) -> "Scores":
+        moments = [
+            ep.score_moments(features, starts, mean, covariance)
+            for mean, covariance in zip(self.means, self.covariances, strict=True)
+        ]
+        means, variances = map(np.array, zip(*moments, strict=True))
+        return Scores(np.repeat(self.membership, np.diff(starts), axis=1), means, variances)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each row's scores as a mixture of Gaussians, indexed by component, row and score."""
+
+    membership: Array
+    means: Array
+    variances: Array
+
+    def probabilities(self) -> Array:
+        chances = list(map(ep.averaged_probabilities, self.means, self.variances))
+        return np.einsum("mn,mnk->nk", self.membership, chances)
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and variance over the whole mixture."""
+        mean = np.einsum("mn,mnk->nk", self.membership, self.means)
+        around = self.variances + (self.means - mean) ** 2
+        return mean, np.einsum("mn,mnk->nk", self.membership, around)
+
+
+@kernel
+def _fill_scores(
+    drawn: Array,
+    features: Array,
+    starts: Array,
+    mean: Array,
+    root: Array,
+    normals: Array,
+    firsts: Array,
+    stops: Array,
+) -> None:
+    for task in range(len(mean)):
+        rows, draws = slice(starts[task], starts[task + 1]), slice(firsts[task], stops[task])
+        if rows.start < rows.stop and draws.start < draws.stop:
+            for k in range(mean.shape[1]):
+                weights = mean[task, k] + normals[draws, k].copy() @ root[task, k].T
+                drawn[rows, draws, k] = features[rows, k].copy() @ weights.T

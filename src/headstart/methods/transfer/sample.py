@@ -1,0 +1,118 @@
+"""The rows that the prior is learned from: bounded in number, fair to small tasks, and in folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.inference.empirical_bayes import Hyperprior
+from headstart.inference.links import score_count
+from headstart.methods.steps import Sources
+from headstart.tables.batch import Batch, starts_of
+from headstart.tables.design import MAX_LEVELS, NUMBER, Design, learn_design
+
+FOLDS = 5
+_MAX_ROWS = 60_000
+_MAX_OWN_TERMS = 40
+_OUTLIER = 4.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Tasks in random order, so that each fold is a consecutive run of them.
+
+    A lone source is cut into parts, which stand in for tasks wherever some must be held out.
+    """
+
+    batch: Batch
+    folds: Array
+    lone_source: bool
+    scores: int
+    design: Design
+    matrix: Array
+    within_variance: Array
+    own_terms: Array
+    large_categories: dict[int, int]
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.folds[-1]) + 1
+
+    def held_out(self, per_fold: Array) -> Array:
+        """From rows' scores with each fold left out, each row's with its own fold left out."""
+        return per_fold[self.folds[self.batch.owners], np.arange(len(self.matrix))]
+
+    def deviations(self) -> Hyperprior:
+        """How far tasks are assumed to differ in their intercept, slopes and indicators."""
+        family = np.where(self.design.rule[self.own_terms] == NUMBER, 1, 2)
+        family[0] = 0
+        mean_variance = np.where(family == 0, 0.3, 0.003)
+        zeros = np.zeros((self.scores, len(family)))
+        return Hyperprior(zeros, mean_variance, np.array([1.0, 0.1, 0.2])[family], family)
+
+
+def draw_sample(sources: Sources) -> Sample:
+    scores, rng = score_count(sources.classes), sources.rng
+    columns = sources.schema.columns
+    width = sum(min(len(column.levels), MAX_LEVELS) or 1 for column in columns)
+    # Learning costs rows x scores x width squared, so wide tables get fewer rows.
+    budget = int(np.clip(1e10 / (scores * (width + 200) ** 2), 10_000, _MAX_ROWS))
+    batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng)
+    lone = len(batch) == 1
+    if lone:
+        cuts = np.unique(np.linspace(0, batch.starts[-1], FOLDS + 1).astype(np.int64))
+        batch = Batch(np.repeat(batch.names, len(cuts) - 1), cuts, batch.rows)
+    design = _tame_outliers(learn_design(sources.schema, batch.values), batch.values)
+    matrix = design.expand(batch.values)
+    centred = matrix - _task_means(matrix, batch)[batch.owners]
+    within = (centred**2).mean(axis=0)
+    within[within < 1e-12] = 0
+    large = {
+        slot: len(column.levels)
+        for slot, column in enumerate(columns)
+        if column.kind == "category" and len(column.levels) > MAX_LEVELS
+    }
+    # A column that is constant within every source describes the task, and needs no own slope.
+    # One that is constant everywhere is a declared level that only new tasks can teach.
+    varying = (within > 0) | (np.ptp(matrix, axis=0) == 0) | lone
+    candidates = np.flatnonzero(varying & ~np.isin(design.slot, [-1, *large]))
+    own_terms = np.r_[0, _most_varied(candidates, centred, batch, sources.classes)]
+    folds = np.arange(len(batch)) * min(len(batch), FOLDS) // len(batch)
+    return Sample(batch, folds, lone, scores, design, matrix, within, own_terms, large)
+
+
+def _bounded(batch: Batch, rows: int, tasks: int, rng: np.random.Generator) -> Batch:
+    order = rng.permutation(len(batch))[:tasks]
+    per_task = int(min(max(200, 3 * np.median(batch.sizes)), max(64, rows / len(batch))))
+    order = order[starts_of(np.minimum(batch.sizes[order], per_task))[:-1] < rows]
+    chosen = batch.select(order).shuffled(rng)
+    return chosen.where(chosen.ranks < per_task)
+
+
+def _tame_outliers(design: Design, values: Array) -> Design:
+    """Clip long tails. A number with two values is an indicator, however rare one of them is."""
+    low, high = design.low.copy(), design.high.copy()
+    for term in np.flatnonzero(design.rule == NUMBER):
+        column = values[:, design.slot[term]]
+        if len(np.unique(column[~np.isnan(column)])) > 2:
+            low[term], high[term] = design.mean[term] - _OUTLIER, design.mean[term] + _OUTLIER
+    return replace(design, low=low, high=high)
+
+
+def _task_means(matrix: Array, batch: Batch) -> Array:
+    return np.add.reduceat(matrix, batch.starts[:-1]) / batch.sizes[:, None]
+
+
+def _most_varied(candidates: Array, centred: Array, batch: Batch, classes: int) -> Array:
+    """In a wide table, the terms that within tasks go with the labels most beyond chance."""
+    if len(candidates) <= _MAX_OWN_TERMS:
+        return candidates
+    excess, scale = np.zeros((2, centred.shape[1]))
+    for label in range(score_count(classes)):
+        outcome = (batch.labels == label)[:, None] * 1.0
+        products = centred * (outcome - _task_means(outcome, batch)[batch.owners])
+        chance = np.add.reduceat(products**2, batch.starts[:-1])
+        excess += (np.add.reduceat(products, batch.starts[:-1]) ** 2 - chance).sum(axis=0)
+        scale += (chance**2).sum(axis=0)
+    strength = (excess / np.sqrt(scale + 1e-9))[candidates]
+    return np.sort(candidates[np.argsort(-strength, kind="stable")[:_MAX_OWN_TERMS]])
