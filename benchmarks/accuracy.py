@@ -112,9 +112,9 @@ def report(results: Results) -> str:
     return "\n\n".join(paragraphs)
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
         "--tables",
@@ -126,17 +126,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--folder", type=Path, help="score every CSV file in this folder")
     parser.add_argument("--task-column", default="task", help="in those files (default: task)")
     parser.add_argument("--label-column", default="y", help="in those files (default: y)")
-    parser.add_argument(
-        "--estimator", default="TransferClassifier", help="headstart's (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--peers",
-        nargs="+",
-        choices=PEERS,
-        default=list(PEERS),
-        metavar="NAME",
-        help="default: all of %(choices)s",
-    )
     return parser
 
 
@@ -157,7 +146,18 @@ def load_tables(options: argparse.Namespace) -> dict[str, pd.DataFrame]:
 
 
 def main() -> None:
-    parser = build_parser()
+    parser = build_parser(__doc__)
+    parser.add_argument(
+        "--estimator", default="TransferClassifier", help="headstart's (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--peers",
+        nargs="+",
+        choices=PEERS,
+        default=list(PEERS),
+        metavar="NAME",
+        help="default: all of %(choices)s",
+    )
     options = parser.parse_args()
     estimator = getattr(hs, options.estimator, None)
     if not hasattr(estimator, "adapt"):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numba
 import numpy.typing as npt
@@ -20,7 +20,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-def kernel(function: _Function, inline: str = "never") -> _Function:
+def kernel(function: _Function, inline: Literal["never", "always"] = "never") -> _Function:
     """Compile a function once and cache it on disk.
 
     The cache does not notice edits to a callee in another file, so a kernel calls only kernels of

@@ -84,3 +84,15 @@ def test_version_needs_no_numerical_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert result.stdout == f"headstart {hs.__version__}\n"
     assert "numpy" not in result.stderr
+
+
+def test_suggest_prints_rows_of_the_input(run, tables):
+    lines = run("suggest", "model", "query.csv", "-n", 2).out.splitlines()
+    assert len(lines) == 1 + 2 * 3
+    assert set(lines) <= set(Path("query.csv").read_text().splitlines())
+
+
+def test_the_default_method_reports_novelty(run, tables):
+    run("fit", "sources.csv", *ROLES, "--effort", "linear", "-o", "model")
+    assert hs.load("model").effort == "linear"
+    assert "unlike all the sources" in run("explain", "model", "p0").err

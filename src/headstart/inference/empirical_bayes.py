@@ -23,11 +23,7 @@ class Tasks(NamedTuple):
     features: Array
     labels: Array
     starts: Array
-
-    def span(self, first: int, stop: int) -> "Tasks":
-        rows = slice(self.starts[first], self.starts[stop])
-        starts = self.starts[first : stop + 1] - self.starts[first]
-        return Tasks(self.features[rows], self.labels[rows], starts)
+    loadings: Array = ep.NO_LOADINGS
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,8 @@ class Hyperprior:
 
 
 def sweep(tasks: Tasks, mean: Array, covariance: Array, sites: Array) -> ep.Propagated:
-    return ep.propagate(*tasks, mean, covariance, sites, sweeps=1)
+    sweeps = 1 if sites.any() else 2
+    return ep.propagate(*tasks[:3], mean, covariance, sites, sweeps, loadings=tasks.loadings)
 
 
 def shrunk_variances(
@@ -71,7 +68,7 @@ def learn_independent(tasks: Tasks, assumed: Hyperprior) -> Mixture:
         )
         variance = shrunk_variances(np.einsum("kii->ki", covariance), moved, mean, assumed)
         covariance = diagonal(variance)
-    return Mixture(np.ones(1), mean[None], covariance[None])
+    return Mixture(np.ones(1), mean[None], covariance[None], tasks.loadings)
 
 
 def learn_correlated(
@@ -88,14 +85,14 @@ def learn_correlated(
         covariance = _new_covariance(
             fit, everyone, mean, covariance, independent.covariances[0], strength
         )
-    return Mixture(np.ones(1), mean[None], covariance[None])
+    return Mixture(np.ones(1), mean[None], covariance[None], tasks.loadings)
 
 
 def learn_groups(tasks: Tasks, single: Mixture, groups: int, strength: float) -> Mixture:
     """Split one Gaussian into several, each pulled towards it."""
     centre, spread = single.means[0], single.covariances[0]
     sites, closeness = ep.blank_sites(tasks.features), np.linalg.inv((1 - _WITHIN_GROUP) * spread)
-    first = ep.propagate(*tasks, centre, spread, sites)
+    first = sweep(tasks, centre, spread, sites)
     all_sites = [sites.copy() for _ in range(groups)]
     membership = _cut(first.mean, tasks.features, groups)
     fits, means, covariances = [first] * groups, [centre] * groups, [spread] * groups
@@ -112,7 +109,7 @@ def learn_groups(tasks: Tasks, single: Mixture, groups: int, strength: float) ->
             covariances[group] = _new_covariance(
                 fit, belongs, means[group], covariances[group], _WITHIN_GROUP * spread, strength
             )
-    return Mixture(_shares(membership), np.array(means), np.array(covariances))
+    return Mixture(_shares(membership), np.array(means), np.array(covariances), tasks.loadings)
 
 
 def diagonal(variances: Array) -> Array:

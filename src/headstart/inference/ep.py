@@ -3,6 +3,9 @@
 `features` is shaped (rows, scores, terms). Each score has weights of its own, and the posterior is
 Gaussian and independent between scores. Each row's likelihood is replaced by a Gaussian *site* on
 each of its scores. Only rank-one updates are used, so a prior covariance may be singular.
+
+A softmax normally has a score per class. With `loadings`, shaped (classes, scores), the classes'
+logits are instead those combinations of the scores, which lets classes vary together.
 """
 
 import math
@@ -15,6 +18,8 @@ from headstart.compute import Array, inline_kernel, kernel
 # The logistic function as a mixture of probits (Monahan and Stefanski), within 5e-5.
 _SHARES = (0.25220157809828, 0.58522505923574, 0.16257336266598)
 _SLOPES = (0.90793083744969, 0.57778727614014, 0.36403772947798)
+
+NO_LOADINGS = np.zeros((0, 0))
 
 
 class Propagated(NamedTuple):
@@ -41,10 +46,11 @@ def propagate(
     sites: Array,
     sweeps: int = 20,
     tolerance: float = 0.01,
+    loadings: Array = NO_LOADINGS,
 ) -> Propagated:
     """Refine `sites` in place, until no score moves by `tolerance` standard deviations."""
     return Propagated(
-        *_propagate(features, labels, starts, mean, covariance, sites, sweeps, tolerance)
+        *_propagate(features, labels, starts, mean, covariance, sites, sweeps, tolerance, loadings)
     )
 
 
@@ -58,6 +64,7 @@ def _propagate(
     sites: Array,
     sweeps: int,
     tolerance: float,
+    loadings: Array,
 ) -> tuple[Array, Array, Array, Array, Array]:
     tasks, (count, scores, width) = len(starts) - 1, features.shape
     means, covariances = np.empty((tasks, scores, width)), np.empty((tasks, scores, width, width))
@@ -88,7 +95,12 @@ def _propagate(
                     kept = max(1.0 - sites[row, k, 0] * variance[k], 1e-9)
                     cavity_mean[row, k] = (centre[k] - sites[row, k, 1] * variance[k]) / kept
                     cavity_variance[row, k] = variance[k] / kept
-                fit[row] = _tilt(cavity_mean, cavity_variance, row, labels[row], slope, bend)
+                if len(loadings):
+                    fit[row] = _tilt_loaded(
+                        cavity_mean, cavity_variance, row, labels[row], slope, bend, loadings
+                    )
+                else:
+                    fit[row] = _tilt(cavity_mean, cavity_variance, row, labels[row], slope, bend)
                 for k in range(scores):
                     m, v = cavity_mean[row, k], cavity_variance[row, k]
                     kept = max(1.0 - bend[k] * v, 1e-3)
@@ -102,8 +114,7 @@ def _propagate(
                     moved = max(moved, (more_nu - more_tau * m) ** 2 * v, (more_tau * v) ** 2)
             if moved < tolerance**2 or len(rows) == 1:
                 break
-        for row in rows:
-            evidence[task] += fit[row]
+        evidence[task] += fit[starts[task] : starts[task + 1]].sum()
     return means, covariances, evidence, cavity_mean, cavity_variance
 
 
@@ -197,6 +208,32 @@ def _tilt_softmax(mean: Array, variance: Array, label: int, slope: Array, bend: 
 
 
 @kernel
+def _tilt_loaded(
+    mean: Array, variance: Array, row: int, label: int, slope: Array, bend: Array, loadings: Array
+) -> float:
+    """`_tilt_softmax` for logits that are combinations of the scores."""
+    total = 0.0
+    slope[:] = bend[:] = 0.0
+    for rival in range(len(loadings)):
+        lead = doubt = 0.0
+        for k in range(len(slope)):
+            contrast = loadings[rival, k] - loadings[label, k]
+            lead += contrast * mean[row, k]
+            doubt += contrast * contrast * variance[row, k]
+        shrink = 1.0 / math.sqrt(1.0 + math.pi / 8.0 * doubt)
+        odds = math.exp(min(shrink * lead, 200.0))
+        total += odds
+        for k in range(len(slope)):
+            contrast = shrink * (loadings[rival, k] - loadings[label, k])
+            slope[k] -= odds * contrast
+            bend[k] += odds * contrast * contrast
+    for k in range(len(slope)):
+        slope[k] /= total
+        bend[k] = max(bend[k] / total - slope[k] ** 2, 0.0)
+    return -math.log(total)
+
+
+@kernel
 def score_moments(
     features: Array, starts: Array, means: Array, covariances: Array
 ) -> tuple[Array, Array]:
@@ -215,18 +252,23 @@ def score_moments(
 
 
 @kernel
-def averaged_probabilities(mean: Array, variance: Array) -> Array:
+def averaged_probabilities(mean: Array, variance: Array, loadings: Array) -> Array:
     """Each row's class probabilities, averaged over its Gaussian scores."""
     count, scores = mean.shape
-    chances, slope, bend = np.empty((count, max(scores, 2))), np.empty(scores), np.empty(scores)
+    classes = max(scores, len(loadings), 2)
+    chances, slope, bend = np.empty((count, classes)), np.empty(scores), np.empty(scores)
     for row in range(count):
         if scores == 1:
             rarer = math.exp(_tilt_logistic(-abs(mean[row, 0]), variance[row, 0])[0])
             likelier = int(mean[row, 0] > 0)
             chances[row, likelier], chances[row, 1 - likelier] = 1.0 - rarer, rarer
         else:
-            for k in range(scores):
-                chances[row, k] = math.exp(_tilt(mean, variance, row, k, slope, bend))
+            for k in range(classes):
+                if len(loadings):
+                    log_chance = _tilt_loaded(mean, variance, row, k, slope, bend, loadings)
+                else:
+                    log_chance = _tilt_softmax(mean[row], variance[row], k, slope, bend)
+                chances[row, k] = math.exp(log_chance)
             chances[row] /= chances[row].sum()
     return chances
 

@@ -1,6 +1,6 @@
 """A mixture of Gaussians over a task's weights, before and after the task's labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import logsumexp
@@ -12,18 +12,22 @@ from headstart.inference.draws import standard_normals
 
 @dataclass(frozen=True)
 class Mixture:
-    """Shaped (components,), (components, scores, terms) and (components, scores, terms, terms)."""
+    """Shaped (components,), (components, scores, terms) and (components, scores, terms, terms).
+
+    `loadings` maps the scores to the classes' logits, as in `ep`.
+    """
 
     weights: Array
     means: Array
     covariances: Array
+    loadings: Array = field(default_factory=lambda: ep.NO_LOADINGS)
 
     def __post_init__(self) -> None:
         components, scores, terms = self.means.shape
         if (self.weights.shape, self.covariances.shape) != (
             (components,),
             (components, scores, terms, terms),
-        ):
+        ) or (len(self.loadings) and self.loadings.shape != (scores + 1, scores)):
             raise ValueError("the mixture's arrays do not match")
 
     def __len__(self) -> int:
@@ -31,11 +35,21 @@ class Mixture:
 
     def condition(self, features: Array, labels: Array, starts: Array) -> "Beliefs":
         fits = [
-            ep.propagate(features, labels, starts, mean, covariance, ep.blank_sites(features))
+            ep.propagate(
+                features,
+                labels,
+                starts,
+                mean,
+                covariance,
+                ep.blank_sites(features),
+                loadings=self.loadings,
+            )
             for mean, covariance in zip(self.means, self.covariances, strict=True)
         ]
         joint = np.log(self.weights)[:, None] + [fit.log_evidence for fit in fits]
-        return Beliefs(joint, [fit.mean for fit in fits], [fit.covariance for fit in fits])
+        return Beliefs(
+            joint, [fit.mean for fit in fits], [fit.covariance for fit in fits], self.loadings
+        )
 
 
 def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
@@ -45,6 +59,7 @@ def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
         ),
         np.concatenate([part.means for part in mixtures]),
         np.concatenate([part.covariances for part in mixtures]),
+        mixtures[0].loadings,
     )
 
 
@@ -58,6 +73,7 @@ class Beliefs:
     log_joint: Array
     means: list[Array]
     covariances: list[Array]
+    loadings: Array
 
     @property
     def log_evidence(self) -> Array:
@@ -69,10 +85,12 @@ class Beliefs:
         return odds / odds.sum(axis=0)
 
     def components(self, chosen: slice) -> "Beliefs":
-        return Beliefs(self.log_joint[chosen], self.means[chosen], self.covariances[chosen])
+        return Beliefs(
+            self.log_joint[chosen], self.means[chosen], self.covariances[chosen], self.loadings
+        )
 
     def draw_scores(self, features: Array, starts: Array, count: int) -> tuple[Array, Array]:
-        """Scores shaped (rows, draws, scores), and the component of each task's each draw.
+        """Logits shaped (rows, draws, scores), and the component of each task's each draw.
 
         A draw uses the same weights for all the rows of a task.
         """
@@ -86,6 +104,8 @@ class Beliefs:
             jitter = 1e-9 * np.einsum("tkii->tki", covariance) + 1e-14
             root = np.linalg.cholesky(covariance + jitter[..., None] * np.eye(terms))
             _fill_scores(drawn, features, starts, mean, root, normals, firsts, stops)
+        if len(self.loadings):
+            drawn = drawn @ self.loadings.T
         return drawn, (np.arange(count) >= ends[..., None]).sum(axis=0)
 
     def scores(self, features: Array, starts: Array) -> "Scores":
@@ -94,7 +114,9 @@ class Beliefs:
             for mean, covariance in zip(self.means, self.covariances, strict=True)
         ]
         means, variances = map(np.array, zip(*moments, strict=True))
-        return Scores(np.repeat(self.membership, np.diff(starts), axis=1), means, variances)
+        return Scores(
+            np.repeat(self.membership, np.diff(starts), axis=1), means, variances, self.loadings
+        )
 
 
 @dataclass(frozen=True)
@@ -104,15 +126,22 @@ class Scores:
     membership: Array
     means: Array
     variances: Array
+    loadings: Array
 
     def probabilities(self) -> Array:
-        chances = list(map(ep.averaged_probabilities, self.means, self.variances))
+        chances = [
+            ep.averaged_probabilities(mean, variance, self.loadings)
+            for mean, variance in zip(self.means, self.variances, strict=True)
+        ]
         return np.einsum("mn,mnk->nk", self.membership, chances)
 
     def moments(self) -> tuple[Array, Array]:
-        """The mean and variance over the whole mixture."""
-        mean = np.einsum("mn,mnk->nk", self.membership, self.means)
-        around = self.variances + (self.means - mean) ** 2
+        """The logits' mean and variance over the whole mixture."""
+        means, variances = self.means, self.variances
+        if len(self.loadings):
+            means, variances = means @ self.loadings.T, variances @ self.loadings.T**2
+        mean = np.einsum("mn,mnk->nk", self.membership, means)
+        around = variances + (means - mean) ** 2
         return mean, np.einsum("mn,mnk->nk", self.membership, around)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.inference import ep
 from headstart.inference.empirical_bayes import diagonal
-from headstart.methods.transfer.shared import Inputs, task_features
+from headstart.methods.transfer.shared import task_features
 from headstart.tables.batch import Batch
 
 
@@ -17,7 +17,7 @@ class Departures:
 
     def __init__(self, batch: Batch, matrix: Array, own_terms: Array, scores: int) -> None:
         self.batch = batch
-        self.features = task_features(Inputs(matrix, np.zeros((len(matrix), scores))), own_terms)
+        self.features = task_features(matrix, np.zeros((len(matrix), scores)), own_terms)
         self.sites = ep.blank_sites(self.features)
 
     def update(self, shared: Array, variances: Array, sweeps: int) -> ep.Propagated:

@@ -11,9 +11,11 @@ from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.shared import Expansion
 
 _BUMPS = 128
+_ROWS_PER_BUMP = 4
 _BUMP_WIDTH = 2.0  # as a multiple of the mean squared distance between rows
 _PRODUCTS = 300
-_PAIR_Z = 3.0
+_PAIR_Z = 4.0
+_WITNESSES = 40
 
 
 class Proposal(NamedTuple):
@@ -32,18 +34,15 @@ class Proposal(NamedTuple):
         return np.hstack([plain, raw])
 
 
-def propose(
-    sample: Sample, plain: Basis, slope: Array, bend: Array, rng: np.random.Generator
-) -> Proposal:
-    """`slope` and `bend` are the derivatives of each row's log likelihood under the linear fit."""
-    pairs, pair_blocks = _interactions(sample, slope, bend)
+def propose(sample: Sample, plain: Basis, slope: Array, rng: np.random.Generator) -> Proposal:
+    """`slope` is the gradient of each row's log likelihood under the linear fit."""
+    pairs, pair_blocks = _interactions(sample, slope)
     varying = sample.within_variance > 0
     scales = varying / np.sqrt(2 * _BUMP_WIDTH * sample.matrix.var(axis=0) @ varying + 1e-12)
-    first_rows = sample.matrix[rng.permutation(len(sample.matrix))[: 8 * _BUMPS]] * scales
-    centres = first_rows[np.sort(np.unique(first_rows, axis=0, return_index=True)[1])[:_BUMPS]]
+    centres = _centres(sample.matrix[rng.permutation(len(sample.matrix))[: 32 * _BUMPS]] * scales)
     expansion = Expansion(pairs, scales, centres)
     # Whitened bumps under a ridge penalty are a Gaussian process (the Nystrom method).
-    values, vectors = np.linalg.eigh(expansion_kernel(centres))
+    values, vectors = np.linalg.eigh(_kernel(centres))
     whitening = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
     terms, mixing = expansion.at(sample.matrix), block_diag(np.eye(len(pair_blocks)), whitening)
     centre, counts = terms.mean(axis=0), [len(pair_blocks), whitening.shape[1]]
@@ -57,22 +56,41 @@ def propose(
     return Proposal(expansion, basis, centre, mixing)
 
 
-def expansion_kernel(centres: Array) -> Array:
+def _centres(points: Array) -> Array:
+    """A few rounds of k-means. Each centre averages several rows, so the prior stores no row."""
+    distinct = np.sort(np.unique(points[: 8 * _BUMPS], axis=0, return_index=True)[1])
+    centres = points[distinct[: min(_BUMPS, len(points) // (2 * _ROWS_PER_BUMP))]]
+    for _ in range(3):
+        nearest = (2 * points @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
+        members = nearest == np.flatnonzero(np.bincount(nearest) >= _ROWS_PER_BUMP)[:, None]
+        centres = members @ points / members.sum(axis=1, keepdims=True)
+    return centres
+
+
+def _kernel(centres: Array) -> Array:
     return Expansion(np.zeros((2, 0), int), np.ones(centres.shape[1]), centres).at(centres)
 
 
-def _interactions(sample: Sample, slope: Array, bend: Array) -> tuple[Array, Array]:
-    """The terms of the pairs of columns that pass a score test, and the pair that each is from."""
-    matrix, slots = sample.matrix, sample.design.slot
+def _interactions(sample: Sample, slope: Array) -> tuple[Array, Array]:
+    """The terms of the pairs of columns that pass a score test, and the pair that each is from.
+
+    The test asks whether separate groups of tasks agree on a product's effect, so that one task's
+    quirk does not pass for something shared.
+    """
+    slots, starts = sample.design.slot, sample.batch.starts
     members = (slots[:, None] == np.unique(slots[slots >= 0])) * 1.0
-    excess = variance = np.zeros((members.shape[1],) * 2)
+    cuts = np.unique(starts[np.linspace(0, len(sample.batch), _WITNESSES + 1).astype(int)])
+    agreement = variance = np.zeros((members.shape[1],) * 2)
     for k in range(sample.scores):
-        chance = (matrix.T**2 * bend[:, k]) @ matrix**2
-        excess = excess + members.T @ (((matrix.T * slope[:, k]) @ matrix) ** 2 - chance) @ members
-        variance = variance + 2 * members.T @ chance**2 @ members
+        total, squares, fourths = np.zeros((3, len(slots), len(slots)))
+        for rows in map(slice, cuts, cuts[1:]):
+            score = (sample.matrix[rows].T * slope[rows, k]) @ sample.matrix[rows]
+            total, squares, fourths = total + score, squares + score**2, fourths + (score**2) ** 2
+        agreement = agreement + members.T @ (total**2 - squares) @ members
+        variance = variance + 2 * members.T @ (squares**2 - fourths).clip(0) @ members
     sizes = members.sum(axis=0)
     redundancy = sizes / np.maximum(sizes - 1, 1)  # a category's indicators sum to one
-    z = np.triu(excess / np.sqrt(variance * np.outer(redundancy, redundancy) + 1e-9), 1)
+    z = np.triu(agreement / np.sqrt(variance * np.outer(redundancy, redundancy) + 1e-9), 1)
     pairs, blocks = np.zeros((2, 0), int), np.zeros(0, int)
     strongest = np.argsort(-z.ravel(), kind="stable")[: (z > _PAIR_Z).sum()]
     for block, (one, other) in enumerate(zip(*np.unravel_index(strongest, z.shape), strict=True)):

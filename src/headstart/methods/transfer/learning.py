@@ -10,7 +10,7 @@ from headstart.methods.transfer.correction_learning import learn_correction
 from headstart.methods.transfer.population import learn_population, with_guard
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
-from headstart.methods.transfer.shared import Inputs, task_features
+from headstart.methods.transfer.shared import Inputs
 from headstart.methods.transfer.shared_learning import learn_shared
 from headstart.progress import steps
 
@@ -25,8 +25,7 @@ def learn_prior(sources: Sources, effort: str, guard: float) -> TransferPrior:
         advance()
         fitted = shared.inputs(sample.batch.values)
         centre = fitted.shared.mean(axis=0)
-        features = task_features(Inputs(sample.matrix, held_out), sample.own_terms, centre)
-        population = learn_population(sample, features, centre, flexible, sources.n_jobs)
+        population = learn_population(sample, held_out, centre, flexible, sources.n_jobs)
         prior = TransferPrior(shared, sample.own_terms, centre, population, False, _summary(fitted))
         advance()
         if full:

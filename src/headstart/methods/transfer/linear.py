@@ -42,7 +42,7 @@ class LinearFit(NamedTuple):
 
 
 def plain_basis(sample: Sample) -> Basis:
-    """Columns that describe the task get a tight prior: only as many tasks as there are test them."""
+    """Columns that describe the task get a tight prior: each task tests them only once."""
     family = np.where(sample.design.slot < 0, 0, np.where(sample.within_variance > 0, 1, 2))
     variance = np.array([4.0, 0.25, 0.02])[family]
     return Basis(sample.matrix, variance, sample.design.slot + 1, family)

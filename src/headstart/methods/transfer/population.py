@@ -1,80 +1,128 @@
 """Learn how tasks' own weights are distributed, and add the guard to that."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.linalg import null_space
+from scipy.special import softmax
 
 from headstart.compute import Array, map_threads
-from headstart.inference.empirical_bayes import (
-    Hyperprior,
-    Tasks,
-    diagonal,
-    learn_correlated,
-    learn_groups,
-    learn_independent,
-)
+from headstart.inference import empirical_bayes, ep
+from headstart.inference.empirical_bayes import Hyperprior, Tasks, diagonal
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.shared import rotated, task_features
+from headstart.tables.batch import ranges, starts_of
 
 _MAX_TASKS = 3000
 _GROUPS = (2, 4)
 _TASKS_PER_GROUP = 4
-_TASKS_TO_JUDGE_GROUPS = 60
+_MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the classes
+_JUDGING_ROWS = 100
+_FEW_SHOTS = 24
+
+
+@dataclass(frozen=True)
+class _Population:
+    sample: Sample
+    features: Array
+    loadings: Array
+    assumed: Hyperprior
+
+    def tasks(self, chosen: Array, most_rows: int | None = None) -> Tasks:
+        batch = self.sample.batch
+        sizes = batch.sizes[chosen].clip(0, most_rows)
+        rows = ranges(batch.starts[chosen], sizes)
+        return Tasks(self.features[rows], batch.labels[rows], starts_of(sizes), self.loadings)
+
+    def single(self, tasks: Tasks) -> Mixture:
+        independent = empirical_bayes.learn_independent(tasks, self.assumed)
+        strength = 10 + self.features.shape[2]
+        return empirical_bayes.learn_correlated(tasks, independent, self.assumed, strength)
+
+    def split(self, tasks: Tasks, single: Mixture, groups: int) -> Mixture:
+        if groups == 1:
+            return single
+        return empirical_bayes.learn_groups(tasks, single, groups, 15 + self.features.shape[2])
 
 
 def learn_population(
-    sample: Sample, features: Array, centre: Array, grouped: bool, n_jobs: int | None
+    sample: Sample, held_out: Array, centre: Array, grouped: bool, n_jobs: int | None
 ) -> Mixture:
-    """`features` must hold held-out shared scores, or tasks would seem closer to them than they are."""
-    assumed = _assumptions(sample, centre)
+    """It takes held-out shared scores: tasks would seem too close to ones fitted to them."""
+    population = _describe(sample, held_out, centre, ep.NO_LOADINGS)
     if sample.lone_source:
-        covariance = diagonal(np.broadcast_to(assumed.variance, assumed.mean.shape))
-        return Mixture(np.ones(1), assumed.mean[None], covariance[None])
-    count = min(len(sample.batch), _MAX_TASKS)
-    tasks = Tasks(features, sample.batch.labels, sample.batch.starts).span(0, count)
-    if grouped and count >= _TASKS_TO_JUDGE_GROUPS:
-        halves = tasks.span(0, count // 2), tasks.span(count // 2, count)
-
-        def gain(half: int) -> float:
-            parts, held_out = _candidates(halves[half], assumed, True, None), halves[1 - half]
-            evidence = [mix.condition(*held_out).log_evidence for mix in (_even(parts), parts[0])]
-            return float((evidence[0] - evidence[1]).sum())
-
-        grouped = sum(map_threads(gain, [0, 1], n_jobs, "Looking for groups of tasks")) > 0
-    return _even(_candidates(tasks, assumed, grouped, n_jobs))
+        mean, variance = population.assumed.mean, population.assumed.variance
+        return Mixture(
+            np.ones(1), mean[None], diagonal(np.broadcast_to(variance, mean.shape))[None]
+        )
+    chosen = np.arange(min(len(sample.batch), _MAX_TASKS))
+    if 2 < sample.scores <= _MAX_LOADED_CLASSES:
+        loadings = _class_directions(population.tasks(chosen), population.assumed)
+        population = _describe(sample, held_out, centre, loadings)
+    sizes = [1, *(n for n in _GROUPS if grouped and len(chosen) >= _TASKS_PER_GROUP * n)]
+    shares = _judge(population, chosen, sizes, n_jobs) if len(sizes) > 1 else np.ones(1)
+    tasks, kept = population.tasks(chosen), np.flatnonzero(shares > 0.15)
+    single = population.single(tasks)
+    parts = map_threads(
+        lambda at: population.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
+    )
+    return blend(parts, shares[kept] / shares[kept].sum())
 
 
 def with_guard(population: Mixture, weight: float) -> Mixture:
-    """Append a component that ignores the sources: no shared score, zero means, unit spreads."""
+    """Append a component that trusts nothing: zero means and wide spreads, even on the shared score."""
     _, scores, terms = population.means.shape
-    variances = np.tile(np.r_[0.0, 2.0, np.ones(terms - 2)], (1, scores, 1))
+    variances = np.tile(np.r_[1.0, 2.0, np.ones(terms - 2)], (1, scores, 1))
     guard = Mixture(np.ones(1), np.zeros((1, scores, terms)), diagonal(variances))
     return blend([population, guard], np.array([1 - weight, weight]))
 
 
-def _assumptions(sample: Sample, centre: Array) -> Hyperprior:
+def _describe(sample: Sample, held_out: Array, centre: Array, loadings: Array) -> _Population:
     """A task follows the shared score with a weight near one. Its intercept undoes the centring."""
-    own = sample.deviations()
-    return Hyperprior(
-        np.column_stack([np.ones(sample.scores), centre, own.mean[:, 1:]]),
-        np.r_[0.02, own.mean_variance],
-        np.r_[0.05, own.variance],
-        np.r_[-1, own.family],
+    features = task_features(sample.matrix, rotated(held_out - centre, loadings), sample.own_terms)
+    own, mean = sample.deviations(), np.zeros(features.shape[1:])
+    mean[:, 0], mean[:, 1] = 1, rotated(centre, loadings)
+    assumed = Hyperprior(
+        mean, np.r_[0.02, own.mean_variance], np.r_[0.05, own.variance], np.r_[-1, own.family]
     )
+    return _Population(sample, features, loadings, assumed)
 
 
-def _candidates(
-    tasks: Tasks, assumed: Hyperprior, grouped: bool, n_jobs: int | None
-) -> list[Mixture]:
-    """One Gaussian, then mixtures that split it."""
-    terms, count = tasks.features.shape[2], len(tasks.starts) - 1
-    independent = learn_independent(tasks, assumed)
-    single = learn_correlated(tasks, independent, assumed, 10 + terms)
+def _class_directions(tasks: Tasks, assumed: Hyperprior) -> Array:
+    """The contrasts of classes along which tasks differ independently.
 
-    def split(groups: int) -> Mixture:
-        return learn_groups(tasks, single, groups, 15 + terms)
+    With ordered classes, for one, a task that has more of the highest has fewer of the lowest.
+    """
+    prior = empirical_bayes.learn_independent(tasks, assumed)
+    own = prior.condition(*tasks[:3]).means[0] - prior.means[0]
+    owners = np.repeat(np.arange(len(own)), np.diff(tasks.starts))
+    contrasts = null_space(np.ones((1, own.shape[1])))
+    departures = np.einsum("nkd,nkd->nk", tasks.features, own[owners]) @ contrasts
+    directions = contrasts @ np.linalg.eigh(departures.T @ departures)[1]
+    return directions * np.where(directions[0] < 0, -1, 1)
 
-    sizes = [groups for groups in _GROUPS if grouped and count >= _TASKS_PER_GROUP * groups]
-    return [single, *map_threads(split, sizes, n_jobs, "Grouping tasks")]
+
+def _judge(population: _Population, chosen: Array, sizes: list[int], n_jobs: int | None) -> Array:
+    """Each number of groups' share, by how well it predicts a few labels of held-out tasks."""
+    folds = 2 if len(chosen) >= 100 else 4
+
+    def held_out_evidence(fold: int) -> Array:
+        known = population.tasks(chosen[chosen % folds != fold], _JUDGING_ROWS)
+        new, single = population.tasks(chosen[fold::folds], _JUDGING_ROWS), population.single(known)
+        # A long task counts as several new ones, since the prior matters for the first labels.
+        cuts = np.union1d(new.starts, new.starts[:-1, None] + _few_shot_cuts(np.diff(new.starts)))
+        mixtures = [population.split(known, single, groups) for groups in sizes]
+        return np.array([mix.condition(*new[:2], cuts).log_evidence for mix in mixtures])
+
+    evidence = np.hstack(map_threads(held_out_evidence, range(folds), n_jobs, "Looking for groups"))
+    shares = np.full(len(sizes), 1 / len(sizes))
+    for _ in range(100):
+        counts = softmax(evidence + np.log(shares)[:, None], axis=0).sum(axis=1) + 0.5
+        shares = counts / counts.sum()
+    return shares
 
 
-def _even(parts: list[Mixture]) -> Mixture:
-    return blend(parts, np.full(len(parts), 1 / len(parts)))
+def _few_shot_cuts(sizes: Array) -> Array:
+    offsets = np.arange(0, _JUDGING_ROWS, _FEW_SHOTS)
+    return np.where(offsets < sizes[:, None] - _FEW_SHOTS // 2, offsets, 0)

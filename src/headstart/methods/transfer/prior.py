@@ -12,7 +12,7 @@ from headstart.inference.links import probabilities
 from headstart.inference.mixture import Beliefs, Mixture
 from headstart.methods.steps import BayesianPosterior, Prior
 from headstart.methods.transfer.correction import Correction, Seen
-from headstart.methods.transfer.shared import Inputs, SharedEffects, task_features
+from headstart.methods.transfer.shared import Inputs, SharedEffects, rotated, task_features
 from headstart.methods.weights import weight_table
 from headstart.tables.batch import Batch
 from headstart.tables.schema import Schema
@@ -38,7 +38,8 @@ class TransferPrior(Prior):
     correction: Correction | None = None
 
     def __post_init__(self) -> None:
-        if self.mixture.means.shape[1:] != (len(self.shared.weights), 1 + len(self.own_terms)):
+        scores = len(self.shared.weights) - bool(len(self.mixture.loadings))
+        if self.mixture.means.shape[1:] != (scores, 1 + len(self.own_terms)):
             raise ValueError("the mixture does not match the columns")
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
@@ -49,7 +50,8 @@ class TransferPrior(Prior):
         return TransferPosterior(self, labelled, inputs, beliefs)
 
     def features(self, inputs: Inputs) -> Array:
-        return task_features(inputs, self.own_terms, self.centre)
+        shared = rotated(inputs.shared - self.centre, self.mixture.loadings)
+        return task_features(inputs.matrix, shared, self.own_terms)
 
     def costs(self) -> tuple[int, int]:
         clues = 0 if self.correction is None else 60 * len(self.centre)
@@ -140,6 +142,7 @@ class TransferPosterior(BayesianPosterior):
         """A term's effect is the score of a row that has one unit of it and nothing else."""
         prior, width = self.prior, self.prior.summary.shape[1]
         centre = np.outer(np.eye(1, width), prior.centre)
-        features = task_features(Inputs(np.eye(width), prior.summary.T), prior.own_terms, centre)
+        shared = rotated(prior.summary.T - centre, prior.mixture.loadings)
+        features = task_features(np.eye(width), shared, prior.own_terms)
         mean, variance = beliefs.scores(features, np.array([0, width])).moments()
         return mean.T, np.sqrt(variance.T)

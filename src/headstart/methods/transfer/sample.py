@@ -15,6 +15,7 @@ FOLDS = 5
 _MAX_ROWS = 60_000
 _MAX_OWN_TERMS = 40
 _OUTLIER = 4.0
+_VARIANCES = np.array([0.7, 0.05, 0.1])  # of tasks' intercepts, slopes and indicators
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Sample:
         family[0] = 0
         mean_variance = np.where(family == 0, 0.3, 0.003)
         zeros = np.zeros((self.scores, len(family)))
-        return Hyperprior(zeros, mean_variance, np.array([1.0, 0.1, 0.2])[family], family)
+        return Hyperprior(zeros, mean_variance, _VARIANCES[family], family)
 
 
 def draw_sample(sources: Sources) -> Sample:

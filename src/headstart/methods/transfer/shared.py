@@ -35,7 +35,7 @@ class LevelEffects:
 
 @dataclass(frozen=True)
 class Expansion:
-    """Non-linear terms: products of `pairs` of terms, and Gaussian bumps around sample rows."""
+    """Non-linear terms: products of `pairs` of terms, and Gaussian bumps around clusters of rows."""
 
     pairs: Array
     scales: Array
@@ -78,10 +78,14 @@ class SharedEffects:
         return Inputs(matrix, scores)
 
 
-def task_features(inputs: Inputs, own_terms: Array, centre: Array | float = 0.0) -> Array:
+def task_features(matrix: Array, shared: Array, own_terms: Array) -> Array:
     """What a task's weights multiply: the shared score, then the terms that are its own."""
-    count, scores = inputs.shared.shape
-    features = np.empty((count, scores, 1 + len(own_terms)))
-    features[:, :, 0] = inputs.shared - centre
-    features[:, :, 1:] = inputs.matrix[:, None, own_terms]
+    features = np.empty((*shared.shape, 1 + len(own_terms)))
+    features[:, :, 0] = shared
+    features[:, :, 1:] = matrix[:, None, own_terms]
     return features
+
+
+def rotated(logits: Array, loadings: Array) -> Array:
+    """Logits as the scores that these orthonormal loadings combine."""
+    return logits @ loadings if len(loadings) else logits

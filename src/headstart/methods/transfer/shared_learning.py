@@ -6,7 +6,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.inference import ep
-from headstart.inference.boosting import Growth, boost
+from headstart.inference.boosting import Growth, boost, clear_gain
 from headstart.methods.steps import Sources
 from headstart.methods.transfer.departures import Departures
 from headstart.methods.transfer.expansion import propose
@@ -28,7 +28,7 @@ _ENOUGH_ROWS = 100
 
 
 class _Evidence:
-    """The loss for the shared score: minus each task's log evidence, its departures integrated out."""
+    """A loss for the shared score: minus each task's log evidence, departures integrated out."""
 
     def __init__(self, sample: Sample, base: Array, variances: Array) -> None:
         self.departures = Departures(sample.batch, sample.matrix, sample.own_terms, sample.scores)
@@ -57,9 +57,9 @@ def learn_shared(
     if expand and flexible:
         evidence = _Evidence(sample, fit.scores[-1], fit.variances)
         evidence.review(0.0)
-        proposal = propose(sample, plain, *evidence.derivatives(0.0, slice(None)), sources.rng)
+        proposal = propose(sample, plain, evidence.derivatives(0.0, slice(None))[0], sources.rng)
         richer = learn_linear(sample, proposal.basis)
-        if _held_out_loss(sample, richer) < _held_out_loss(sample, fit):
+        if clear_gain(_held_out_loss(sample, fit) - _held_out_loss(sample, richer)):
             fit = richer._replace(weights=proposal.unmix(richer.weights))
             expansion = proposal.expansion
     held_out = sample.held_out(fit.scores)
@@ -83,8 +83,8 @@ def learn_shared(
     return shared, held_out
 
 
-def _held_out_loss(sample: Sample, fit: LinearFit) -> float:
-    return float(_Evidence(sample, sample.held_out(fit.scores), fit.variances).review(0.0).sum())
+def _held_out_loss(sample: Sample, fit: LinearFit) -> Array:
+    return _Evidence(sample, sample.held_out(fit.scores), fit.variances).review(0.0)
 
 
 def _levels_from_all_rows(
