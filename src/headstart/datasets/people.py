@@ -1,0 +1,85 @@
+"""Simulated people: their projects, and whom they know."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+CRITICAL = 4  # Importance and urgency run from 0 up to this.
+
+# Each kind of contact: their job, what they are to the person, and how common the kind is.
+_CIRCLES = {
+    "military": [
+        ("military officer", "supervisor", 3),
+        ("military officer", "peer", 3),
+        ("military officer", "subordinate", 2),
+        ("military planner", "peer", 3),
+        ("military planner", "subordinate", 4),
+        ("administrator", "subordinate", 1),
+        ("administrator", "other", 2),
+    ],
+    "professor": [
+        ("student", "subordinate", 6),
+        ("student", "other", 2),
+        ("faculty", "peer", 5),
+        ("faculty", "supervisor", 1),
+        ("faculty", "family member", 1),
+        ("administrator", "other", 2),
+        ("funding agent", "other", 2),
+    ],
+    "junior researcher": [
+        ("student", "peer", 6),
+        ("student", "subordinate", 2),
+        ("student", "family member", 1),
+        ("faculty", "supervisor", 3),
+        ("faculty", "other", 3),
+        ("administrator", "other", 2),
+        ("funding agent", "other", 1),
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Project:
+    importance: int
+    deadline: int
+
+
+@dataclass(frozen=True)
+class Contact:
+    identity: int
+    job: str
+    relationship: str
+    project: Project
+
+
+@dataclass(frozen=True)
+class Person:
+    group: str
+    projects: list[Project]
+    contacts: list[Contact]
+    meetings_a_day: float
+    share_away: float
+
+
+def make_person(rng: np.random.Generator, group: str, days: int) -> Person:
+    military = group == "military"
+    role = "military" if military else str(rng.choice(["professor", "junior researcher"]))
+    projects = [
+        Project(importance=int(rng.integers(CRITICAL + 1)), deadline=int(rng.integers(days + 20)))
+        for _ in range(rng.integers(5, 10))
+    ]
+    return Person(
+        group=group,
+        projects=projects,
+        contacts=_make_contacts(rng, role, projects),
+        meetings_a_day=rng.uniform(3, 6) if military else rng.uniform(1, 4),
+        share_away=rng.uniform(0.05, 0.3),
+    )
+
+
+def _make_contacts(rng: np.random.Generator, role: str, projects: list[Project]) -> list[Contact]:
+    kinds = [(job, tie) for job, tie, count in _CIRCLES[role] for _ in range(count)]
+    return [
+        Contact(identity, *kinds[rng.integers(len(kinds))], projects[rng.integers(len(projects))])
+        for identity in range(rng.integers(15, 31))
+    ]
