@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/.installed
-	$(BIN)/python examples/quickstart.py
+	$(BIN)/headstart demo
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2

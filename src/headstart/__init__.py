@@ -10,37 +10,48 @@ from typing import TYPE_CHECKING, Any
 from headstart.errors import DataWarning, InputError, UnknownTaskWarning
 
 if TYPE_CHECKING:
+    from headstart.evaluation.scorer import FewShotScorer
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.saving import load
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
+    from headstart.report.result import Evaluation, evaluate
 
 __version__ = "0.1.0"
 
 __all__ = [
     "DataWarning",
+    "Evaluation",
+    "FewShotScorer",
     "InputError",
     "LearnedPriorLogistic",
     "Pooled",
     "TargetOnly",
     "TransferClassifier",
     "UnknownTaskWarning",
+    "evaluate",
     "load",
     "show_progress",
 ]
 
 _HOMES = {
+    "Evaluation": "report.result",
+    "FewShotScorer": "evaluation.scorer",
     "LearnedPriorLogistic": "methods.logistic",
     "Pooled": "methods.baselines",
     "TargetOnly": "methods.baselines",
     "TransferClassifier": "methods.transfer",
+    "evaluate": "report.result",
     "load": "methods.saving",
     "show_progress": "progress",
 }
+_SUBMODULES = ("datasets", "evaluation")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"headstart.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'headstart' has no attribute {name!r}")
     return getattr(import_module(f"headstart.{_HOMES[name]}"), name)

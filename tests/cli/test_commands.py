@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -96,3 +97,16 @@ def test_the_default_method_reports_novelty(run, tables):
     run("fit", "sources.csv", *ROLES, "--effort", "linear", "-o", "model")
     assert hs.load("model").effort == "linear"
     assert "unlike all the sources" in run("explain", "model", "p0").err
+
+
+def test_evaluate(run, tables):
+    command = "evaluate", "sources.csv", *ROLES, "--method", "learned-prior", "pooled", "--folds", 2
+    curves = pd.DataFrame(json.loads(run(*command, "--json", "--report", "r.html").out)["curves"])
+    assert set(curves.method) == {"learned-prior", "target-only", "pooled", "majority"}
+    assert "<svg" in Path("r.html").read_text()
+    assert f"{curves.log_loss[1]:.3f}" in run(*command).out
+
+
+def test_demo(run):
+    assert "Simulated data" in run("demo").out
+    assert Path("headstart-demo.html").exists()

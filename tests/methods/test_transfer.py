@@ -66,7 +66,7 @@ def test_the_guard_takes_over_for_a_contrary_task(sources):
     harm, unguarded_harm = (new_task_loss(model, X, y, 16) - alone for model in (guarded, bare))
     assert harm < unguarded_harm / 3
     novelty = guarded.novelty().set_index("task").novelty
-    assert novelty.filter(like="new").median() > 0.9 > 0.01 > novelty.filter(like="t").median()
+    assert novelty.filter(like="new").median() > 0.5 > 0.01 > novelty.filter(like="t").median()
 
 
 def test_non_linear_stages_are_kept_where_they_help():

@@ -21,12 +21,51 @@ def build_parser() -> ArgumentParser:
         added.set_defaults(module=module)
         return added
 
+    _demo(command("demo", "demonstration", "See it work on simulated meeting requests."))
+    _evaluate(command("evaluate", "evaluating", "Find out whether transfer helps on your table."))
     _fit(command("fit", "training", "Learn a prior from a table of source tasks."))
     _adapt(command("adapt", "training", "Add labelled rows to new or known tasks."))
     _predict(command("predict", "querying", "Predict each row by its own task."))
     _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
     _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
     return parser
+
+
+def _demo(parser: ArgumentParser) -> None:
+    _report(parser, "headstart-demo.html")
+    _seed(parser)
+    _jobs(parser)
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    _data(parser, "labelled rows of many tasks")
+    _roles(parser)
+    parser.add_argument(
+        "--method",
+        nargs="+",
+        action="extend",
+        choices=METHODS,
+        metavar="NAME",
+        help="any of %(choices)s; default: transfer and learned-prior, beside the baselines",
+    )
+    parser.add_argument("--shots", nargs="+", type=int, metavar="N", help="labels per new task")
+    parser.add_argument("--folds", type=folds, default=5, help=f"or leave-one-out; {_DEFAULT}")
+    parser.add_argument("--draws", type=int, metavar="N", help="random choices of labels per task")
+    parser.add_argument("--order", metavar="COL", help="take each task's earliest rows as labels")
+    parser.add_argument(
+        "--design",
+        choices=("random", "nested"),
+        default="random",
+        help="nested: a fixed test set and stratified training sets, as in Marx et al.",
+    )
+    _report(parser, None)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    _seed(parser)
+    _jobs(parser)
+
+
+def folds(text: str) -> int | str:
+    return text if text == "leave-one-out" else int(text)
 
 
 def _fit(parser: ArgumentParser) -> None:
@@ -91,6 +130,11 @@ def _data(parser: ArgumentParser, content: str) -> None:
 def _roles(parser: ArgumentParser) -> None:
     parser.add_argument("--task", metavar="COL", required=True, help="the column of task ids")
     parser.add_argument("--label", metavar="COL", required=True, help="the column to predict")
+
+
+def _report(parser: ArgumentParser, default: str | None) -> None:
+    summary = "write the HTML report here" + (f"; {_DEFAULT}" if default else "")
+    parser.add_argument("--report", metavar="FILE.html", type=Path, default=default, help=summary)
 
 
 def _seed(parser: ArgumentParser) -> None:

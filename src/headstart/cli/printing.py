@@ -17,6 +17,10 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def print_text(text: str) -> None:
+    Console().print(Text(text), width=100)
+
+
 def write_csv(frame: pd.DataFrame, output: Path | None) -> None:
     if output is None:
         frame.to_csv(sys.stdout, index=False)
@@ -29,7 +33,8 @@ def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
     """Cells go in as `Text`, so that brackets in a user's names are never read as markup."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, column in frame.items():
-        justify = "right" if is_numeric_dtype(column) else "left"
+        figures = is_numeric_dtype(column) or column.astype(str).str.fullmatch(r"[-\d%+]*").all()
+        justify = "right" if figures else "left"
         table.add_column(Text(str(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in frame.itertuples(index=False):
         table.add_row(*(Text(_cell(value)) for value in row))

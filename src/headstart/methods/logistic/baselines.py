@@ -15,7 +15,7 @@ from headstart.methods.steps import Prior, Sources
 from headstart.tables.batch import Batch, Rows
 from headstart.tables.schema import Schema
 
-_SUMMARY_ROWS = 1000
+_SUMMARY_ROWS = 500
 _SUMMARY_SHARE = 0.05
 _SUMMARY_WEIGHTS = 2000
 

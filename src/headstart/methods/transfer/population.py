@@ -71,7 +71,7 @@ def learn_population(
 
 
 def with_guard(population: Mixture, weight: float) -> Mixture:
-    """Append a component that trusts nothing: zero means and wide spreads, even on the shared score."""
+    """Append a component that trusts nothing: zero means, even on the shared score."""
     _, scores, terms = population.means.shape
     variances = np.tile(np.r_[1.0, 2.0, np.ones(terms - 2)], (1, scores, 1))
     guard = Mixture(np.ones(1), np.zeros((1, scores, terms)), diagonal(variances))

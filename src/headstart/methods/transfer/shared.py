@@ -35,7 +35,7 @@ class LevelEffects:
 
 @dataclass(frozen=True)
 class Expansion:
-    """Non-linear terms: products of `pairs` of terms, and Gaussian bumps around clusters of rows."""
+    """Non-linear terms: products of `pairs` of terms, and Gaussian bumps at cluster centres."""
 
     pairs: Array
     scales: Array

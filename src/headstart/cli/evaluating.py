@@ -1,0 +1,55 @@
+"""The `evaluate` command."""
+
+from argparse import Namespace
+
+import pandas as pd
+
+import headstart as hs
+from headstart.cli.inputs import protect, read_labelled
+from headstart.cli.printing import note, print_table, print_text
+from headstart.errors import counted
+
+
+def evaluate(args: Namespace) -> None:
+    protect(args.report, args.data)
+    X, y = read_labelled(args.data, args.label)
+    result = hs.evaluate(
+        X,
+        y,
+        args.task,
+        methods=args.method,
+        shots=args.shots,
+        folds=args.folds,
+        draws=args.draws,
+        order=args.order,
+        design=args.design,
+        random_state=args.seed,
+        n_jobs=args.jobs,
+    )
+    if len(result.skipped):
+        note(f"note: {counted(len(result.skipped), 'task')} too small to score served as sources.")
+    if args.json:
+        print(result.to_json())
+    else:
+        print_result(result)
+    if args.report:
+        result.to_html(args.report)
+        note(f"Wrote {args.report}.")
+
+
+def print_result(result: "hs.Evaluation") -> None:
+    losses = result.curves.pivot(index="method", columns="shots", values="log_loss")
+    summary = result.summary.set_index("method")
+    table = losses.loc[summary.index].rename(columns=str)
+    bound = summary["saved_at_least"].map({True: "+", False: ""})
+    table["saved"] = summary["labels_saved"].round().astype(int).astype(str) + bound
+    for outcome in ("helped", "hurt"):
+        table[outcome] = summary[outcome].map(
+            lambda share: "" if pd.isna(share) else f"{share:.0%}"
+        )
+    print_text(f"{result.verdict}\n")
+    print_table(table.reset_index())
+    print_text(
+        "\nColumns with a number hold log loss with that many labels: lower is better. Labels "
+        "saved, and tasks helped and hurt, are against target-only."
+    )

@@ -1,0 +1,66 @@
+"""Compare methods with the baselines: over all tasks, and task by task."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from headstart.evaluation.curves import TaskBootstrap, labels_saved
+from headstart.evaluation.deviance import analysis_of_deviance
+from headstart.evaluation.findings import BASELINES, TARGET_ONLY
+from headstart.evaluation.significance import holm, paired_t_test
+
+OUTCOMES = ["helped", "hurt", "undecided"]
+
+
+def compare(
+    by_task: pd.DataFrame, episodes: pd.DataFrame, bootstrap: TaskBootstrap
+) -> pd.DataFrame:
+    losses = by_task.pivot(index="task", columns=["method", "shots"], values="log_loss")
+    counts, rows = episodes.groupby(["method", "shots"]), []
+    for method, shots in losses.columns:
+        for baseline in BASELINES if method not in BASELINES else ():
+            ours, theirs = losses[method, shots].to_numpy(), losses[baseline, shots].to_numpy()
+            pair = pd.concat(counts.get_group((name, shots)) for name in (method, baseline))
+            training_set = pair.groupby(["task", "episode"]).ngroup()
+            deviance = analysis_of_deviance(
+                pair["hits"], pair["trials"], pair["method"], training_set
+            )
+            tests = paired_t_test(theirs, ours), deviance.p_value
+            rows.append((method, baseline, shots, *bootstrap.mean(theirs - ours), *tests))
+    names = [
+        "method",
+        "baseline",
+        "shots",
+        "gain",
+        "gain_low",
+        "gain_high",
+        "p_value",
+        "p_deviance",
+    ]
+    table = pd.DataFrame(rows, columns=names)
+    table.insert(7, "p_adjusted", holm(table["p_value"].to_numpy()))
+    return table
+
+
+def task_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each task's gain over target-only. Its interval counts a row once, however often tested."""
+    losses = rows[rows["shots"] > 0].pivot_table("loss", ["task", "row"], "method", sort=False)
+    gains = losses.drop(columns=TARGET_ONLY).rsub(losses[TARGET_ONLY], axis="index")
+    groups = gains.stack().groupby(["method", "task"], sort=False)
+    gain, count = groups.mean(), groups.size()
+    half = stats.t.ppf(0.975, count - 1) * groups.sem()
+    table = pd.DataFrame({"gain": gain, "gain_low": gain - half, "gain_high": gain + half})
+    sure = [table["gain_low"] > 1e-9, table["gain_high"] < -1e-9]
+    table["outcome"] = np.select(sure, OUTCOMES[:2], OUTCOMES[2])
+    return table.swaplevel().reset_index()
+
+
+def summarise(curves: pd.DataFrame, outcomes: pd.DataFrame) -> pd.DataFrame:
+    few_shot = curves[curves["shots"] > 0].groupby("method", sort=False)
+    table = few_shot[["log_loss", "accuracy"]].mean()
+    losses = curves.pivot(index="shots", columns="method", values="log_loss")
+    saved = [labels_saved(losses[method], losses[TARGET_ONLY]) for method in table.index]
+    table["labels_saved"], table["saved_at_least"] = zip(*saved, strict=True)
+    table.loc[TARGET_ONLY, "labels_saved"] = 0.0
+    shares = pd.crosstab(outcomes["method"], outcomes["outcome"], normalize="index")
+    return table.join(shares.reindex(columns=OUTCOMES, fill_value=0.0)).reset_index()

@@ -1,0 +1,142 @@
+"""The methods under comparison, each as a function from source rows to a predictor of episodes."""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
+from headstart.compute import Array
+from headstart.errors import InputError
+from headstart.evaluation.findings import BASELINES, MAJORITY
+from headstart.evaluation.splits import Episodes
+from headstart.evaluation.table import Table
+from headstart.methods.base import FewShotClassifier
+from headstart.methods.registry import estimator_class, method_name
+from headstart.tables.design import learn_design
+
+Predictor = Callable[[Episodes], Array]
+
+DEFAULT_METHODS = ("transfer", "learned-prior")
+_TASK_INDICATORS = 300
+
+
+def gather(methods: Any, table: Table, seed: int) -> dict[str, Any]:
+    """Unfitted estimators by name, baselines last. The majority class needs none."""
+    if methods is None:
+        methods = DEFAULT_METHODS
+    if isinstance(methods, Mapping):
+        named = {str(name): method for name, method in methods.items()}
+    else:
+        named = {}
+        for method in methods if isinstance(methods, list | tuple) else [methods]:
+            name = method if isinstance(method, str) else _name(last_step(method))
+            repeated = name in named and named[name] != method
+            named[f"{name}-{len(named) + 1}" if repeated else name] = method
+    compared = {name: method for name, method in named.items() if name not in BASELINES}
+    everyone = (compared or {DEFAULT_METHODS[0]: DEFAULT_METHODS[0]}) | {
+        name: named.get(name, name) for name in BASELINES
+    }
+    return {name: _configured(method, table, seed) for name, method in everyone.items()}
+
+
+def fit(estimator: Any, table: Table, sources: Array) -> Predictor:
+    if estimator is None:
+        counts = np.bincount(table.labels[sources], None, len(table.classes)) + 0.5
+        return lambda episodes: np.tile(counts / counts.sum(), (len(episodes.test.rows), 1))
+    if not isinstance(last_step(estimator), FewShotClassifier):
+        return partial(_refit_and_predict, estimator, table, sources)
+    model = clone(estimator).fit(
+        table.rows(sources, table.task_of[sources]), table.classes[table.labels[sources]]
+    )
+    return partial(_adapt_and_predict, model, table)
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def adapted(model: Any, X: Any, y: Any) -> Any:
+    """A copy of a model, or of a pipeline that ends in one, with these labels added."""
+    model = step = copy.deepcopy(model)
+    while isinstance(step, Pipeline) and len(y):
+        X, step = step[:-1].transform(X) if len(step) > 1 else X, step[-1]
+    if len(y):
+        step.adapt(X, y)
+    return model
+
+
+def _name(estimator: Any) -> str:
+    if not isinstance(estimator, FewShotClassifier):
+        return type(estimator).__name__
+    model = getattr(estimator, "model", "logistic")
+    return method_name(estimator) + ("" if model == "logistic" else f"-{model}")
+
+
+def _configured(method: Any, table: Table, seed: int) -> Any:
+    if isinstance(method, str):
+        if method == MAJORITY:
+            return None
+        method = estimator_class(method)(None)
+    if isinstance(method, type) or not hasattr(method, "predict_proba"):
+        raise InputError(
+            f"{method!r} is neither a method's name nor a classifier object with predict_proba."
+        )
+    estimator = clone(method)
+    last = last_step(estimator)
+    if isinstance(last, FewShotClassifier):
+        shared = table.settings()
+        last.set_params(classes=shared["classes"], on_unknown_task="prior")
+        if last is estimator:
+            own = {name: getattr(last, name) or {} for name in ("column_types", "categories")}
+            shared["column_types"] = {
+                name: kind
+                for name, kind in shared["column_types"].items()
+                if name not in own["categories"]
+            }
+            last.set_params(task=shared["task"], **{name: shared[name] | own[name] for name in own})
+    if last.get_params().get("random_state", 0) is None:
+        last.set_params(random_state=seed)
+    return estimator
+
+
+def _adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
+    """Each episode is a new task with a negative id, so one call serves them all."""
+    labelled, test = episodes.labelled, episodes.test
+    labels = table.classes[table.labels[labelled.rows]]
+    model = adapted(model, table.rows(labelled.rows, -1 - labelled.owners), labels)
+    return model.predict_proba(table.rows(test.rows, -1 - test.owners))
+
+
+def _refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Episodes) -> Array:
+    """Any other classifier is refitted on the sources and one episode of every new task."""
+    labelled, test = episodes.labelled, episodes.test
+    chances = np.zeros((len(test.rows), len(table.classes)))
+    features = _features(estimator, table, sources, np.unique(table.task_of[test.rows]))
+    turns = episodes.turn if episodes.shots else 0 * episodes.turn
+    for turn in np.unique(turns):
+        known = np.r_[sources, labelled.rows[turns[labelled.owners] == turn]]
+        asked = turns[test.owners] == turn
+        model = clone(estimator).fit(features(known), table.labels[known])
+        chances[np.ix_(asked, model.classes_)] = model.predict_proba(features(test.rows[asked]))
+    return chances
+
+
+def _features(
+    estimator: Any, table: Table, sources: Array, new_tasks: Array
+) -> Callable[[Array], pd.DataFrame | Array]:
+    if isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer):
+        return table.frame.take
+    design = learn_design(table.schema, table.values[sources])
+    marked = np.r_[new_tasks, np.unique(table.task_of[sources])][:_TASK_INDICATORS]
+    places = marked, np.arange(len(marked))
+    indicators = csr_array((np.ones(len(marked)), places), (len(table.names), len(marked)))
+    return lambda rows: np.hstack(
+        [design.expand(table.values[rows])[:, 1:], indicators[table.task_of[rows]].toarray()]
+    )

@@ -1,0 +1,115 @@
+"""Which rows of each held-out task are its labels, and which its test."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.errors import InputError
+from headstart.methods.settings import require_count
+from headstart.tables.batch import ranges, starts_of
+
+SHOTS = (0, 2, 4, 8, 16, 32)
+_AFFORDING = 0.6
+_TEST_ROWS = 4
+
+
+class Grouped(NamedTuple):
+    """Positions in the table, grouped by task."""
+
+    rows: Array
+    sizes: Array
+
+    @property
+    def owners(self) -> Array:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def ranks(self) -> Array:
+        return ranges(np.zeros_like(self.sizes), self.sizes)
+
+    def select(self, tasks: Array) -> "Grouped":
+        sizes = self.sizes[tasks]
+        return Grouped(self.rows[ranges(starts_of(self.sizes)[tasks], sizes)], sizes)
+
+    def where(self, kept: Array) -> "Grouped":
+        return Grouped(self.rows[kept], np.bincount(self.owners[kept], None, len(self.sizes)))
+
+    def sorted_by(self, key: Array) -> "Grouped":
+        return Grouped(self.rows[np.lexsort((key, self.owners))], self.sizes)
+
+
+class Episodes(NamedTuple):
+    """Each episode plays one task as new, with `shots` labels. `turn` counts a task's episodes."""
+
+    shots: int
+    task: Array
+    turn: Array
+    labelled: Grouped
+    test: Grouped
+
+
+def affordable(sizes: Array, wanted: Sequence[int] | None) -> tuple[list[int], int]:
+    """The numbers of labels to try, and the rows that a task needs in order to be scored."""
+    for shots in wanted or ():
+        require_count("Each number of shots", shots, least=0)
+    for spare in (_TEST_ROWS, 1):
+        shares = {int(n): (sizes >= n + spare).mean() for n in sorted(wanted or SHOTS)}
+        kept = [n for n, share in shares.items() if share >= _AFFORDING or (wanted and share)]
+        if any(kept):
+            return kept, kept[-1] + spare
+    raise InputError(
+        f"The tasks are too small to evaluate: the median has {np.median(sizes):g} rows, and a "
+        "task needs a label and one more row to test. Check the task column and the shots."
+    )
+
+
+def drawn(
+    tasks: Grouped, shots: list[int], draws: int, test_rows: int, rng: np.random.Generator | None
+) -> Iterator[Episodes]:
+    """A task's first rows are its labels, after a shuffle unless `rng` is None.
+
+    Every number of labels is tested on the same rows.
+    """
+    task, turn = np.divmod(np.arange(len(tasks.sizes) * draws), draws)
+    if rng is None:
+        rows = tasks.select(task)
+    else:
+        rows = _shuffled_copies(tasks, draws, shots[-1] + test_rows, rng)
+    test = rows.where((rows.ranks >= shots[-1]) & (rows.ranks < shots[-1] + test_rows))
+    for count in shots:
+        yield Episodes(count, task, turn, rows.where(rows.ranks < count), test)
+
+
+def nested(
+    tasks: Grouped, labels: Array, shots: list[int], test_rows: int, rng: np.random.Generator
+) -> Iterator[Episodes]:
+    """Marx et al.'s design: one test set, and disjoint, nested, class-stratified training sets."""
+    most, smaller = shots[-1], [count for count in shots if count]
+    if any(np.array(smaller[1:], int) % smaller[:-1]):
+        raise InputError(
+            f"Nested sets need each number of shots to divide the next, unlike {shots}."
+        )
+    rows = tasks.sorted_by(rng.random(len(tasks.rows)))
+    tested = np.minimum(test_rows, tasks.sizes - most)
+    usable = (tasks.sizes - tested) // most * most
+    test = rows.where(rows.ranks < tested[rows.owners])
+    pool = rows.where(rows.ranks >= (tasks.sizes - usable)[rows.owners])
+    pool = pool.sorted_by(labels[pool.rows])
+    for count in shots:
+        sets = usable // count if count else np.ones_like(usable)
+        task, turn = np.repeat(np.arange(len(sets)), sets), ranges(0 * sets, sets)
+        # Dealing class-sorted rows in turn stratifies the sets, and twice the sets splits each one.
+        dealt = pool.sorted_by(pool.ranks % sets[pool.owners]).rows[: count * len(task)]
+        yield Episodes(
+            count, task, turn, Grouped(dealt, np.full(len(task), count)), test.select(task)
+        )
+
+
+def _shuffled_copies(tasks: Grouped, draws: int, kept: int, rng: np.random.Generator) -> Grouped:
+    """One draw at a time, so that large tasks are never held many times over."""
+    first = tasks.ranks < kept
+    copies = [tasks.sorted_by(rng.random(len(tasks.rows))).where(first) for _ in range(draws)]
+    by_draw = Grouped(*map(np.concatenate, zip(*copies, strict=True)))
+    return by_draw.select(np.arange(len(by_draw.sizes)).reshape(draws, -1).T.ravel())

@@ -1,0 +1,86 @@
+"""The user's table, typed once so that every fold reads its columns the same way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.errors import InputError
+from headstart.evaluation.splits import Grouped
+from headstart.tables.batch import Rows
+from headstart.tables.frames import as_frame, cell_error, find_column
+from headstart.tables.kinds import infer_kind
+from headstart.tables.labels import as_labels, encode_labels, learn_classes
+from headstart.tables.schema import Schema, learn_schema
+from headstart.tables.values import read_days, read_numbers
+
+
+@dataclass(frozen=True)
+class Table:
+    """`labels` and `task_of` are positions in `classes` and in the sorted `names`."""
+
+    frame: pd.DataFrame
+    schema: Schema
+    values: Array
+    label: str
+    classes: Array
+    labels: Array
+    names: Array
+    task_of: Array
+    tasks: Grouped
+
+    def rows(self, positions: Array, task_ids: Array) -> pd.DataFrame:
+        """These rows, under other task ids."""
+        return self.frame.take(positions).assign(**{str(self.schema.task): task_ids})
+
+    def settings(self) -> dict[str, Any]:
+        """What makes one of our estimators read any part of the table as the whole was read."""
+        columns = self.schema.columns
+        kinds = {column.name: column.kind for column in reversed(columns)}
+        return {
+            "task": self.schema.task,
+            "classes": self.classes.tolist(),
+            "column_types": kinds | dict.fromkeys(self.schema.left_out, "ignore"),
+            "categories": {each.name: each.levels for each in columns if each.kind == "ordered"},
+        }
+
+
+def prepare(
+    X: Any,
+    y: Any,
+    task: str | int,
+    order: str | int | None,
+    column_types: Mapping[Any, str] | None,
+    categories: Mapping[Any, Sequence[Any]] | None,
+) -> Table:
+    frame = as_frame(X)
+    labels = as_labels(y, frame)
+    if task is None or not len(frame):
+        raise InputError("An evaluation needs rows from at least two tasks, and a task column.")
+    schema = learn_schema(frame, task, None, column_types, categories)
+    classes, ids, values = learn_classes(labels, None), schema.tasks(frame), schema.encode(frame)
+    if len(ids.distinct) < 2:
+        raise InputError(f"Column {schema.task!r} holds one task, and an evaluation needs two.")
+    names, task_of = np.unique(ids.distinct, return_inverse=True)
+    task_of = task_of[ids.codes]
+    # Labels take no part in this order, so they cannot decide which rows are tested.
+    keys = [Rows.unlabelled(values).fingerprints(), task_of]
+    if order is not None:
+        keys.insert(1, _times(frame[find_column(schema.names, order, "order")]))
+    tasks = Grouped(np.lexsort(keys), np.bincount(task_of))
+    codes = encode_labels(labels, classes)
+    return Table(frame, schema, values, str(labels.name), classes, codes, names, task_of, tasks)
+
+
+def _times(column: pd.Series) -> Array:
+    kind = infer_kind(column)
+    if kind == "ordered":
+        times = np.where(column.isna(), np.nan, column.cat.codes)
+    else:
+        times = read_days(column) if kind == "date" else read_numbers(column)
+    if (blank := np.isnan(times)).any():
+        raise cell_error(column, blank, "but every row needs a place in the order.")
+    return times
