@@ -1,0 +1,130 @@
+"""The report: one HTML file that needs nothing else."""
+
+from typing import Any
+
+import jinja2
+import matplotlib.style
+from markupsafe import Markup
+
+from headstart.evaluation.findings import POOLED, TARGET_ONLY, Findings
+from headstart.report import plots, plots_tasks, selection, wording
+from headstart.report.plots_style import method_styles
+from headstart.report.svg import inline
+
+HEADLINES = {
+    "transfer": "Transfer helps",
+    "pool": "Pooling is as good",
+    "no-gain": "No clear gain from transfer",
+    "hurts": "Transfer hurts",
+    "too-few-tasks": "Too few tasks to tell",
+}
+MOST_HURT, MOST_COLUMNS, MOST_SKIPPED = 10, 200, 20
+
+
+def render(findings: Findings) -> str:
+    """The whole report. The same findings always give the same text."""
+    # A user's own plot theme, such as a dark one, would not suit the page.
+    with matplotlib.style.context("default"):
+        return _template().render(
+            findings=findings,
+            facts=findings.facts,
+            headline=HEADLINES[findings.conclusion],
+            summary=_summary(findings),
+            curves=_curves(findings),
+            gains=_gains(findings),
+            calibration=_calibration(findings),
+            effects=_effects(findings),
+            task_map=_task_map(findings),
+            columns=findings.columns.head(MOST_COLUMNS).fillna({"note": ""}).to_dict("records"),
+            skipped=findings.skipped.head(MOST_SKIPPED).to_dict("records"),
+        )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("headstart.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        shorten=wording.shorten,
+        decimal=wording.decimal,
+        percent=wording.percent,
+        labels_saved=wording.labels_saved,
+        counted=wording.counted,
+    )
+    return environment.get_template("report.html")
+
+
+def _summary(findings: Findings) -> list[dict[str, Any]]:
+    return findings.summary.sort_values("log_loss", kind="stable").to_dict("records")
+
+
+def _key(findings: Findings, name: str, shown: list[str]) -> dict[str, Markup]:
+    styles = method_styles(selection.methods(findings))
+    return {
+        method: inline(plots.swatch(style), f"{name}-key-{number}")
+        for number, (method, style) in enumerate(styles.items())
+        if method in shown
+    }
+
+
+def _curves(findings: Findings) -> dict[str, Any]:
+    panels = [
+        inline(plots.curves_panel(findings, measure), measure, f"Learning curves: {title}")
+        for measure, title in wording.MEASURE_TITLES.items()
+        if measure != "brier" and selection.measured(findings, measure)
+    ]
+    return {"panels": panels, "key": _key(findings, "curves", selection.methods(findings))}
+
+
+def _gains(findings: Findings) -> dict[str, Any] | None:
+    ranked = selection.ranked_gains(findings)
+    if ranked.empty:
+        return None
+    shown = selection.evenly_spaced(ranked, selection.MOST_GAINS)
+    hurt = ranked[ranked["outcome"] == "hurt"]
+    return {
+        "panel": inline(plots_tasks.gains_panel(shown), "gains", "Gain on each task"),
+        "shown": len(shown),
+        "total": len(ranked),
+        "counts": ranked["outcome"].value_counts().to_dict(),
+        "worst": (ranked.head(5) if hurt.empty else hurt.head(MOST_HURT)).to_dict("records"),
+    }
+
+
+def _calibration(findings: Findings) -> dict[str, Any]:
+    panels = [
+        inline(
+            plots.calibration_panel(findings, shots),
+            f"calibration-{shots}",
+            f"Calibration with {wording.counted(shots, 'label')}",
+        )
+        for shots in selection.calibration_shots(findings)
+    ]
+    key = _key(findings, "calibration", [findings.best, TARGET_ONLY, POOLED])
+    return {"panels": panels, "key": key}
+
+
+def _effects(findings: Findings) -> dict[str, Any] | None:
+    if findings.effects.empty:
+        return None
+    classes = findings.effects["class"].unique().tolist()
+    titles = {"shared": "Largest shared effects", "spread": "Effects that vary most"}
+    panels = []
+    for by, title in titles.items():
+        largest = selection.largest_effects(findings, by)
+        panels.append(
+            inline(plots_tasks.effects_panel(largest, title, len(classes) > 1), by, title)
+        )
+    return {"panels": panels, "classes": classes}
+
+
+def _task_map(findings: Findings) -> dict[str, Any] | None:
+    if findings.task_map.empty:
+        return None
+    shown = selection.evenly_spaced(findings.task_map, selection.MOST_MAPPED)
+    panel = inline(plots_tasks.map_panel(shown), "map", "Map of related tasks")
+    return {"panel": panel, "shown": len(shown), "groups": shown["group"].nunique()}

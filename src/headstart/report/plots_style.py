@@ -1,0 +1,89 @@
+"""The look that all plots share."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from headstart.evaluation.findings import MAJORITY, POOLED, TARGET_ONLY
+
+# Okabe and Ito's colours, with Tol's indigo and wine, stay apart under colour blindness.
+BLUE, GREEN, PINK, SKY = "#0072b2", "#009e73", "#cc79a7", "#56b4e9"
+ORANGE, VERMILION, INDIGO, WINE = "#e69f00", "#d55e00", "#332288", "#882255"
+INK, GREY, RULE = "#1c2530", "#7b848e", "#e3e7eb"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, INDIGO, VERMILION, SKY, WINE)
+MARKERS = "osD^vPX*"
+# At this width in inches, text of this size in points is about 12 pixels high on a phone.
+PANEL_WIDTH, TEXT_SIZE = 4.0, 10
+
+Style = dict[str, Any]
+OUTCOME_STYLES: dict[str, Style] = {
+    "helped": {"color": BLUE, "marker": "^"},
+    "undecided": {"color": GREY, "marker": "o"},
+    "hurt": {"color": VERMILION, "marker": "v"},
+}
+_BASELINE_STYLES: dict[str, Style] = {
+    TARGET_ONLY: {"color": VERMILION, "marker": "s", "linestyle": "--"},
+    POOLED: {"color": ORANGE, "marker": "^", "linestyle": "-."},
+    MAJORITY: {"color": GREY, "marker": "x", "linestyle": ":"},
+}
+
+
+class PlainFigure(Figure):
+    """A figure that keeps SVG text as text and saves the same each time, whoever saves it."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with (
+            matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "headstart"}),
+            _any_script(),
+        ):
+            super().savefig(*args, **kwargs)
+
+    def draw(self, renderer: Any) -> None:
+        with _any_script():
+            super().draw(renderer)
+
+
+@contextmanager
+def _any_script() -> Iterator[None]:
+    """The viewer's fonts draw SVG text, so a letter missing from matplotlib's does no harm."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
+
+
+def method_styles(methods: list[str]) -> dict[str, Style]:
+    spare = cycle(zip((BLUE, GREEN, PINK, INDIGO, SKY, WINE, INK), "oDvP*X<", strict=True))
+    styles = {}
+    for method in methods:
+        if method in _BASELINE_STYLES:
+            style = _BASELINE_STYLES[method]
+        else:
+            colour, marker = next(spare)
+            style = {"color": colour, "marker": marker, "linestyle": "-"}
+        styles[method] = {**style, "markersize": 4.5, "linewidth": 1.5}
+    return styles
+
+
+def panel(title: str, across: str = "", height: float = 3.1) -> tuple[Figure, Axes]:
+    """An empty plot that fits a phone, and half of a page."""
+    figure = PlainFigure(figsize=(PANEL_WIDTH, height), layout="constrained")
+    axes = figure.add_subplot()
+    axes.set_title(title, loc="left", fontsize=TEXT_SIZE, fontweight="bold", color=INK)
+    axes.set_xlabel(across, fontsize=TEXT_SIZE, color=INK)
+    axes.tick_params(labelsize=TEXT_SIZE, labelcolor=INK, length=0, pad=5)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(GREY)
+    axes.set_axisbelow(True)
+    axes.locator_params(nbins=5)
+    return figure, axes
+
+
+def literal(size: float = TEXT_SIZE) -> Style:
+    """Text properties under which a name is never read as mathematics."""
+    return {"parse_math": False, "usetex": False, "fontsize": size, "color": INK}

@@ -1,0 +1,57 @@
+"""Which of the findings to show. Every selection is bounded, however many tasks there are."""
+
+import numpy as np
+import pandas as pd
+
+from headstart.evaluation.findings import BASELINES, POOLED, TARGET_ONLY, Findings
+
+MOST_GAINS = 80
+MOST_MAPPED = 600
+MOST_EFFECTS = 8
+SMALLEST_BIN = 0.005
+
+
+def methods(findings: Findings) -> list[str]:
+    """The best method first and the baselines last."""
+    names = findings.curves["method"].unique()
+    return sorted(names, key=lambda name: (name != findings.best, name in BASELINES))
+
+
+def measured(findings: Findings, measure: str) -> bool:
+    return bool(np.isfinite(findings.curves[measure]).any())
+
+
+def ranked_gains(findings: Findings) -> pd.DataFrame:
+    """The best method's outcome on each task, from the worst to the best."""
+    outcomes = findings.outcomes[findings.outcomes["method"] == findings.best]
+    return outcomes.dropna(subset="gain").sort_values("gain", kind="stable")
+
+
+def evenly_spaced(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """At most `most` rows, always with the first and the last."""
+    return rows.iloc[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+
+
+def calibration_shots(findings: Findings) -> list[int]:
+    """The fewest labels above zero, and the most."""
+    shots = sorted(findings.calibration["shots"].unique())
+    shots = [count for count in shots if count > 0] or shots
+    return sorted({int(count) for count in shots[:1] + shots[-1:]})
+
+
+def calibration_bins(findings: Findings, shots: int) -> pd.DataFrame:
+    """The best method beside its two rivals, without bins so thin that they are mostly noise."""
+    bins = findings.calibration
+    wanted = bins["method"].isin([findings.best, TARGET_ONLY, POOLED]) & (bins["shots"] == shots)
+    return bins[wanted & (bins["share"] >= SMALLEST_BIN)].sort_values("predicted", kind="stable")
+
+
+def largest_effects(findings: Findings, by: str) -> pd.DataFrame:
+    """Effects of a typical change, largest `by` first. A term appears once, for its top class."""
+    effects = findings.effects
+    scaled = effects.assign(
+        shared=effects["shared"] * effects["typical_change"],
+        spread=effects["spread"] * effects["typical_change"],
+    ).dropna(subset=by)
+    ranked = scaled.sort_values(by, key=np.abs, ascending=False, kind="stable")
+    return ranked.drop_duplicates(["feature", "level"]).head(MOST_EFFECTS)
