@@ -13,7 +13,7 @@ from headstart.tables.design import MAX_LEVELS, NUMBER, Design, learn_design
 
 FOLDS = 5
 _MAX_ROWS = 60_000
-_MAX_OWN_TERMS = 40
+_MAX_OWN_TERMS = 64
 _OUTLIER = 4.0
 _VARIANCES = np.array([0.7, 0.05, 0.1])  # of tasks' intercepts, slopes and indicators
 
