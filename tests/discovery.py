@@ -5,7 +5,7 @@ import inspect
 import headstart as hs
 from headstart.methods.base import FewShotClassifier
 
-BASELINE_MODELS = ("logistic",)
+BASELINE_MODELS = ("logistic", "naive-bayes")
 
 
 def estimators(task):

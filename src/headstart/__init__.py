@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from headstart.evaluation.scorer import FewShotScorer
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.logistic import LearnedPriorLogistic
+    from headstart.methods.naive_bayes import HierarchicalNaiveBayes
     from headstart.methods.saving import load
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
@@ -24,6 +25,7 @@ __all__ = [
     "DataWarning",
     "Evaluation",
     "FewShotScorer",
+    "HierarchicalNaiveBayes",
     "InputError",
     "LearnedPriorLogistic",
     "Pooled",
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "Evaluation": "report.result",
     "FewShotScorer": "evaluation.scorer",
+    "HierarchicalNaiveBayes": "methods.naive_bayes",
     "LearnedPriorLogistic": "methods.logistic",
     "Pooled": "methods.baselines",
     "TargetOnly": "methods.baselines",

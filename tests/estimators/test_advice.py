@@ -35,7 +35,7 @@ def test_related_ranks_the_own_group_first(estimator):
         assert len(table) == 20
         assert table.relatedness.is_monotonic_decreasing
         areas.append(roc_auc_score(table.source.astype(int) % 2 == task % 2, table.relatedness))
-    with_weights = "own" in estimator.explain()
+    with_weights = isinstance(estimator, hs.TransferClassifier | hs.LearnedPriorLogistic)
     assert np.mean(areas) >= (0.95 if with_weights else 0.8)
 
 

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from discovery import title
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people
 
@@ -88,7 +89,7 @@ def test_nothing_of_forgotten_tasks_is_saved(estimator, tmp_path):
     estimator.forget(estimator.tasks_).save(tmp_path / "model")
     for saved in ((tmp_path / "model").read_bytes(), pickle.dumps(estimator)):
         assert b"secret" not in saved
-        assert (row in saved) == isinstance(estimator, hs.Pooled)
+        assert (row in saved) == (title(estimator) == "Pooled-logistic")
     assert hs.load(tmp_path / "model").adapt(X, y).tasks_.tolist() == sorted(set(X.person))
 
 

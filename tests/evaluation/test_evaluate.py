@@ -133,7 +133,7 @@ def test_labels_saved():
     ("tasks", "spread", "method", "conclusion", "words"),
     [
         (40, 0, "learned-prior", "pool", "Pooling is as good"),
-        (40, 0.8, "learned-prior", "transfer", "Transfer helps"),
+        (40, 0.8, "learned-prior", "transfer", "transfer helps"),
         (3, 0.8, "learned-prior", "too-few-tasks", "too few tasks"),
         (20, 3, hs.LearnedPriorLogistic(None, spread=0.01), "hurts", "Transfer hurts"),
         (20, 9, hs.TargetOnly(None, spread=1.01), "no-gain", "does not clearly help"),

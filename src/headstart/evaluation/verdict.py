@@ -58,7 +58,7 @@ def decide(by_task: pd.DataFrame, summary: pd.DataFrame) -> Verdict:
     else:
         own = figures.loc[best]
         text = (
-            f"Transfer helps: use {best}, whose log loss is {change[TARGET_ONLY]} {alone}, and "
+            f"Use {best}, since transfer helps: its log loss is {change[TARGET_ONLY]} {alone}, and "
             f"{change[POOLED]} pooling all rows. {_labels_needed(own['labels_saved'], most)} "
             f"Of {tasks}, it clearly helped {own['helped']:.0%} and hurt {own['hurt']:.0%}."
         )

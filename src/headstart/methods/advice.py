@@ -1,24 +1,24 @@
 """What transfer methods can say beyond a prediction: related sources, rows to label, intervals."""
 
 from abc import abstractmethod
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from headstart.compute import Array, map_threads
+from headstart.compute import Array
 from headstart.errors import InputError
 from headstart.inference.draws import interval, most_informative
 from headstart.methods.base import FewShotClassifier
 from headstart.methods.chunked import per_chunk
+from headstart.methods.relatedness import by_evidence
 from headstart.methods.settings import require_count, require_positive
 from headstart.methods.steps import BayesianPosterior, Posterior
-from headstart.tables.batch import Batch, chunks
+from headstart.tables.batch import Batch
 
 _INTERVAL_DRAWS = 1024
 _SUGGESTION_DRAWS = 256
 _CANDIDATES = 2000
-_COMPARED_ROWS = 256
 
 
 class AdvisingClassifier(FewShotClassifier):
@@ -79,22 +79,7 @@ class BayesianClassifier(AdvisingClassifier):
         return self._per_row(X, bounds, costs)
 
     def _relatedness(self, target: Batch, sources: Batch) -> Array:
-        """The log Bayes factor for the source and the target being one task."""
-        prior, target = self._state.prior, target.where(target.ranks < _COMPARED_ROWS)
-
-        def evidence(rows: Batch) -> Array:
-            return cast(BayesianPosterior, prior.condition(rows)).log_evidence()
-
-        def given_source(tasks: slice) -> Array:
-            alone = sources.span(tasks)
-            return evidence(alone.joined(target.select(np.zeros(len(alone), int)))) - evidence(
-                alone
-            )
-
-        row_cost, task_cost = prior.draw_costs(0)
-        work = chunks((sources.sizes + target.sizes) * row_cost + task_cost)
-        parts = map_threads(given_source, work, self.n_jobs, "Comparing with the sources")
-        return np.concatenate(parts) - evidence(target)
+        return by_evidence(self._state.prior, target, sources, self.n_jobs)
 
     def _choose(self, posterior: BayesianPosterior, pool: Batch, n: int) -> Array:
         return most_informative(posterior.draws(pool, _SUGGESTION_DRAWS), pool.starts, n)

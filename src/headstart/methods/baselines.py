@@ -1,25 +1,36 @@
 """The two ways not to transfer: ignore the sources, or ignore that tasks differ."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 from headstart.errors import require_choice
 from headstart.methods.base import FewShotClassifier
-from headstart.methods.logistic.baselines import pooled_logistic, target_only_logistic
-from headstart.methods.settings import require_positive
+from headstart.methods.logistic.baselines import pooled_logistic
+from headstart.methods.logistic.learning import base_prior
+from headstart.methods.naive_bayes.learning import flat_prior
+from headstart.methods.settings import require_count, require_positive
 from headstart.methods.steps import Prior, Sources
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _Baseline(FewShotClassifier):
-    model: str = "logistic"
+    _pools: ClassVar[bool]
+
+    model: Literal["logistic", "naive-bayes"] = "logistic"
     fit_intercept: bool = True
     standardize: bool = True
     spread: float = 1.0
+    smoothing: float = 1.0
+    bins: int = 5
 
-    def _logistic(self, learn: Callable[..., Prior], sources: Sources) -> Prior:
-        require_choice("model", self.model, ["logistic"])
+    def _learn(self, sources: Sources) -> Prior:
+        require_choice("model", self.model, ("logistic", "naive-bayes"))
         require_positive("spread", self.spread)
+        require_positive("smoothing", self.smoothing, or_zero=True)
+        require_count("bins", self.bins, least=2)
+        if self.model == "naive-bayes":
+            return flat_prior(sources, self.bins, self.smoothing, self._pools)
+        learn = pooled_logistic if self._pools else base_prior
         return learn(sources, self.fit_intercept, self.standardize, self.spread)
 
 
@@ -30,24 +41,24 @@ class TargetOnly(_Baseline):
 
     Parameters
     ----------
+    task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
+        As for every estimator: see `docs/python.md`.
     model
-        The learner: "logistic".
-    fit_intercept, standardize
-        As in `LearnedPriorLogistic`, where the parameters of all estimators are described too.
-    spread
-        The standard deviation of the zero-mean prior on each weight.
+        The learner: "logistic" or "naive-bayes".
+    fit_intercept, standardize, spread
+        For "logistic", as in `LearnedPriorLogistic`. The prior's means are zero.
+    smoothing, bins
+        For "naive-bayes": the count added to every level and class, and bins per numeric column.
     """
 
-    def _learn(self, sources: Sources) -> Prior:
-        return self._logistic(target_only_logistic, sources)
+    _pools = False
 
 
 class Pooled(_Baseline):
     """Each task learns from its own labels merged with all the sources': the "flat" baseline.
 
-    The model keeps the sources' encoded rows, even after `forget`. Its parameters are those of
-    `TargetOnly`.
+    The model keeps the sources' encoded rows or counts, even after `forget`. Its parameters are
+    those of `TargetOnly`.
     """
 
-    def _learn(self, sources: Sources) -> Prior:
-        return self._logistic(pooled_logistic, sources)
+    _pools = True

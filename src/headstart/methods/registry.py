@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 METHODS = {
     "transfer": "TransferClassifier",
     "learned-prior": "LearnedPriorLogistic",
+    "naive-bayes": "HierarchicalNaiveBayes",
     "target-only": "TargetOnly",
     "pooled": "Pooled",
 }

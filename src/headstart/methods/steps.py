@@ -48,10 +48,6 @@ class BayesianPosterior(Posterior):
         Each draw fixes a task's parameters for all its rows. The same call gives the same draws.
         """
 
-    @abstractmethod
-    def log_evidence(self) -> Array:
-        """The log probability, under the prior, of each task's labels."""
-
 
 class Prior(ABC):
     """What a method learned from the sources.

@@ -20,12 +20,6 @@ _SUMMARY_SHARE = 0.05
 _SUMMARY_WEIGHTS = 2000
 
 
-def target_only_logistic(
-    sources: Sources, intercept: bool, standardize: bool, spread: float
-) -> WeightPrior:
-    return base_prior(sources, intercept, standardize, spread)
-
-
 def pooled_logistic(
     sources: Sources, intercept: bool, standardize: bool, spread: float
 ) -> "PooledPrior":

@@ -1,0 +1,123 @@
+"""Rows as cells of naive Bayes tables: a block for the classes, then one per class and feature."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.methods.steps import Sources
+from headstart.tables.batch import Batch, starts_of
+from headstart.tables.columns import Column
+from headstart.tables.design import MAX_LEVELS
+from headstart.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A number falls in a bin between `cuts`. A category's code is looked up in `merged`."""
+
+    slot: int
+    cuts: Array
+    merged: Array
+
+    @property
+    def size(self) -> int:
+        return int(self.merged.max()) + 1 if len(self.merged) else len(self.cuts) + 1
+
+    def levels(self, values: Array) -> Array:
+        """A blank or an unseen category gets -1, and is left out."""
+        column = values[:, self.slot]
+        if not len(self.merged):
+            return np.where(np.isnan(column), -1, np.searchsorted(self.cuts, column))
+        return np.where(column >= 0, self.merged[np.where(column >= 0, column, 0).astype(int)], -1)
+
+    def names(self, column: Column) -> list[str]:
+        if len(self.merged):
+            codes = [np.flatnonzero(self.merged == level) for level in range(self.size)]
+            return [column.levels[each[0]] if len(each) == 1 else "(other)" for each in codes]
+        if column.kind == "boolean":
+            return ["False", "True"]
+        cuts = self.cuts * column.scale + column.origin
+        if column.kind == "date":
+            shown = np.datetime_as_string(cuts.astype("datetime64[D]")).tolist()
+        else:
+            shown = [f"{cut:.5g}" for cut in cuts]
+        return [*(f"<= {cut}" for cut in shown), f"> {shown[-1]}"]
+
+
+@dataclass(frozen=True)
+class Cells:
+    classes: int
+    features: list[Feature]
+
+    @cached_property
+    def edges(self) -> Array:
+        return starts_of(np.array([self.classes, *[f.size for f in self.features] * self.classes]))
+
+    @cached_property
+    def block_of(self) -> Array:
+        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+
+    def under_each_class(self, values: Array) -> Array:
+        """The cells that each row would fall in, shaped (rows, classes, 1 + features)."""
+        return np.stack([self.of(values, np.full(len(values), c)) for c in range(self.classes)], 1)
+
+    def of(self, values: Array, labels: Array) -> Array:
+        cells = np.empty((len(values), 1 + len(self.features)), np.int64)
+        cells[:, 0] = labels
+        for place, feature in enumerate(self.features, 1):
+            level = feature.levels(values)
+            first = self.edges[place + labels * len(self.features)]
+            cells[:, place] = np.where(level < 0, -1, first + level)
+        return cells
+
+    def counts(self, batch: Batch) -> Array:
+        """Shaped (tasks, cells)."""
+        cells, width = self.of(batch.values, batch.labels), self.edges[-1]
+        flat = (cells + batch.owners[:, None] * width)[cells >= 0]
+        return np.bincount(flat, None, len(batch) * width).reshape(len(batch), width)
+
+    def describe(self, schema: Schema, classes: Array) -> pd.DataFrame:
+        """A row per cell, in the cells' order."""
+        rows = [("(class rate)", "", label) for label in classes]
+        columns = [schema.columns[feature.slot] for feature in self.features]
+        names = [f.names(column) for f, column in zip(self.features, columns, strict=True)]
+        for label in classes:
+            for column, levels in zip(columns, names, strict=True):
+                rows += [(column.title, level, label) for level in levels]
+        return pd.DataFrame(rows, columns=["feature", "level", "class"])
+
+
+def learn_cells(sources: Sources, bins: int, keep_descriptors: bool = False) -> Cells:
+    """A column that only describes the task repeats its class rate, and would count that twice."""
+    batch, features = sources.batch, []
+    for slot, column in enumerate(sources.schema.columns):
+        feature = _feature(slot, column, batch.values[:, slot], bins)
+        if feature.size > 1 and (keep_descriptors or not _describes_tasks(feature, batch)):
+            features.append(feature)
+    return Cells(sources.classes, features)
+
+
+def _feature(slot: int, column: Column, values: Array, bins: int) -> Feature:
+    present = values[~np.isnan(values)]
+    if column.levels:
+        counts = np.bincount(present.astype(int), None, len(column.levels))
+        kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
+        merged = np.full(len(counts), len(kept))
+        merged[kept] = np.arange(len(kept))
+        return Feature(slot, np.zeros(0), merged)
+    distinct = np.unique(present).astype(float)
+    below = np.arange(len(distinct) - 1)
+    if len(distinct) > bins:
+        quantiles = np.quantile(present, np.arange(1, bins) / bins, method="lower")
+        below = np.unique(np.searchsorted(distinct, quantiles).clip(max=len(distinct) - 2))
+    return Feature(slot, (distinct[below] + distinct[below + 1]) / 2, np.zeros(0, np.int64))
+
+
+def _describes_tasks(feature: Feature, batch: Batch) -> bool:
+    levels = feature.levels(batch.values)
+    changes = np.diff(levels) != 0
+    within = np.diff(batch.owners) == 0
+    return bool(within.any() and changes.any() and not changes[within].any())
