@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
     from headstart.report.result import Evaluation, evaluate
+    from headstart.tables.wide import stack_labels
 
 __version__ = "0.1.0"
 
@@ -35,6 +36,7 @@ __all__ = [
     "evaluate",
     "load",
     "show_progress",
+    "stack_labels",
 ]
 
 _HOMES = {
@@ -48,6 +50,7 @@ _HOMES = {
     "evaluate": "report.result",
     "load": "methods.saving",
     "show_progress": "progress",
+    "stack_labels": "tables.wide",
 }
 _SUBMODULES = ("datasets", "evaluation")
 
