@@ -87,12 +87,14 @@ def _adapt(parser: ArgumentParser) -> None:
     _model(parser)
     _data(parser, "labelled rows to add")
     parser.add_argument("--label", metavar="COL", help="default: the label column of the fit")
+    _labels(parser, "--label")
     _output(parser, "MODEL2", "write here instead of updating MODEL")
 
 
 def _predict(parser: ArgumentParser) -> None:
     _model(parser)
     _data(parser, "rows to predict")
+    _for_task(parser)
     parser.add_argument("--prefix", default="", help="put this before each new column's name")
     parser.add_argument(
         "--on-unknown-task",
@@ -111,6 +113,7 @@ def _explain(parser: ArgumentParser) -> None:
 def _suggest(parser: ArgumentParser) -> None:
     _model(parser)
     _data(parser, "unlabelled rows to choose from")
+    _for_task(parser)
     parser.add_argument("-n", type=int, default=3, help=f"rows per task; {_DEFAULT}")
     _jobs(parser)
     _output(parser, "FILE", "write here instead of to standard output")
@@ -128,8 +131,24 @@ def _data(parser: ArgumentParser, content: str) -> None:
 
 
 def _roles(parser: ArgumentParser) -> None:
-    parser.add_argument("--task", metavar="COL", required=True, help="the column of task ids")
-    parser.add_argument("--label", metavar="COL", required=True, help="the column to predict")
+    parser.add_argument("--task", metavar="COL", help="the column of task ids")
+    parser.add_argument("--label", metavar="COL", help="the column to predict")
+    _labels(parser, "--task and --label")
+
+
+def _labels(parser: ArgumentParser, replaced: str) -> None:
+    parser.add_argument(
+        "--labels",
+        nargs="+",
+        action="extend",
+        metavar="COL",
+        help=f"instead of {replaced}: columns or quoted globs, each column a task of its own",
+    )
+
+
+def _for_task(parser: ArgumentParser) -> None:
+    summary = "treat every row as this task, in a table without a task column"
+    parser.add_argument("--for", dest="for_task", metavar="TASK", help=summary)
 
 
 def _report(parser: ArgumentParser, default: str | None) -> None:

@@ -5,18 +5,18 @@ from argparse import Namespace
 import pandas as pd
 
 import headstart as hs
-from headstart.cli.inputs import protect, read_labelled
+from headstart.cli.inputs import protect, read_tasks
 from headstart.cli.printing import note, print_table, print_text
 from headstart.errors import counted
 
 
 def evaluate(args: Namespace) -> None:
     protect(args.report, args.data)
-    X, y = read_labelled(args.data, args.label)
+    X, y, task = read_tasks(args)
     result = hs.evaluate(
         X,
         y,
-        args.task,
+        task,
         methods=args.method,
         shots=args.shots,
         folds=args.folds,

@@ -5,7 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 import headstart as hs
-from headstart.cli.inputs import protect
+from headstart.cli.inputs import protect, with_task
 from headstart.cli.printing import note, print_table, write_csv
 from headstart.errors import InputError, listing
 from headstart.methods.advice import AdvisingClassifier
@@ -24,7 +24,7 @@ def predict(args: Namespace) -> None:
             f"The table already has a column named {listing(clashes)}. "
             "Rename the new columns with --prefix, for example --prefix new_."
         )
-    chances = model.predict_proba(table)
+    chances = model.predict_proba(with_task(table, model.task, args.for_task))
     answers = pd.DataFrame(chances, table.index, names[1:])
     answers.insert(0, names[0], model.classes_[chances.argmax(axis=1)])
     write_csv(pd.concat([table, answers], axis="columns"), args.output)
@@ -51,4 +51,5 @@ def suggest(args: Namespace) -> None:
     if not isinstance(model, AdvisingClassifier):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
     table = read_table(args.data)
-    write_csv(table.iloc[model.set_params(n_jobs=args.jobs).suggest(table, args.n)], args.output)
+    rows = with_task(table, model.task, args.for_task)
+    write_csv(table.iloc[model.set_params(n_jobs=args.jobs).suggest(rows, args.n)], args.output)

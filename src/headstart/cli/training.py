@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 import headstart as hs
-from headstart.cli.inputs import protect, read_labelled
+from headstart.cli.inputs import protect, read_labelled, read_tasks, read_wide, task_column
 from headstart.cli.printing import note
 from headstart.errors import InputError, counted, listing
 from headstart.methods.registry import estimator_class
@@ -11,11 +11,9 @@ from headstart.methods.registry import estimator_class
 
 def fit(args: Namespace) -> None:
     protect(args.output, args.data)
-    if args.task == args.label:
-        raise InputError(f"--task and --label both name {args.task!r}. They must differ.")
-    X, y = read_labelled(args.data, args.label)
+    X, y, task = read_tasks(args)
     model = estimator_class(args.method)(
-        task=args.task, key=args.key, random_state=args.seed, n_jobs=args.jobs
+        task=task, key=args.key, random_state=args.seed, n_jobs=args.jobs
     )
     if args.effort:
         if "effort" not in model.get_params():
@@ -33,10 +31,14 @@ def adapt(args: Namespace) -> None:
     output = args.output or args.model
     protect(output, args.data)
     model = hs.load(args.model)
-    label = args.label or model.label_name_
-    if label is None:
+    if args.labels:
+        if args.label is not None:
+            raise InputError("--labels replaces --label. Give one or the other.")
+        X, y = read_wide(args.data, args.labels, task_column(model.task, "--labels"))
+    elif (label := args.label or model.label_name_) is not None:
+        X, y = read_labelled(args.data, label)
+    else:
         raise InputError("The model does not know its label column's name. Give it with --label.")
-    X, y = read_labelled(args.data, label)
     before = len(model.tasks_)
     model.adapt(X, y).save(output)
     new = counted(len(model.tasks_) - before, "new task")
