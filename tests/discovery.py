@@ -5,7 +5,7 @@ import inspect
 import headstart as hs
 from headstart.methods.base import FewShotClassifier
 
-BASELINE_MODELS = ("logistic", "naive-bayes")
+BASELINE_MODELS = ("logistic", "naive-bayes", "knn")
 
 
 def estimators(task):
@@ -22,3 +22,7 @@ def estimators(task):
 
 def title(estimator):
     return "-".join([type(estimator).__name__, *filter(None, [getattr(estimator, "model", "")])])
+
+
+def is_knn(estimator):
+    return "knn" in title(estimator).lower()

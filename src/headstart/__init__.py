@@ -12,6 +12,7 @@ from headstart.errors import DataWarning, InputError, UnknownTaskWarning
 if TYPE_CHECKING:
     from headstart.evaluation.scorer import FewShotScorer
     from headstart.methods.baselines import Pooled, TargetOnly
+    from headstart.methods.knn import VirtualInstanceKNN
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
     from headstart.methods.saving import load
@@ -33,6 +34,7 @@ __all__ = [
     "TargetOnly",
     "TransferClassifier",
     "UnknownTaskWarning",
+    "VirtualInstanceKNN",
     "evaluate",
     "load",
     "show_progress",
@@ -47,6 +49,7 @@ _HOMES = {
     "Pooled": "methods.baselines",
     "TargetOnly": "methods.baselines",
     "TransferClassifier": "methods.transfer",
+    "VirtualInstanceKNN": "methods.knn",
     "evaluate": "report.result",
     "load": "methods.saving",
     "show_progress": "progress",

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from discovery import is_knn
 from numpy.testing import assert_array_equal
 from scipy.special import expit
 from simulated import people
@@ -28,6 +29,8 @@ def two_groups(tasks, rows, seed, prefix):
 
 def test_related_ranks_the_own_group_first(estimator):
     require(estimator, "related")
+    if is_knn(estimator):
+        pytest.skip("To kNN, a source with opposite labels is just as related.")
     estimator.fit(*two_groups(20, 60, 0, "")).adapt(*two_groups(40, 8, 1, "new"))
     areas = []
     for task in range(40):

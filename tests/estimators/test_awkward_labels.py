@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from discovery import is_knn
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people, split
 
@@ -72,6 +73,8 @@ def test_three_classes_with_one_missing_from_a_source(estimator):
 
 
 def test_a_new_label_is_refused_and_changes_nothing(fitted):
+    if is_knn(fitted):
+        pytest.skip("kNN accepts new labels.")
     X = people(1, 3, prefix="new")[0]
     with pytest.raises(hs.InputError, match=r"'maybe' at row 2.*'no', 'yes'"):
         fitted.adapt(X, ["no", "yes", "maybe"])

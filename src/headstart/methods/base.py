@@ -29,7 +29,7 @@ from headstart.methods.saving import Fitted, save
 from headstart.methods.steps import Prior, Sources
 from headstart.tables.batch import Batch, Rows, group
 from headstart.tables.frames import as_frame, has_names
-from headstart.tables.labels import as_labels, encode_labels, learn_classes
+from headstart.tables.labels import as_labels, encode_labels, extend_classes, learn_classes
 from headstart.tables.schema import ONLY_TASK, Schema, learn_schema
 from headstart.tables.store import TaskStore, sorted_batch
 from headstart.tables.text import spell
@@ -101,16 +101,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         frame = state.schema.align(X, type(self).__name__)
         labels = as_labels(y, frame)
         if len(frame):
+            state = _with_new_classes(state, labels)
             codes = encode_labels(labels, state.classes)
             rows = _labelled_rows(state.schema, frame, codes, learned=False)
             state.store.add(state.schema.tasks(frame), rows, keyed=state.schema.key is not None)
+            self._fitted = state
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """Each row's class probabilities under its own task, in the order of `classes_`."""
-        return self._per_row(
-            X, lambda posterior, rows: posterior.predict(rows), self._state.prior.costs()
+        state = self._state
+        chances = self._per_row(
+            X, lambda posterior, rows: posterior.predict(rows), state.prior.costs()
         )
+        return np.take(chances, np.argsort(state.classes), axis=1)
 
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
@@ -137,7 +141,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
     @property
     def classes_(self) -> Array:
         """The sorted class labels."""
-        return self._state.classes
+        return np.sort(self._state.classes)
 
     @property
     def tasks_(self) -> Array:
@@ -221,6 +225,16 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
             hint = did_you_mean(unknown[0], self.tasks_[:10_000])
             raise InputError(f"The model has no labels for task {listing(unknown)}.{hint}")
         return names
+
+
+def _with_new_classes(state: Fitted, labels: pd.Series) -> Fitted:
+    """New classes go last, so that the rows already held keep their codes."""
+    if state.prior.with_classes(len(state.classes)) is None:
+        return state
+    classes = extend_classes(labels, state.classes)
+    return state._replace(
+        classes=classes, prior=state.prior.with_classes(len(classes)) or state.prior
+    )
 
 
 def _labelled_rows(schema: Schema, frame: pd.DataFrame, labels: Array, learned: bool) -> Rows:

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 from headstart.errors import require_choice
 from headstart.methods.base import FewShotClassifier
+from headstart.methods.knn.learning import neighbour_prior
 from headstart.methods.logistic.baselines import pooled_logistic
 from headstart.methods.logistic.learning import base_prior
 from headstart.methods.naive_bayes.learning import flat_prior
@@ -16,18 +17,22 @@ from headstart.methods.steps import Prior, Sources
 class _Baseline(FewShotClassifier):
     _pools: ClassVar[bool]
 
-    model: Literal["logistic", "naive-bayes"] = "logistic"
+    model: Literal["logistic", "naive-bayes", "knn"] = "logistic"
     fit_intercept: bool = True
     standardize: bool = True
     spread: float = 1.0
     smoothing: float = 1.0
     bins: int = 5
+    n_neighbors: int | None = None
 
     def _learn(self, sources: Sources) -> Prior:
-        require_choice("model", self.model, ("logistic", "naive-bayes"))
+        require_choice("model", self.model, ("logistic", "naive-bayes", "knn"))
         require_positive("spread", self.spread)
         require_positive("smoothing", self.smoothing, or_zero=True)
         require_count("bins", self.bins, least=2)
+        if self.model == "knn":
+            use = "pooled" if self._pools else "none"
+            return neighbour_prior(sources, use, self.n_neighbors, self.smoothing)
         if self.model == "naive-bayes":
             return flat_prior(sources, self.bins, self.smoothing, self._pools)
         learn = pooled_logistic if self._pools else base_prior
@@ -44,11 +49,13 @@ class TargetOnly(_Baseline):
     task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
         As for every estimator: see `docs/python.md`.
     model
-        The learner: "logistic" or "naive-bayes".
+        The learner: "logistic", "naive-bayes" or "knn".
     fit_intercept, standardize, spread
         For "logistic", as in `LearnedPriorLogistic`. The prior's means are zero.
     smoothing, bins
         For "naive-bayes": the count added to every level and class, and bins per numeric column.
+    n_neighbors, smoothing
+        For "knn", as in `VirtualInstanceKNN`.
     """
 
     _pools = False

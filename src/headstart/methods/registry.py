@@ -12,6 +12,7 @@ METHODS = {
     "transfer": "TransferClassifier",
     "learned-prior": "LearnedPriorLogistic",
     "naive-bayes": "HierarchicalNaiveBayes",
+    "knn": "VirtualInstanceKNN",
     "target-only": "TargetOnly",
     "pooled": "Pooled",
 }

@@ -73,6 +73,10 @@ class Prior(ABC):
     def costs(self) -> tuple[int, int]:
         """Roughly how many numbers the work holds per row and per task, which sizes the chunks."""
 
+    def with_classes(self, count: int) -> "Prior | None":
+        """The same prior over more classes, if the method can take new ones after `fit`."""
+        return None
+
     def draw_costs(self, values_per_row: int) -> tuple[int, int]:
         """The same for work with a `BayesianPosterior`'s draws or evidence."""
         row_cost, task_cost = self.costs()

@@ -51,13 +51,33 @@ def learn_classes(labels: pd.Series, declared: Any) -> Array:
     return np.sort(values.to_numpy())
 
 
+def extend_classes(labels: pd.Series, classes: Array) -> Array:
+    """The classes, then any new labels. If their types differ, all become text."""
+    new = _like(classes, labels).drop_duplicates()
+    new = new[~np.isin(spell(new), spell(classes))]
+    if new.empty:
+        return classes
+    both = [*classes.tolist(), *new.tolist()]
+    if infer_dtype(both) not in ("integer", "floating", "mixed-integer-float"):
+        both = [*spell(classes), *spell(new)]
+    ordered = learn_classes(labels, both)
+    return ordered[pd.Index(spell(ordered)).get_indexer(spell(both))]
+
+
 def encode_labels(labels: pd.Series, classes: Array) -> Array:
-    texts = as_ids(labels, "label")
+    texts = as_ids(_like(classes, labels), "label")
     known = pd.Index(spell(classes), dtype=object)
     codes = known.get_indexer(pd.Index(texts.distinct, dtype=object))[texts.codes]
     if (unknown := codes < 0).any():
         raise cell_error(labels, unknown, f"but the known classes are {listing(classes, 20)}.")
     return codes.astype(np.int32)
+
+
+def _like(classes: Array, labels: pd.Series) -> pd.Series:
+    """True and 1 are one label, as they are in Python."""
+    kinds = {classes.dtype.kind, labels.dtype.kind}
+    mixed = "b" in kinds and bool(kinds & set("iuf"))
+    return labels.astype(classes.dtype) if mixed and labels.isin([0, 1]).all() else labels
 
 
 def _as_vector(y: Any) -> Array:

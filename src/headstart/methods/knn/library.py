@@ -1,0 +1,178 @@
+"""The sources' rows as distinct points, with one neighbour index that every task shares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from sklearn.neighbors import NearestNeighbors
+
+from headstart.compute import Array
+from headstart.inference.neighbours import thin
+from headstart.inference.network import learn_tree
+from headstart.methods.knn.search import OwnRows, build_index, fixed_labels, shared_votes
+from headstart.tables.batch import Batch, Rows, starts_of
+from headstart.tables.design import Design
+
+_SPACING_NEIGHBOURS = 32
+
+
+def hashed(names: Array) -> Array:
+    return pd.util.hash_array(names, categorize=False)
+
+
+def relevance(points: Array, labels: Array, starts: Array) -> Array:
+    """Each task's feature weights: the share of each term's variance that its labels explain."""
+    tasks, classes = len(starts) - 1, labels.max(initial=0) + 1
+    owners = np.repeat(np.arange(tasks), np.diff(starts))
+
+    def explained(groups: Array, count: int) -> Array:
+        members = csr_array(
+            (np.ones(len(groups)), (groups, np.arange(len(groups)))), (count, len(groups))
+        )
+        return (members @ points) ** 2 / np.bincount(groups, None, count).clip(1)[:, None]
+
+    by_class = explained(owners * classes + labels, tasks * classes).reshape(tasks, classes, -1)
+    overall, squares = explained(owners, tasks), np.zeros((tasks, points.shape[1]))
+    np.add.at(squares, owners, points**2)
+    return (by_class.sum(axis=1) - overall).clip(0) / (squares - overall + 1e-9)
+
+
+@dataclass(frozen=True)
+class Library:
+    """The sources' rows. Sources are known by a hash, so that a forgotten id is not kept."""
+
+    design: Design
+    ids: Array
+    starts: Array
+    values: Array
+    labels: Array
+    even_density: bool
+
+    @classmethod
+    def of(cls, design: Design, batch: Batch, even_density: bool) -> "Library":
+        return cls(
+            design, hashed(batch.names), batch.starts, batch.values, batch.labels, even_density
+        )
+
+    def label_sets_only(self) -> "Library":
+        """One blank row per source and class: enough to tell which labels go together."""
+        labels = np.nonzero(self.label_sets)[1].astype(np.int32)
+        starts, values = (
+            starts_of(self.label_sets.sum(axis=1)),
+            np.zeros_like(self.values[: len(labels)]),
+        )
+        return Library(self.design, 0 * self.ids, starts, values, labels, False)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def owners(self) -> Array:
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    @cached_property
+    def label_sets(self) -> Array:
+        """Which of the classes known at `fit` each source uses."""
+        sets = np.zeros((len(self), self.labels.max() + 1), bool)
+        sets[self.owners, self.labels] = True
+        return sets
+
+    @cached_property
+    def local_labels(self) -> Array:
+        """Each row's class, counted within its own source's label set."""
+        return (self.label_sets.cumsum(axis=1) - 1)[self.owners, self.labels]
+
+    @cached_property
+    def width(self) -> int:
+        """The most classes that any source has."""
+        return int(self.label_sets.sum(axis=1).max())
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        prints = Rows.unlabelled(self.values).fingerprints()
+        _, firsts, point_of = np.unique(prints, return_index=True, return_inverse=True)
+        return self.design.expand(self.values[firsts]), point_of
+
+    @cached_property
+    def kept(self) -> Array:
+        """The distinct points that become virtual rows."""
+        points = self._distinct[0]
+        if not self.even_density or len(points) <= _SPACING_NEIGHBOURS:
+            return np.arange(len(points))
+        distances, neighbours = build_index(points).kneighbors(None, _SPACING_NEIGHBOURS)
+        return np.flatnonzero(thin(distances, neighbours, float(np.median(distances[:, 0]))))
+
+    @cached_property
+    def index(self) -> NearestNeighbors:
+        return build_index(self._distinct[0][self.kept])
+
+    @cached_property
+    def face_values(self) -> Array:
+        """Each point's rows by class, whichever source they are from."""
+        return self._tally(self.labels, self.label_sets.shape[1]).toarray()[self.kept]
+
+    @cached_property
+    def fair_face_values(self) -> Array:
+        """The same, with a large source's rows counting for less."""
+        sizes = np.diff(self.starts)
+        weights = np.minimum(1.0, np.median(sizes) / sizes)[self.owners]
+        return self._tally(self.labels, self.label_sets.shape[1], weights).toarray()[self.kept]
+
+    @cached_property
+    def holdings(self) -> csr_array:
+        """For each point, the (source, class) pairs that hold it, by majority within a source."""
+        tally = self._tally(self.owners * self.width + self.local_labels, len(self) * self.width)
+        cells = tally.tocoo()
+        holder = cells.row.astype(np.int64) * len(self) + cells.col // self.width
+        order = np.lexsort((-cells.data, holder))
+        best = order[np.unique(holder[order], return_index=True)[1]]
+        return csr_array((np.ones(len(best)), (cells.row[best], cells.col[best])), tally.shape)[
+            self.kept
+        ]
+
+    @cached_property
+    def patterns(self) -> tuple[Array, csr_array]:
+        """Each point's pattern of holdings, and the patterns. A pattern needs only one label."""
+        signatures = self.holdings @ np.random.default_rng(0).integers(
+            2**40, size=self.holdings.shape[1]
+        )
+        _, firsts, pattern_of = np.unique(signatures, return_index=True, return_inverse=True)
+        return pattern_of, self.holdings[firsts]
+
+    @cached_property
+    def tree(self) -> tuple[Array, Array, Array]:
+        return learn_tree(self.holdings, len(self))
+
+    @cached_property
+    def feature_weights(self) -> Array:
+        return relevance(self.design.expand(self.values), self.labels, self.starts)
+
+    @cached_property
+    def _classifiers(self) -> list[tuple[NearestNeighbors, Array]]:
+        points, point_of = self._distinct
+        classifiers = []
+        for rows in map(slice, self.starts, self.starts[1:]):
+            own, where = np.unique(point_of[rows], return_inverse=True)
+            counts = np.zeros((len(own), self.width))
+            np.add.at(counts, (where, self.local_labels[rows]), 1)
+            classifiers.append((build_index(points[own]), counts))
+        return classifiers
+
+    def classify(self, points: Array, k: int) -> Array:
+        """Each source's own kNN class for each point, shaped (points, sources)."""
+        nobody, owners = OwnRows.none(points.shape[1]), np.zeros(len(points), np.int64)
+        # A cap just above one leaves the vote alone, but gives a tie to the nearer rows.
+        asked = points, owners, np.full(len(points), float(k)), 1.001, self.width
+        votes = [
+            shared_votes(index, fixed_labels(counts), nobody, *asked).argmax(axis=1)
+            for index, counts in self._classifiers
+        ]
+        return np.column_stack(votes)
+
+    def _tally(self, columns: Array, width: int, weights: Array | float = 1.0) -> csr_array:
+        points, point_of = self._distinct
+        return csr_array(
+            (np.ones(len(columns)) * weights, (point_of, columns)), (len(points), width)
+        )

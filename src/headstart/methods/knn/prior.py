@@ -1,0 +1,177 @@
+"""Condition and predict for kNN: with virtual rows, with the sources pooled, or with neither."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.methods.knn.library import Library, hashed, relevance
+from headstart.methods.knn.search import OwnRows, fixed_labels, own_votes, shared_votes
+from headstart.methods.knn.tables import Relabelling
+from headstart.methods.steps import Posterior, Prior
+from headstart.tables.batch import Batch
+from headstart.tables.schema import Schema
+
+_VIRTUAL_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class NeighbourPrior(Prior):
+    """`use` is "virtual", "pooled" or "none". A `chosen` k shrinks for a task's few own rows."""
+
+    tag: ClassVar[str] = "knn"
+
+    library: Library
+    use: str
+    classes: int
+    k: int
+    chosen: bool
+    smoothing: float
+    cap: float = 1.0
+    threshold: float | None = None
+    network: bool = True
+    structural: float = 0.0
+
+    def condition(self, labelled: Batch) -> "NeighbourPosterior":
+        return NeighbourPosterior(self, labelled)
+
+    def costs(self) -> tuple[int, int]:
+        sources = len(self.library) if self.use == "virtual" else 0
+        return len(
+            self.library.design
+        ) + self.classes + sources // 8, 4 * sources * self.library.width**2 * self.classes
+
+    def with_classes(self, count: int) -> "NeighbourPrior":
+        return replace(self, classes=count)
+
+
+@dataclass(frozen=True)
+class NeighbourPosterior(Posterior):
+    prior: NeighbourPrior
+    labelled: Batch
+
+    def predict(self, query: Batch) -> Array:
+        prior, owners = self.prior, query.owners
+        points, sizes = prior.library.design.expand(query.values), self.labelled.sizes
+        k = (
+            np.minimum(prior.k, np.ceil(np.sqrt(sizes)))
+            if prior.chosen
+            else np.full(len(sizes), prior.k)
+        )
+        votes = own_votes(self.own, points, owners, k[owners] * 1.0, prior.cap, prior.classes)
+        at_face_value = (
+            (sizes == 0) if prior.use == "virtual" else np.full(len(sizes), prior.use == "pooled")
+        )
+        if len(rows := np.flatnonzero(at_face_value[owners])):
+            votes[rows] = self._face_value_votes(points[rows], owners[rows])
+        if prior.use == "virtual" and sizes.any():
+            share = self.relabelling.trust.max(axis=1)
+            share = (share if prior.threshold is not None else _VIRTUAL_SHARE * share)[owners, None]
+            if len(rows := np.flatnonzero(share)):
+                virtual = self._virtual_votes(points[rows], owners[rows])
+                votes[rows] *= virtual.sum(axis=1, keepdims=True) / votes[rows].sum(
+                    axis=1, keepdims=True
+                )
+                votes[rows] += share[rows] * (virtual - votes[rows])
+        usual = self.label_counts + self.allowed
+        usual /= usual.sum(axis=1, keepdims=True)
+        votes = votes * self.allowed[owners] + (prior.smoothing + 1e-300) * usual[owners]
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
+        """With virtual rows, each source's table; `source` and `parent` hold hashes of ids."""
+        if self.prior.use != "virtual":
+            return pd.DataFrame({"class": classes, "labels": self.label_counts[0].astype(int)})
+        library, found = self.prior.library, self.relabelling
+        source, theirs, ours = np.nonzero(
+            library.label_sets[..., None] & self.allowed[0] & found.others[0, :, None, None]
+        )
+        local, parent = (
+            (library.label_sets.cumsum(axis=1) - 1)[source, theirs],
+            library.tree[0][source],
+        )
+        labelled = bool(self.labelled.sizes[0])
+        return pd.DataFrame(
+            {
+                "source": library.ids[source],
+                "source_class": classes[theirs],
+                "class": classes[ours],
+                "probability": found.tables[0, source, local, ours]
+                if labelled
+                else 1.0 * (theirs == ours),
+                "accepted": found.accepted[0, source, local] | (not labelled),
+                "trust": found.trust[0, source] if labelled else 1.0,
+                "parent": np.where(parent >= 0, library.ids[parent], np.uint64(0)),
+            }
+        )
+
+    @cached_property
+    def own(self) -> OwnRows:
+        rows = self.labelled
+        if self.prior.use == "pooled":
+            rows = rows.where(~rows.rows.learned)
+        return OwnRows(self.prior.library.design.expand(rows.values), rows.labels, rows.starts)
+
+    @cached_property
+    def label_counts(self) -> Array:
+        counts = np.zeros((len(self.labelled), self.prior.classes))
+        np.add.at(counts, (self.labelled.owners, self.labelled.labels), 1)
+        return counts
+
+    @cached_property
+    def allowed(self) -> Array:
+        """A task's classes: its own, and those of any source that shares one of them."""
+        used, sets = self.label_counts > 0, self.prior.library.label_sets
+        sets = np.unique(np.pad(sets, ((0, 0), (0, self.prior.classes - sets.shape[1]))), axis=0)
+        if sets.sum(axis=1).max() == 1:  # sources of one class each say nothing about label sets
+            sets = np.ones_like(sets[:1])
+        akin = (used @ sets.T) | ~used.any(axis=1, keepdims=True)
+        return used | (akin @ sets)
+
+    @cached_property
+    def relabelling(self) -> Relabelling:
+        prior, library, own = self.prior, self.prior.library, self.own
+        likeness = np.zeros((len(self.labelled), len(library)))
+        if prior.structural:
+            likeness = prior.structural * _correlations(relevance(*own), library.feature_weights)
+        return Relabelling(
+            library,
+            self.labelled.owners,
+            own.labels,
+            library.classify(own.points, prior.k),
+            self.allowed,
+            hashed(self.labelled.names)[:, None] != library.ids,
+            likeness,
+            prior.threshold,
+            prior.smoothing,
+            prior.network,
+        )
+
+    def _face_value_votes(self, points: Array, owners: Array) -> Array:
+        prior, library = self.prior, self.prior.library
+        counts = library.face_values if prior.use == "pooled" else library.fair_face_values
+        label = fixed_labels(np.pad(counts, ((0, 0), (0, prior.classes - counts.shape[1]))))
+        asked = points, owners, np.full(len(points), float(prior.k)), prior.cap, prior.classes
+        return shared_votes(prior.library.index, label, self.own, *asked)
+
+    def _virtual_votes(self, points: Array, owners: Array) -> Array:
+        prior, library, found = self.prior, self.prior.library, self.relabelling
+        accepted = found.accepted[np.unique(owners)].reshape(-1, library.holdings.shape[1])
+        usable = np.median(accepted @ library.holdings.sum(axis=0)) / library.holdings.shape[0]
+        asked = points, owners, np.full(len(points), float(prior.k)), prior.cap, prior.classes
+        return shared_votes(
+            library.index, found.virtual_labels, self.own, *asked, max(usable, 0.01)
+        )
+
+
+def _correlations(one: Array, other: Array) -> Array:
+    """Between rows of feature weights. The first term is the intercept, which has none."""
+    centred = [
+        each[:, 1:] - each[:, 1:].sum(axis=1, keepdims=True) / max(each.shape[1] - 1, 1)
+        for each in (one, other)
+    ]
+    left, right = (each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-9) for each in centred)
+    return left @ right.T

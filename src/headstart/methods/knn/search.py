@@ -1,0 +1,73 @@
+"""Nearest-neighbour votes over a shared index and each task's own rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from headstart.compute import Array
+from headstart.inference.neighbours import TIE, vote
+from headstart.tables.batch import CHUNK_COST
+
+# From (tasks, points found) to where each is in the soft labels, those labels, and their masses.
+Labeller = Callable[[Array, Array], tuple[Array, Array, Array]]
+
+
+class OwnRows(NamedTuple):
+    points: Array
+    labels: Array
+    starts: Array
+
+    @classmethod
+    def none(cls, width: int, tasks: int = 1) -> "OwnRows":
+        return cls(np.zeros((0, width)), np.zeros(0, np.int32), np.zeros(tasks + 1, np.int64))
+
+
+def build_index(points: Array) -> NearestNeighbors:
+    return NearestNeighbors().fit(points)
+
+
+def fixed_labels(counts: Array) -> Labeller:
+    """Each point stands for the rows that were counted there, with their own labels."""
+    masses = counts.sum(axis=1)
+    labels = counts / masses[:, None]
+    return lambda _, found: (found, labels, masses)
+
+
+def own_votes(
+    own: OwnRows, queries: Array, owners: Array, wanted: Array, cap: float, classes: int
+) -> Array:
+    nothing = np.zeros((len(queries), 0))
+    found = nothing, nothing.astype(np.int64), np.zeros((0, classes)), np.zeros(0)
+    return vote(*found, *own, queries, owners, wanted, cap)[0]
+
+
+def shared_votes(
+    index: NearestNeighbors,
+    label: Labeller,
+    own: OwnRows,
+    queries: Array,
+    owners: Array,
+    wanted: Array,
+    cap: float,
+    classes: int,
+    usable: float = 1.0,
+) -> Array:
+    """A task may accept only a `usable` share of the points, so fetch more until each is sure."""
+    votes, pending = np.zeros((len(queries), classes)), np.arange(len(queries))
+    most = wanted.max(initial=1)
+    count = int(most + 1 if usable >= 1 else (most + 2 * most**0.5) / usable)
+    while len(pending):
+        count, unsure = min(count, index.n_samples_fit_), []
+        for rows in np.array_split(
+            pending, min(len(pending), 1 + len(pending) * count // CHUNK_COST)
+        ):
+            distances, found = index.kneighbors(queries[rows], count)
+            labelled = label(owners[rows], found)
+            asked = queries[rows], owners[rows], wanted[rows]
+            votes[rows], radii = vote(distances, *labelled, *own, *asked, cap)
+            unsure.append(rows[distances[:, -1] <= radii + TIE])
+        pending = np.concatenate(unsure) if count < index.n_samples_fit_ else pending[:0]
+        count *= 4
+    return votes
