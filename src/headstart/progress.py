@@ -1,14 +1,15 @@
 """Progress bars, which long work reports to and which are drawn only on request."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+_Item = TypeVar("_Item")
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 
@@ -42,3 +43,10 @@ def steps(description: str, total: int) -> Iterator[Callable[[], None]]:
         yield partial(display.advance, bar)
     finally:
         display.remove_task(bar)
+
+
+def tracked(items: Sequence[_Item], description: str) -> Iterator[_Item]:
+    with steps(description, len(items)) as advance:
+        for item in items:
+            yield item
+            advance()

@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from headstart import __version__
+from headstart.experiments import EXPERIMENTS
 from headstart.methods.registry import DEFAULT_METHOD, METHODS
 
 
@@ -28,6 +29,7 @@ def build_parser() -> ArgumentParser:
     _predict(command("predict", "querying", "Predict each row by its own task."))
     _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
     _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
+    _reproduce(command("reproduce", "reproducing", "Rerun an experiment from the two papers."))
     return parser
 
 
@@ -117,6 +119,18 @@ def _suggest(parser: ArgumentParser) -> None:
     parser.add_argument("-n", type=int, default=3, help=f"rows per task; {_DEFAULT}")
     _jobs(parser)
     _output(parser, "FILE", "write here instead of to standard output")
+
+
+def _reproduce(parser: ArgumentParser) -> None:
+    parser.add_argument("experiment", nargs="?", choices=EXPERIMENTS, help="without one, list them")
+    parser.add_argument("data", metavar="DATA", nargs="?", type=Path, help="your own table")
+    parser.add_argument("--task", metavar="COL", help="its column of task ids")
+    parser.add_argument("--label", metavar="COL", help="its column to predict")
+    parser.add_argument("--quick", action="store_true", help="a tiny run, to see that it works")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    _seed(parser)
+    _output(parser, "DIR", f"the folder for the figure and table; {_DEFAULT}")
+    parser.set_defaults(output=Path("reproduction"))
 
 
 _DEFAULT = "default: %(default)s"

@@ -21,7 +21,7 @@ def print_text(text: str) -> None:
     Console().print(Text(text), width=100)
 
 
-def write_csv(frame: pd.DataFrame, output: Path | None) -> None:
+def write_table(frame: pd.DataFrame, output: Path | None) -> None:
     if output is None:
         frame.to_csv(sys.stdout, index=False)
         return

@@ -6,7 +6,7 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli.inputs import protect, with_task
-from headstart.cli.printing import note, print_table, write_csv
+from headstart.cli.printing import note, print_table, write_table
 from headstart.errors import InputError, listing
 from headstart.methods.advice import AdvisingClassifier
 from headstart.tables.files import read_table
@@ -27,7 +27,7 @@ def predict(args: Namespace) -> None:
     chances = model.predict_proba(with_task(table, model.task, args.for_task))
     answers = pd.DataFrame(chances, table.index, names[1:])
     answers.insert(0, names[0], model.classes_[chances.argmax(axis=1)])
-    write_csv(pd.concat([table, answers], axis="columns"), args.output)
+    write_table(pd.concat([table, answers], axis="columns"), args.output)
 
 
 def explain(args: Namespace) -> None:
@@ -52,4 +52,4 @@ def suggest(args: Namespace) -> None:
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
     table = read_table(args.data)
     rows = with_task(table, model.task, args.for_task)
-    write_csv(table.iloc[model.set_params(n_jobs=args.jobs).suggest(rows, args.n)], args.output)
+    write_table(table.iloc[model.set_params(n_jobs=args.jobs).suggest(rows, args.n)], args.output)

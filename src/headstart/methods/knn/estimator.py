@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
-import numpy as np
 import pandas as pd
 from scipy.special import entr
 

@@ -1,0 +1,96 @@
+"""A table under Marx et al.'s protocol, and models' accuracy on its training sets."""
+
+import copy
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import headstart as hs
+
+_TARGET_ROWS = 400  # the paper's largest task
+_QUICK_TASKS, _QUICK_ROWS = 4, 56
+
+
+@dataclass(frozen=True)
+class Trials:
+    """`X` has its task ids in the column `task`. `sets` is as `nested_sets` returns it."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    task: str
+    sets: pd.DataFrame
+    seed: int
+    quick: bool
+
+    @property
+    def targets(self) -> list[str]:
+        return sorted(self.sets["task"].unique())
+
+    def fit(self, method: Callable[..., Any], sources: Iterable[str]) -> Any:
+        rows = self.X[self.task].isin(list(sources))
+        classes = self.y.unique().tolist()
+        model = method(self.task, classes=classes, random_state=self.seed, n_jobs=-1)
+        return model.fit(self.X[rows], self.y[rows])
+
+    def adapted(self, model: Any, targets: Iterable[str]) -> Any:
+        """A copy of the model in which each of the targets' training sets is a new task."""
+        labelled = self._of(targets, test=False)
+        return copy.deepcopy(model).adapt(self._rows(labelled), self.y.iloc[labelled["row"]])
+
+    def score(self, model: Any, targets: Iterable[str]) -> pd.DataFrame:
+        """The `hits`, `trials` and `accuracy` of each `set`, with its `task` and `shots`."""
+        test = self._of(targets, test=True)
+        predicted = self.adapted(model, targets).predict(self._rows(test))
+        right = test.assign(hit=predicted == self.y.to_numpy()[test["row"]])
+        groups = right.groupby(["task", "shots", "set"])["hit"]
+        return groups.agg(hits="sum", trials="size", accuracy="mean").reset_index()
+
+    def majority(self, targets: Iterable[str]) -> pd.DataFrame:
+        """The share of each task's commoner class, as in the paper's figures."""
+        shares = pd.crosstab(self.X[self.task], self.y, normalize="index").max(axis=1)
+        sets = self._of(targets, test=False)[["task", "shots", "set"]].drop_duplicates()
+        return sets.assign(accuracy=sets["task"].map(shares))
+
+    def _of(self, targets: Iterable[str], test: bool) -> pd.DataFrame:
+        return self.sets[self.sets["task"].isin(list(targets)) & (self.sets["test"] == test)]
+
+    def _rows(self, sets: pd.DataFrame) -> pd.DataFrame:
+        return self.X.iloc[sets["row"]].assign(**{self.task: set_id(sets["set"].to_numpy())})
+
+
+def set_id(number: Any) -> Any:
+    """Sources' ids begin with a letter, so these cannot clash with them."""
+    return -1 - number
+
+
+def prepare(
+    X: pd.DataFrame, y: pd.Series, task: str, seed: int, quick: bool, most_tasks: int | None = None
+) -> Trials:
+    """Types are fixed on the whole table, so that a single source can be fitted on its own."""
+    rng = np.random.default_rng(seed)
+    reading = hs.TargetOnly(task).fit(X, y).columns_.set_index("column")["read_as"]
+    X = X.drop(columns=reading.index[reading == "left out"]).reset_index(drop=True)
+    X = X.astype(dict.fromkeys(reading.index[reading == "category"], "category"))
+    X[task], y = "task " + X[task].astype(str), y.reset_index(drop=True)
+    if quick or most_tasks:
+        chosen = rng.permutation(sorted(X[task].unique()))[: _QUICK_TASKS if quick else most_tasks]
+        X = X[X[task].isin(chosen)]
+    shuffled = X.iloc[rng.permutation(len(X))]
+    X = shuffled.groupby(task).head(_QUICK_ROWS) if quick else shuffled
+    X, y = X.reset_index(drop=True), y[X.index].reset_index(drop=True)
+    rows = np.flatnonzero(X.groupby(task).cumcount() < _TARGET_ROWS)
+    sets = hs.evaluation.nested_sets(
+        X[task][rows], y[rows], test_rows=20 if quick else 100, random_state=seed
+    )
+    trials = Trials(X, y, task, sets.assign(row=rows[sets["row"]]), seed, quick)
+    if len(trials.targets) < 2:
+        raise hs.InputError("This experiment needs at least two tasks with rows to spare.")
+    return trials
+
+
+def by_task(scores: pd.DataFrame) -> pd.DataFrame:
+    """Mean accuracy, indexed by shots and task, with a column per `method`."""
+    return scores.pivot_table("accuracy", ["shots", "task"], "method", sort=False).sort_index()
