@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from headstart.methods.knn import VirtualInstanceKNN
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
+    from headstart.methods.reading import read_table
     from headstart.methods.saving import load
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
@@ -37,6 +38,7 @@ __all__ = [
     "VirtualInstanceKNN",
     "evaluate",
     "load",
+    "read_table",
     "show_progress",
     "stack_labels",
 ]
@@ -52,6 +54,7 @@ _HOMES = {
     "VirtualInstanceKNN": "methods.knn",
     "evaluate": "report.result",
     "load": "methods.saving",
+    "read_table": "methods.reading",
     "show_progress": "progress",
     "stack_labels": "tables.wide",
 }

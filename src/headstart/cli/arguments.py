@@ -104,7 +104,7 @@ def _predict(parser: ArgumentParser) -> None:
         help="what a task without labels gets; default: the prior, with a note",
     )
     _jobs(parser)
-    _output(parser, "FILE", "write here instead of to standard output")
+    _output(parser, "FILE", "a .csv or .parquet file; default: standard output")
 
 
 def _explain(parser: ArgumentParser) -> None:
@@ -118,12 +118,12 @@ def _suggest(parser: ArgumentParser) -> None:
     _for_task(parser)
     parser.add_argument("-n", type=int, default=3, help=f"rows per task; {_DEFAULT}")
     _jobs(parser)
-    _output(parser, "FILE", "write here instead of to standard output")
+    _output(parser, "FILE", "a .csv or .parquet file; default: standard output")
 
 
 def _reproduce(parser: ArgumentParser) -> None:
     parser.add_argument("experiment", nargs="?", choices=EXPERIMENTS, help="without one, list them")
-    parser.add_argument("data", metavar="DATA", nargs="?", type=Path, help="your own table")
+    _data(parser, "your own table", nargs="*")
     parser.add_argument("--task", metavar="COL", help="its column of task ids")
     parser.add_argument("--label", metavar="COL", help="its column to predict")
     parser.add_argument("--quick", action="store_true", help="a tiny run, to see that it works")
@@ -140,14 +140,33 @@ def _model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a model file")
 
 
-def _data(parser: ArgumentParser, content: str) -> None:
-    parser.add_argument("data", metavar="DATA", type=Path, help=f"a CSV file: {content}")
+def _data(parser: ArgumentParser, content: str, nargs: str = "+") -> None:
+    summary = f"{content}: CSV, TSV, Parquet or Excel files, a folder, or - for standard input"
+    parser.add_argument("data", metavar="DATA", nargs=nargs, type=Path, help=summary)
+    reading = parser.add_argument_group("reading the files")
+    reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    reading.add_argument(
+        "--decimal", choices=("point", "comma"), help="where 1,234 could be either"
+    )
+    reading.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    reading.add_argument("--keep-case", action="store_true", help="keep Yes and yes apart")
 
 
 def _roles(parser: ArgumentParser) -> None:
     parser.add_argument("--task", metavar="COL", help="the column of task ids")
     parser.add_argument("--label", metavar="COL", help="the column to predict")
     _labels(parser, "--task and --label")
+    parser.set_defaults(key=None)
+    types = parser.add_argument_group("overriding how columns are read")
+    for option, name, summary in (
+        ("--ignore", "COL", "leave these columns out"),
+        ("--categorical", "COL", "read these as categories, even if they hold numbers"),
+        ("--ordered", "COL=A,B,C", "ordered categories, lowest first; numbers need no list"),
+    ):
+        types.add_argument(
+            option, metavar=name, nargs="+", action="extend", default=[], help=summary
+        )
 
 
 def _labels(parser: ArgumentParser, replaced: str) -> None:

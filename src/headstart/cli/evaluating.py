@@ -5,7 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 import headstart as hs
-from headstart.cli.inputs import protect, read_tasks
+from headstart.cli.inputs import overrides, protect, read_tasks
 from headstart.cli.printing import note, print_table, print_text
 from headstart.errors import counted
 
@@ -23,6 +23,7 @@ def evaluate(args: Namespace) -> None:
         draws=args.draws,
         order=args.order,
         design=args.design,
+        **overrides(args),
         random_state=args.seed,
         n_jobs=args.jobs,
     )

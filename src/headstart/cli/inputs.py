@@ -1,38 +1,65 @@
 """Read the tables that commands name."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from headstart.cli.printing import note
 from headstart.errors import InputError, counted
-from headstart.tables.files import read_table
+from headstart.methods.base import FewShotClassifier
+from headstart.methods.reading import Reader
+from headstart.tables.files.sources import expand
 from headstart.tables.frames import find_column
-from headstart.tables.text import as_texts
-from headstart.tables.values import matches
 from headstart.tables.wide import label_columns, stack_labels
 
 _WIDE_TASK = "task"
 
 
+def reader(args: Namespace, **expected: Any) -> Reader:
+    options = ("sheet", "encoding", "keep_case", "decimal", "date_format")
+    return Reader(**expected, **{name: getattr(args, name) for name in options})
+
+
+def overrides(args: Namespace) -> dict[str, Any]:
+    """The estimators' `column_types` and `categories`, from the options that set them."""
+    kinds = dict.fromkeys(args.categorical, "category") | dict.fromkeys(args.ignore, "ignore")
+    categories = {}
+    for name, _, levels in (option.partition("=") for option in args.ordered):
+        kinds[name] = "ordered"
+        if levels:
+            categories[name] = [level.strip() for level in levels.split(",")]
+    if roles := {args.task, args.label}.intersection(kinds):
+        raise InputError(f"{roles.pop()!r} is the task or the label, so it takes no other type.")
+    return {"column_types": kinds or None, "categories": categories or None}
+
+
 def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     """The features, the labels and the task column's name, from a long table or a wide one."""
+    expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
     if args.labels:
         if args.task is not None or args.label is not None:
             raise InputError("--labels replaces --task and --label. Give one or the other.")
-        return *read_wide(args.data, args.labels, _WIDE_TASK), _WIDE_TASK
+        return *read_wide(args, _WIDE_TASK, **expected), _WIDE_TASK
     if args.task is None or args.label is None:
         raise InputError("Give both --task and --label, or --labels if each task has a column.")
     if args.task == args.label:
         raise InputError(f"--task and --label both name {args.task!r}. They must differ.")
-    return *read_labelled(args.data, args.label), args.task
+    return *read_labelled(args, args.label, task=args.task, **expected), args.task
 
 
-def read_wide(path: Path, labels: list[str], task: str) -> tuple[pd.DataFrame, pd.Series]:
+def read_labelled(args: Namespace, label: str, **expected: Any) -> tuple[pd.DataFrame, pd.Series]:
+    table = _read(args, [label], expected)
+    label = find_column(table.columns.tolist(), label, "label")
+    return table.drop(columns=label), table[label]
+
+
+def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame, pd.Series]:
     """Each label column as a task. Blank labels are skipped, with a note."""
-    table = read_table(path)
-    names = label_columns(table.columns.tolist(), labels)
+    table = _read(args, args.labels, expected)
+    names = label_columns(table.columns.tolist(), args.labels)
     if task in table.columns and task not in names:
         raise InputError(
             f"The table already has a column named {task!r}, which --labels needs for the task "
@@ -41,7 +68,21 @@ def read_wide(path: Path, labels: list[str], task: str) -> tuple[pd.DataFrame, p
     X, y = stack_labels(table, names, task=task)
     if skipped := len(table) * len(names) - len(y):
         note(f"note: Skipped {counted(skipped, 'blank label')}.")
-    return X, _typed(y)
+    return X, y
+
+
+def read_query(args: Namespace, model: FewShotClassifier) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The cells as the file has them, and the same rows as the model needs them."""
+    read = reader(args, model=model)
+    cells = read.cells(args.data)
+    if args.for_task is None:
+        return cells, read.typed(cells)
+    name = task_column(model.task, "--for")
+    if name in cells.columns:
+        raise InputError(f"The table has the task column {name!r}. Drop it, or leave out --for.")
+    if not args.for_task.strip():
+        raise InputError("--for is blank. Name a task.")
+    return cells, read.typed(cells.assign(**{name: args.for_task}))
 
 
 def task_column(task: str | int | None, option: str) -> str:
@@ -51,42 +92,22 @@ def task_column(task: str | int | None, option: str) -> str:
     return task
 
 
-def with_task(table: pd.DataFrame, column: str | int | None, task: str | None) -> pd.DataFrame:
-    """The table with every row given to the task that --for names, if it names one."""
-    if task is None:
-        return table
-    name = task_column(column, "--for")
-    if name in table.columns:
-        raise InputError(f"The table has the task column {name!r}. Drop it, or leave out --for.")
-    if not task.strip():
-        raise InputError("--for is blank. Name a task.")
-    return table.assign(**{name: task})
-
-
-def read_labelled(path: Path, label: str) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and the labels. Rows without a label are skipped, with a note."""
-    table = read_table(path)
-    label = find_column(table.columns.tolist(), label, "label")
-    labelled = as_texts(table[label]).codes >= 0
-    if skipped := int((~labelled).sum()):
-        note(f"note: Skipped {counted(skipped, 'row')} without a label.")
-    table = table[labelled]
-    return table.drop(columns=label), _typed(table[label])
-
-
-def _typed(labels: pd.Series) -> pd.Series:
-    """A file's labels are text, unless all of them are whole numbers."""
-    texts = as_texts(labels)
-    whole = matches(texts.distinct, r"^(0|-?[1-9]\d{0,17})$").all()
-    classes = texts.distinct.astype(int) if whole else texts.distinct
-    return pd.Series(classes[texts.codes], labels.index, name=labels.name)
-
-
-def protect(output: Path | None, *inputs: Path) -> None:
+def protect(output: Path | None, inputs: Sequence[Path] = ()) -> None:
     """Refuse an output that would replace an input or has no folder, before any work is done."""
     if output is None:
         return
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+    if output.is_dir():
+        raise InputError(f"The output {output} is a folder. Name a file.")
+    if (
+        output.exists()
+        and inputs
+        and any(p.exists() and output.samefile(p) for p in expand(inputs))
+    ):
         raise InputError(f"The output {output} is also an input. Choose another name.")
     if not output.parent.is_dir():
         raise InputError(f"The folder {output.parent} does not exist. Create it first.")
+
+
+def _read(args: Namespace, labels: list[str], expected: dict[str, Any]) -> pd.DataFrame:
+    read = reader(args, labels=labels, **expected)
+    return read.typed(read.cells(args.data))

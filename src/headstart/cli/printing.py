@@ -1,7 +1,6 @@
 """Results go to standard output, and notes to standard error."""
 
 import sys
-from pathlib import Path
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -10,7 +9,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from headstart.storage.atomic import replacing
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit by itself, with the wrong status
 
 
 def note(message: str) -> None:
@@ -18,15 +20,7 @@ def note(message: str) -> None:
 
 
 def print_text(text: str) -> None:
-    Console().print(Text(text), width=100)
-
-
-def write_table(frame: pd.DataFrame, output: Path | None) -> None:
-    if output is None:
-        frame.to_csv(sys.stdout, index=False)
-        return
-    with replacing(output) as file:
-        frame.to_csv(file, index=False)
+    _Console().print(Text(text), width=100)
 
 
 def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
@@ -38,7 +32,7 @@ def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
         table.add_column(Text(str(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in frame.itertuples(index=False):
         table.add_row(*(Text(_cell(value)) for value in row))
-    console = Console(stderr=stderr)
+    console = _Console(stderr=stderr)
     if not console.is_terminal:
         console.width = 10_000
     console.print(table)

@@ -5,29 +5,32 @@ from argparse import Namespace
 import pandas as pd
 
 import headstart as hs
-from headstart.cli.inputs import protect, with_task
-from headstart.cli.printing import note, print_table, write_table
-from headstart.errors import InputError, listing
+from headstart.cli.inputs import protect, read_query
+from headstart.cli.outputs import write_table
+from headstart.cli.printing import note, print_table
+from headstart.errors import InputError, counted, listing
 from headstart.methods.advice import AdvisingClassifier
-from headstart.tables.files import read_table
+from headstart.methods.base import FewShotClassifier
 
 
 def predict(args: Namespace) -> None:
-    protect(args.output, args.data, args.model)
+    protect(args.output, [*args.data, args.model])
     model = hs.load(args.model)
-    usual = "error" if model.on_unknown_task == "error" else "warn"
-    model.set_params(n_jobs=args.jobs, on_unknown_task=args.on_unknown_task or usual)
-    table = read_table(args.data)
+    model.set_params(
+        n_jobs=args.jobs, on_unknown_task=args.on_unknown_task or model.on_unknown_task
+    )
+    table, rows = read_query(args, model)
     names = [f"{args.prefix}prediction", *(f"{args.prefix}p_{label}" for label in model.classes_)]
     if clashes := [name for name in names if name in table.columns]:
         raise InputError(
             f"The table already has a column named {listing(clashes)}. "
             "Rename the new columns with --prefix, for example --prefix new_."
         )
-    chances = model.predict_proba(with_task(table, model.task, args.for_task))
-    answers = pd.DataFrame(chances, table.index, names[1:])
-    answers.insert(0, names[0], model.classes_[chances.argmax(axis=1)])
-    write_table(pd.concat([table, answers], axis="columns"), args.output)
+    chances = model.predict_proba(rows)
+    _note_unseen(model, rows)
+    answers = [model.classes_[chances.argmax(axis=1)], *chances.T]
+    shown = table.assign(**dict(zip(names, answers, strict=True)))
+    write_table(shown, args.output)
 
 
 def explain(args: Namespace) -> None:
@@ -46,10 +49,18 @@ def explain(args: Namespace) -> None:
 
 
 def suggest(args: Namespace) -> None:
-    protect(args.output, args.data, args.model)
+    protect(args.output, [*args.data, args.model])
     model = hs.load(args.model)
     if not isinstance(model, AdvisingClassifier):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
-    table = read_table(args.data)
-    rows = with_task(table, model.task, args.for_task)
+    table, rows = read_query(args, model)
     write_table(table.iloc[model.set_params(n_jobs=args.jobs).suggest(rows, args.n)], args.output)
+
+
+def _note_unseen(model: FewShotClassifier, rows: pd.DataFrame) -> None:
+    roles = model.columns_.set_index("column")["read_as"]
+    for name, count in model.unseen(rows).items():
+        if roles.get(name, "task") == "task":
+            note(f"note: {counted(count, 'row')} had an unknown task, and got the prior.")
+        else:
+            note(f"note: {counted(count, 'row')} had an unknown category in column {name!r}.")

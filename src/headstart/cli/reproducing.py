@@ -6,7 +6,8 @@ from argparse import Namespace
 import pandas as pd
 
 from headstart.cli.inputs import protect, read_labelled
-from headstart.cli.printing import note, print_table, print_text, write_table
+from headstart.cli.outputs import write_table
+from headstart.cli.printing import note, print_table, print_text
 from headstart.errors import InputError, listing
 from headstart.experiments import EXPERIMENTS, TAKE_A_TABLE
 from headstart.experiments.running import UserTable, run
@@ -21,10 +22,10 @@ def reproduce(args: Namespace) -> None:
     table = _user_table(args)
     args.output.mkdir(parents=True, exist_ok=True)
     picture, numbers = (args.output / f"{args.experiment}.{kind}" for kind in ("png", "csv"))
-    protect(numbers, *filter(None, [args.data]))
+    protect(numbers, args.data)
     outcome = run(args.experiment, args.seed, args.quick, table)
-    data = str(args.data) if table else "simulated"
-    outcome.figure.supxlabel(f"Data: {args.data.stem if table else data}", size=9, parse_math=False)
+    data = ", ".join(path.stem for path in args.data) if table else "simulated"
+    outcome.figure.supxlabel(f"Data: {data}", size=9, parse_math=False)
     outcome.figure.savefig(picture, dpi=90)
     write_table(outcome.table, numbers)
     claims = pd.DataFrame(outcome.claims).astype({"ours": float, "holds": bool})
@@ -55,4 +56,4 @@ def _user_table(args: Namespace) -> UserTable | None:
         raise InputError(f"Only {listing(TAKE_A_TABLE)} can run on your own table.")
     if not (args.data and args.task and args.label):
         raise InputError("To use your own table, give all of DATA, --task and --label.")
-    return (*read_labelled(args.data, args.label), args.task)
+    return (*read_labelled(args, args.label, task=args.task), args.task)

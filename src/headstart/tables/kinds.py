@@ -54,17 +54,23 @@ def useless_texts(texts: Texts) -> str | None:
     return "a row id" if distinct >= 0.9 * filled else None
 
 
-def _reads_as_numbers(column: pd.Series, texts: Texts) -> bool:
-    """A few stray words do not make a column categorical: reading it will point them out."""
-    numeric = ~np.isnan(parse_numbers(texts.distinct))
-    if not numeric.any() or matches(texts.distinct, r"^0\d+$").any():
+def mostly_numbers(texts: Array, counts: Array, numeric: Array, typed: bool = False) -> bool:
+    """A few stray words do not make a column categorical: reading it will point them out.
+
+    `typed` says that the numbers were given as numbers, and not as text.
+    """
+    if not numeric.any() or matches(texts, r"^0\d+$").any():
         return False
-    typed = column.dtype == object and infer_dtype(column) != "string"
-    plainly_numeric = typed or numeric.sum() > _FEW_VALUES
-    strays = int(texts.counts()[~numeric].sum())
-    if strays == 1 and (plainly_numeric or len(column) > 2 * _FEW_VALUES):
+    plainly_numeric, strays = typed or numeric.sum() > _FEW_VALUES, counts[~numeric].sum()
+    if strays == 1 and (plainly_numeric or counts.sum() > 2 * _FEW_VALUES):
         return True
-    return _share(texts, numeric) >= (0.9 if plainly_numeric else 0.995)
+    return bool(strays <= counts.sum() * (0.1 if plainly_numeric else 0.005))
+
+
+def _reads_as_numbers(column: pd.Series, texts: Texts) -> bool:
+    typed = column.dtype == object and infer_dtype(column) != "string"
+    numeric = ~np.isnan(parse_numbers(texts.distinct))
+    return mostly_numbers(texts.distinct, texts.counts(), numeric, typed)
 
 
 def _share(texts: Texts, chosen: Array) -> float:

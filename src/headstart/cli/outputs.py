@@ -1,0 +1,37 @@
+"""Write tables of results, as CSV that is safe to open in a spreadsheet, or as Parquet."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from headstart.storage.atomic import replacing
+
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
+_NUMBER = r"\s*[+-][$€£]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?\s*"
+
+
+def write_table(frame: pd.DataFrame, output: Path | None) -> None:
+    if output is not None and output.suffix == ".parquet":
+        with replacing(output) as file:
+            frame.to_parquet(file, index=False)
+        return
+    safe = frame.apply(_defused).set_axis(_defused(frame.columns.to_series()), axis="columns")
+    if output is None:
+        sys.stdout.flush()
+        safe.to_csv(sys.stdout.buffer, index=False)
+        return
+    with replacing(output) as file:
+        separator = "\t" if ".tsv" in output.suffixes else ","
+        compression = "gzip" if output.suffix == ".gz" else None
+        safe.to_csv(file, sep=separator, index=False, compression=compression)
+
+
+def _defused(column: pd.Series) -> pd.Series:
+    """A leading apostrophe makes a spreadsheet show a would-be formula as text."""
+    if is_numeric_dtype(column) or column.dtype.kind in "mM":
+        return column
+    text = column.astype("string[pyarrow]")
+    risky = text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_NUMBER)
+    return text.mask(risky.fillna(False), "'" + text)
