@@ -28,10 +28,14 @@ from headstart.methods.chunked import per_row
 from headstart.methods.saving import Fitted, save
 from headstart.methods.steps import Prior, Sources
 from headstart.tables.batch import Batch, Rows, group
+from headstart.tables.columns import UNSEEN
+from headstart.tables.design import encoded_widths
 from headstart.tables.frames import as_frame, has_names
 from headstart.tables.labels import as_labels, encode_labels, extend_classes, learn_classes
+from headstart.tables.limits import check_width
 from headstart.tables.schema import ONLY_TASK, Schema, learn_schema
 from headstart.tables.store import TaskStore, sorted_batch
+from headstart.tables.suspicions import warn_if_continuous, warn_of_leaks
 from headstart.tables.text import spell
 
 
@@ -82,12 +86,16 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         labels = as_labels(y, frame)
         schema = learn_schema(frame, self.task, self.key, self.column_types, self.categories)
         classes = learn_classes(labels, self.classes)
+        self._check_size(schema, len(classes))
         batch = sorted_batch(
             schema.tasks(frame),
             _labelled_rows(schema, frame, encode_labels(labels, classes), learned=True),
             keyed=schema.key is not None,
         )
         _note_left_out(schema)
+        if self.classes is None:
+            warn_if_continuous(labels.name, classes, len(labels))
+        warn_of_leaks(schema, batch)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with serial_blas():
             prior = self._learn(Sources(batch, schema, len(classes), rng, self.n_jobs))
@@ -120,6 +128,23 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def unseen(self, X: Any) -> pd.Series:
+        """By column, how many rows have a task without labels or a category new since `fit`.
+
+        Columns with no such rows are left out.
+        """
+        state = self._state
+        schema, counts = state.schema, {}
+        frame = schema.align(X, type(self).__name__)
+        if schema.task is not None:
+            tasks = schema.tasks(frame)
+            counts[schema.task] = (state.store.sizes(tasks.distinct) == 0)[tasks.codes].sum()
+        for column in schema.columns:
+            if column.kind in ("category", "ordered"):
+                counts[column.name] = (schema.encode_column(frame, column) == UNSEEN).sum()
+        found = {name: counts[name] for name in schema.names if counts.get(name)}
+        return pd.Series(found, dtype=np.int64, name="rows")
 
     def explain(self, task: object = None) -> pd.DataFrame:
         """What the tasks share, beside what this task has learned. With no task, the prior."""
@@ -188,6 +213,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise InputError(f"n_jobs must be a number of threads, or -1, not {self.n_jobs!r}.")
         if isinstance(self.random_state, Integral) and not 0 <= int(self.random_state) < 2**32:
             raise InputError(f"The seed must be from 0 to 2**32 - 1, not {self.random_state}.")
+
+    def _check_size(self, schema: Schema, classes: int) -> None:
+        check_width(encoded_widths(schema))
 
     def _per_row(self, X: Any, ask: Callable[[Any, Batch], Array], costs: tuple[int, int]) -> Array:
         state = self._state

@@ -1,5 +1,6 @@
 """Encoded rows as the numeric design matrix that linear models take."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,6 +59,14 @@ class Design:
                 rows.append((places[column.name], column.title, _level_name(column, rule, level)))
         terms = pd.DataFrame(rows, columns=["place", "feature", "level"])
         return terms.sort_values("place", kind="stable").drop(columns="place")
+
+
+def encoded_widths(schema: Schema) -> Counter[str]:
+    """How many terms each of the table's columns gives, apart from one that marks blanks."""
+    widths: Counter[str] = Counter()
+    for column in schema.columns:
+        widths[column.name] += min(len(column.levels), MAX_LEVELS) or 1
+    return widths
 
 
 def learn_design(

@@ -12,6 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from headstart.compute import Array
 from headstart.errors import InputError, listing
 from headstart.tables.frames import cell_error
+from headstart.tables.limits import check_classes
 from headstart.tables.text import as_ids, spell
 
 
@@ -48,6 +49,7 @@ def learn_classes(labels: pd.Series, declared: Any) -> Array:
             f"The labels hold one class only, {listing(values)}, and at least two are needed. "
             "Add rows of another class, or name them all with classes=[...]."
         )
+    check_classes(len(values), labels.name)
     return np.sort(values.to_numpy())
 
 

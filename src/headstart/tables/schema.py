@@ -12,6 +12,7 @@ from headstart.errors import InputError, require_choice
 from headstart.tables.columns import Column, learn_columns
 from headstart.tables.frames import as_frame, find_column, has_names, missing_column
 from headstart.tables.kinds import KINDS
+from headstart.tables.limits import check_columns
 from headstart.tables.text import Texts, as_ids
 
 ONLY_TASK = "all"
@@ -48,8 +49,11 @@ class Schema:
         """
         values = np.empty((len(self.columns), len(frame)), np.float32)
         for position, column in enumerate(self.columns):
-            values[position] = column.encode(_take(frame, column.name, "feature"))
+            values[position] = self.encode_column(frame, column)
         return values.T
+
+    def encode_column(self, frame: pd.DataFrame, column: Column) -> Array:
+        return column.encode(_take(frame, column.name, "feature"))
 
     def tasks(self, frame: pd.DataFrame) -> Texts:
         if self.task is None:
@@ -85,6 +89,7 @@ def learn_schema(
     column_types: Mapping[Any, str] | None,
     categories: Mapping[Any, Sequence[object]] | None,
 ) -> Schema:
+    check_columns(frame.shape[1])
     names = frame.columns.tolist()
     task_name = None if task is None else find_column(names, task, "task")
     key_name = None if key is None else find_column(names, key, "key")

@@ -13,6 +13,9 @@ from headstart.methods.settings import require_positive
 from headstart.methods.steps import Sources
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.prior import TransferPrior
+from headstart.methods.transfer.size import check_size
+from headstart.tables.design import encoded_widths
+from headstart.tables.schema import Schema
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -57,6 +60,10 @@ class TransferClassifier(BayesianClassifier):
     def stages_(self) -> list[str]:
         """The parts of the model that `fit` kept."""
         return cast(TransferPrior, self._state.prior).stages()
+
+    def _check_size(self, schema: Schema, classes: int) -> None:
+        super()._check_size(schema, classes)
+        check_size(encoded_widths(schema).total(), classes)
 
     def _learn(self, sources: Sources) -> TransferPrior:
         require_choice("effort", self.effort, EFFORTS)

@@ -1,0 +1,31 @@
+"""Let one process at a time read, change and replace a model file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait for the path's lock, and hold it. The system releases it if the process is killed.
+
+    The lock is on an empty hidden file beside the path, since a rename would take one on the model
+    itself away. We never delete that file: a waiter and a newcomer could then each lock their own.
+    """
+    if Path(path).exists() and not Path(path).is_file():
+        yield  # a pipe or a device has no content to lose
+        return
+    target = Path(path).resolve()
+    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+    try:
+        target.parent.stat()  # filelock would create a misspelt folder
+        lock.acquire()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+    try:
+        yield
+    finally:
+        lock.release()

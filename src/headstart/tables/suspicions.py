@@ -1,0 +1,76 @@
+"""Signs that a usable table is not what the user meant: a leaked label, or a continuous one."""
+
+import warnings
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.errors import DataWarning, listing
+from headstart.tables.batch import Batch
+from headstart.tables.schema import Schema
+from headstart.tables.text import spell
+from headstart.tables.values import parse_numbers
+
+_SAMPLE_ROWS = 5000
+_LEAST_SURPRISES = 25
+_UNEXPLAINED_SHARE = 0.02
+_MANY_CLASSES = 20
+_ROWS_PER_CLASS = 5
+
+
+def warn_of_leaks(schema: Schema, batch: Batch) -> None:
+    """A feature gives the label away if rows that are next in its order share their labels."""
+    count = len(batch.labels)
+    rows = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
+    labels, tasks = batch.labels[rows], np.searchsorted(batch.starts, rows, side="right")
+    # If tasks differ in their labels, anything that describes the task would look like a leak.
+    by_task = np.argsort(tasks, kind="stable")
+    changes = np.diff(labels[by_task]) != 0
+    if (within := np.diff(tasks[by_task]) == 0).sum() > len(rows) / 4:
+        changes = changes[within]
+    chance = float(changes.mean()) if len(changes) else 0.0
+    leaks = {
+        column.name: None
+        for slot, column in enumerate(schema.columns)
+        if _gives_away(batch.values[rows, slot], labels, column.kind == "category", chance)
+    }
+    if leaks:
+        message = (
+            f"The label can be read almost perfectly from {listing(leaks)} alone. "
+            "Ignore any column that is not known before the label is."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def _gives_away(values: Array, labels: Array, unordered: bool, chance: float) -> bool:
+    """`chance` is how often two rows' labels differ when the feature says nothing."""
+    values = np.nan_to_num(values, nan=np.finfo(np.float32).max)
+    order = np.argsort(values, kind="stable")
+    changes = np.diff(labels[order]) != 0
+    if unordered:  # an id has no two rows alike, so it is never tested
+        changes = changes[values[order][1:] == values[order][:-1]]
+        surprises = int(changes.sum())
+    else:  # even a perfect feature changes label once between each two classes
+        surprises = int(changes.sum()) - (len(np.unique(labels)) - 1)
+    expected = chance * len(changes)
+    return (
+        len(changes) >= len(labels) / 2
+        and expected >= _LEAST_SURPRISES
+        and surprises <= _UNEXPLAINED_SHARE * expected
+    )
+
+
+def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
+    """Many numbers may be the codes of real classes, if they have no gaps and rows to spare."""
+    if len(classes) <= _MANY_CLASSES:
+        return
+    numbers = np.sort(parse_numbers(spell(classes)))
+    if np.isnan(numbers).any():
+        return
+    codes = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
+    if not codes or rows < _ROWS_PER_CLASS * len(classes):
+        message = (
+            f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
+            "each is taken as a class of its own. If it is a quantity, cut it into a few ranges."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
