@@ -10,6 +10,7 @@ import pandas as pd
 import headstart
 from headstart.compute import Array
 from headstart.errors import InputError
+from headstart.methods.checks import check_classes, check_schema, check_tasks
 from headstart.methods.registry import METHODS, estimator_class, method_name
 from headstart.methods.steps import Prior
 from headstart.storage.archive import MALFORMED, damaged, read_archive, write_archive
@@ -56,31 +57,16 @@ def load(path: str | os.PathLike[str]) -> "FewShotClassifier":
     try:
         settings = {name: _unpack(value) for name, value in content["settings"].items()}
         model = estimator_class(content["method"])(**settings)
-        model._fitted = Fitted(
-            schema := from_tree(content["schema"], Schema),
-            classes := from_tree(content["classes"], Array),
-            from_tree(content["label"], str | None),
-            from_tree(content["named"], bool),
-            from_tree(content["prior"], Prior.by_tag[content["prior_tag"]]),
-            TaskStore(tasks := from_tree(content["tasks"], Batch)),
-        )
-        _check_tasks(tasks, schema, len(classes))
+        check_schema(schema := from_tree(content["schema"], Schema))
+        check_classes(classes := from_tree(content["classes"], Array))
+        check_tasks(tasks := from_tree(content["tasks"], Batch), schema.columns, len(classes))
+        prior = from_tree(content["prior"], Prior.by_tag[content["prior_tag"]])
+        prior.check(schema.columns, len(classes))
+        label, named = from_tree(content["label"], str | None), from_tree(content["named"], bool)
+        model._fitted = Fitted(schema, classes, label, named, prior, TaskStore(tasks))
     except MALFORMED as error:
         raise damaged(path, error) from error
     return model
-
-
-def _check_tasks(tasks: Batch, schema: Schema, classes: int) -> None:
-    count = len(tasks.values)
-    if (
-        tasks.values.shape != (count, len(schema.columns))
-        or any(part.shape != (count,) for part in tasks.rows[1:])
-        or tasks.starts.shape != (len(tasks) + 1,)
-        or (tasks.starts[0], tasks.starts[-1]) != (0, count)
-        or (tasks.sizes < 1).any()
-        or ((tasks.labels < 0) | (tasks.labels >= classes)).any()
-    ):
-        raise ValueError("its rows do not match its tasks, columns and classes")
 
 
 def _pack(setting: Any) -> Any:

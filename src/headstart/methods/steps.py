@@ -12,6 +12,7 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.tables.batch import Batch
+from headstart.tables.columns import Column
 from headstart.tables.schema import Schema
 
 
@@ -64,6 +65,13 @@ class Prior(ABC):
 
     def __deepcopy__(self, memo: object) -> "Prior":
         return self
+
+    @abstractmethod
+    def check(self, columns: list[Column], classes: int) -> None:
+        """Raise a `ValueError` unless every type, shape and index suits these columns and classes.
+
+        It is called on a prior read from a file, before any kernel sees it.
+        """
 
     @abstractmethod
     def condition(self, labelled: Batch) -> Posterior:

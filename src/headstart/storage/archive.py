@@ -6,6 +6,7 @@ import os
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -51,14 +52,23 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
                     raise ValueError("it declares more data than it holds")
                 manifest = json.loads(archive.read(_MANIFEST))
                 _check_version(manifest, path)
-                return _resolve(manifest["content"], archive)
+                return dict(_resolve(manifest["content"], archive, set(archive.namelist())))
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *MALFORMED) as error:
             raise damaged(path, error) from error
 
 
-MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+)
 """What Python raises on content of the wrong shape."""
 
 
@@ -79,16 +89,17 @@ def _check_version(manifest: dict[str, Any], path: str | os.PathLike[str]) -> No
         )
 
 
-def _resolve(node: Any, archive: zipfile.ZipFile) -> Any:
+def _resolve(node: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
     if isinstance(node, list):
-        return [_resolve(item, archive) for item in node]
+        return [_resolve(item, archive, unread) for item in node]
     if not isinstance(node, dict):
         return node
     if node.keys() == {"$array"}:
+        unread.remove(node["$array"])  # or a small file could fill memory with copies of one array
         return _read_array(archive, node["$array"])
     if node.keys() == {"$texts"}:
         return np.array(node["$texts"], object)
-    return {key: _resolve(value, archive) for key, value in node.items()}
+    return {key: _resolve(value, archive, unread) for key, value in node.items()}
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

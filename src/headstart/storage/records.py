@@ -43,6 +43,6 @@ def _field_names(kind: Any) -> list[str]:
 
 
 def _expect(value: Any, kind: Any) -> Any:
-    if not isinstance(value, kind):
+    if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
         raise TypeError(f"expected {kind}, found {type(value).__name__}")
     return value

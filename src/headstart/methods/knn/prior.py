@@ -8,11 +8,20 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.methods.checks import (
+    LARGEST,
+    check_array,
+    check_design,
+    check_labelled,
+    check_starts,
+    require,
+)
 from headstart.methods.knn.library import Library, hashed, relevance
 from headstart.methods.knn.search import OwnRows, fixed_labels, own_votes, shared_votes
 from headstart.methods.knn.tables import Relabelling
 from headstart.methods.steps import Posterior, Prior
 from headstart.tables.batch import Batch
+from headstart.tables.columns import Column
 from headstart.tables.schema import Schema
 
 _VIRTUAL_SHARE = 0.7
@@ -34,6 +43,18 @@ class NeighbourPrior(Prior):
     threshold: float | None = None
     network: bool = True
     structural: float = 0.0
+
+    def check(self, columns: list[Column], classes: int) -> None:
+        library = self.library
+        check_design(library.design, columns)
+        check_labelled(library.values, library.labels, columns, classes)
+        check_array(library.ids, np.uint64, (None,), "sources")
+        check_starts(library.starts, len(library), len(library.labels))
+        require(len(library) and len(library.design), "sources")
+        require(self.classes == classes, "classes")
+        require(self.use in ("virtual", "pooled", "none") and 0 < self.k < 2**63, "settings")
+        require(1 <= self.cap <= LARGEST and 0 <= self.smoothing <= LARGEST, "settings")
+        require(0 <= self.structural <= 1 and (self.threshold or 0) >= 0, "settings")
 
     def condition(self, labelled: Batch) -> "NeighbourPosterior":
         return NeighbourPosterior(self, labelled)

@@ -9,10 +9,15 @@ from scipy.linalg import solve_triangular
 
 from headstart.compute import Array
 from headstart.inference import laplace
+from headstart.methods.checks import (
+    check_numbers,
+    check_rows,
+)
 from headstart.methods.logistic.learning import base_prior
 from headstart.methods.logistic.prior import WeightPosterior, WeightPrior
 from headstart.methods.steps import Prior, Sources
 from headstart.tables.batch import Batch, Rows
+from headstart.tables.columns import Column
 from headstart.tables.schema import Schema
 
 _SUMMARY_ROWS = 500
@@ -49,6 +54,13 @@ class PooledPrior(Prior):
     rows: Rows
     weights: Array
     root: Array | None
+
+    def check(self, columns: list[Column], classes: int) -> None:
+        self.base.check(columns, classes)
+        check_rows(self.rows, columns, classes)
+        check_numbers(self.weights, self.base.mean.shape, "pooled weights")
+        if self.root is not None:
+            check_numbers(self.root, (1, self.weights.size, self.weights.size), "pooled covariance")
 
     def condition(self, labelled: Batch) -> "PooledPosterior":
         own = labelled.where(~labelled.rows.learned)

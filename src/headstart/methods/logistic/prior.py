@@ -13,12 +13,18 @@ from headstart.compute import Array
 from headstart.errors import listing
 from headstart.inference import laplace
 from headstart.inference.empirical_bayes import diagonal
-from headstart.inference.links import probabilities
+from headstart.inference.links import probabilities, score_count
 from headstart.inference.mixture import Beliefs, Mixture
 from headstart.inference.newton import solve_map
+from headstart.methods.checks import (
+    check_design,
+    check_numbers,
+    require,
+)
 from headstart.methods.steps import BayesianPosterior, Prior
 from headstart.methods.weights import weight_table
 from headstart.tables.batch import Batch
+from headstart.tables.columns import Column
 from headstart.tables.design import Design
 from headstart.tables.schema import Schema
 
@@ -37,6 +43,13 @@ class WeightPrior(Prior):
     def __post_init__(self) -> None:
         if not self.mean.shape == self.spread.shape == (len(self.mean), len(self.design)):
             raise ValueError("the weights do not match the columns")
+
+    def check(self, columns: list[Column], classes: int) -> None:
+        check_design(self.design, columns)
+        shape = score_count(classes), len(self.design)
+        check_numbers(self.mean, shape, "means")
+        check_numbers(self.spread, shape, "spreads", least=0)
+        require(0 < self.max_steps < 2**63, "max_steps")
 
     def condition(self, labelled: Batch) -> "WeightPosterior":
         return WeightPosterior(self, labelled, self.solve(labelled, self.spread))

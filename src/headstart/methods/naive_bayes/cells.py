@@ -7,6 +7,11 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.methods.checks import (
+    check_numbers,
+    check_positions,
+    require,
+)
 from headstart.methods.steps import Sources
 from headstart.tables.batch import Batch, starts_of
 from headstart.tables.columns import Column
@@ -51,6 +56,14 @@ class Feature:
 class Cells:
     classes: int
     features: list[Feature]
+
+    def check(self, columns: list[Column], classes: int) -> None:
+        require(self.classes == classes, "classes")
+        for feature in self.features:
+            require(0 <= feature.slot < len(columns), "features")
+            levels = len(columns[feature.slot].levels)
+            check_numbers(feature.cuts, (None,), "bins")
+            check_positions(feature.merged, (levels,), levels, "levels")
 
     @cached_property
     def edges(self) -> Array:

@@ -10,9 +10,15 @@ from scipy.special import logsumexp
 
 from headstart.compute import Array
 from headstart.inference import dirichlet
+from headstart.methods.checks import (
+    check_array,
+    check_numbers,
+    require,
+)
 from headstart.methods.naive_bayes.cells import Cells
 from headstart.methods.steps import BayesianPosterior, Prior
 from headstart.tables.batch import Batch
+from headstart.tables.columns import Column
 from headstart.tables.schema import Schema
 
 
@@ -39,16 +45,23 @@ class DirichletPrior(Prior):
     diagnostics: Array | None = None
     pooled: bool = False
 
-    def __post_init__(self) -> None:
-        edges = self.cells.edges
-        for group in self.groups:
-            draws = group.weights.shape[1]
-            if (group.parameters.shape, len(group.weights)) != ((edges[-1], draws), len(edges) - 1):
-                raise ValueError("the draws do not match the columns")
-
     @cached_property
     def totals(self) -> list[Array]:
         return [np.add.reduceat(group.parameters, self.cells.edges[:-1]) for group in self.groups]
+
+    def check(self, columns: list[Column], classes: int) -> None:
+        self.cells.check(columns, classes)
+        # Counted here, since `edges` takes memory in proportion to sizes that are not yet trusted.
+        blocks = 1 + classes * len(self.cells.features)
+        cells = classes * (1 + sum(feature.size for feature in self.cells.features))
+        require(self.groups, "groups")
+        for group in self.groups:
+            check_numbers(group.weights, (blocks, None), "draws", least=0)
+            check_numbers(group.parameters, (cells, group.weights.shape[1]), "draws", least=0)
+            require(group.parameters.all() and group.weights.any(axis=1).all(), "draws")
+            require(0 < group.share <= 1, "groups")
+        if self.diagnostics is not None:
+            check_array(self.diagnostics, np.float64, (blocks, 2), "diagnostics")
 
     def condition(self, labelled: Batch) -> "DirichletPosterior":
         if self.pooled:

@@ -8,13 +8,19 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.inference.links import probabilities
+from headstart.inference.links import probabilities, score_count
 from headstart.inference.mixture import Beliefs, Mixture
+from headstart.methods.checks import (
+    check_numbers,
+    check_positions,
+)
 from headstart.methods.steps import BayesianPosterior, Prior
+from headstart.methods.transfer.checks import check_correction, check_mixture, check_shared
 from headstart.methods.transfer.correction import Correction, Seen
 from headstart.methods.transfer.shared import Inputs, SharedEffects, rotated, task_features
 from headstart.methods.weights import weight_table
 from headstart.tables.batch import Batch
+from headstart.tables.columns import Column
 from headstart.tables.schema import Schema
 
 _NEIGHBOURS = 256
@@ -41,6 +47,17 @@ class TransferPrior(Prior):
         scores = len(self.shared.weights) - bool(len(self.mixture.loadings))
         if self.mixture.means.shape[1:] != (scores, 1 + len(self.own_terms)):
             raise ValueError("the mixture does not match the columns")
+
+    def check(self, columns: list[Column], classes: int) -> None:
+        scores = score_count(classes)
+        check_shared(self.shared, columns, scores)
+        width = len(self.shared.design)
+        check_positions(self.own_terms, (None,), width, "own terms")
+        check_numbers(self.centre, (scores,), "centre")
+        check_numbers(self.summary, (scores, width), "summary")
+        check_mixture(self.mixture, 1 + self.guarded)
+        if self.correction is not None:
+            check_correction(self.correction, len(columns), width)
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
         return self.condition_on(labelled, self.shared.inputs(labelled.values))
