@@ -44,7 +44,7 @@ def warn_of_leaks(schema: Schema, batch: Batch) -> None:
 
 def _gives_away(values: Array, labels: Array, unordered: bool, chance: float) -> bool:
     """`chance` is how often two rows' labels differ when the feature says nothing."""
-    values = np.nan_to_num(values, nan=np.finfo(np.float32).max)
+    values = np.where(np.isnan(values), np.inf, values)  # blanks count as one more value
     order = np.argsort(values, kind="stable")
     changes = np.diff(labels[order]) != 0
     if unordered:  # an id has no two rows alike, so it is never tested
