@@ -1,4 +1,4 @@
-"""Time and peak memory of `read_table` beside `pandas.read_csv`, each in a fresh process.
+"""Time and peak memory of `read_table` beside `pandas.read_csv`, best of three processes.
 
 python benchmarks/reading.py
 """
@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 MEASURE = """
-import resource, sys, time, pandas, headstart
+import re, sys, time, pandas, headstart
 read = {reader}
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+peak = lambda: int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) / 1024
 before, started = peak(), time.perf_counter()
 read(sys.argv[1])
 print(time.perf_counter() - started, peak() - before)
@@ -33,7 +33,7 @@ def write(path: Path, rows: int) -> None:
 
 def measure(reader: str, path: Path) -> list[float]:
     command = [sys.executable, "-c", MEASURE.format(reader=reader), str(path)]
-    return [float(word) for word in subprocess.check_output(command).split()]
+    return min([float(word) for word in subprocess.check_output(command).split()] for _ in range(3))
 
 
 if __name__ == "__main__":
@@ -41,6 +41,5 @@ if __name__ == "__main__":
         for rows in (100_000, 1_000_000):
             write(path := Path(folder) / "table.csv", rows)
             ours, theirs = measure("headstart.read_table", path), measure("pandas.read_csv", path)
-            print(
-                f"{rows:,} rows: {ours[0]:.2f} s, {ours[1]:.0f} MB, {ours[0] / theirs[0]:.2f} x pandas"
-            )
+            ratio = ours[0] / theirs[0]
+            print(f"{rows:,} rows: {ours[0]:.2f} s, {ours[1]:.0f} MB, {ratio:.2f} x pandas")

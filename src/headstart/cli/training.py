@@ -33,7 +33,9 @@ def fit(args: Namespace) -> None:
         if "effort" not in model.get_params():
             raise InputError("--effort is a setting of --method transfer only.")
         model.set_params(effort=args.effort)
-    model.fit(X, y).save(args.output)
+    model.fit(X, y)
+    with locked(args.output):
+        model.save(args.output)
     note(
         f"Fitted {args.method} on {counted(len(X), 'row')} of {counted(len(model.tasks_), 'task')}."
     )

@@ -54,7 +54,7 @@ class Reader:
         labels = label_columns(names, self.labels) if self.labels else []
         if labels:
             cells = _labelled_rows(cells, labels, task)
-        classes = [] if self.model is None else spell(self.model.classes_)
+        classes = [] if self.model is None else spell(self.model.classes_).tolist()
         typist = Typist(
             kinds | dict.fromkeys(labels, "category"),
             levels | dict.fromkeys(labels, classes),
@@ -82,7 +82,7 @@ class Reader:
             task, key = schema.task, schema.key
             kinds = {column.name: column.kind for column in reversed(schema.columns)}
             levels = {column.name: column.levels for column in reversed(schema.columns)}
-            levels[task or ""] = self.model.tasks_
+            levels[task or ""] = self.model.tasks_.tolist()
         roles = {name: kind for name, kind in ((task, "category"), (key, "id")) if name is not None}
         return task, roles | kinds, levels
 

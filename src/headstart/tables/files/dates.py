@@ -54,8 +54,8 @@ def _guess(texts: Array, name: str) -> Array:
     for other in others:
         if (differ := ~np.isclose(first, other, rtol=0, equal_nan=True)).any():
             raise InputError(
-                f"Column {name!r} has dates such as {texts[differ][0]!r}, whose day and month could "
-                "be either way round. Say which with --date-format, for example '%d/%m/%Y'."
+                f"Column {name!r} has dates such as {texts[differ][0]!r}, whose day and month "
+                "could be swapped. Say which with --date-format, for example '%d/%m/%Y'."
             )
     named = matches(texts, r"\pL{3}")  # a month in words can only be read one way
     return np.where(np.isnan(first) & named, np.fmax.reduce(readings), first)

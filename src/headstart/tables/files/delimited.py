@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import io
 import re
 from collections.abc import Collection
 from itertools import islice
@@ -15,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from headstart.errors import InputError
+from headstart.compute import Array
+from headstart.errors import InputError, counted
 from headstart.tables.files.cells import as_cells
 from headstart.tables.files.header import SEARCHED_ROWS, find_header, name_columns
 
@@ -58,7 +58,7 @@ def _as_utf8(data: bytes, source: str, encoding: str | None) -> bytes:
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
             "--encoding, or save it as CSV in UTF-8."
         )
-    return str(best).encode()
+    return data if best.encoding in ("ascii", "utf_8") else str(best).encode()
 
 
 def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[list[str]]]:
@@ -86,39 +86,47 @@ def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[l
 
 def _split(
     body: pa.Buffer, separator: str, width: int, skipped: int, source: str
-) -> tuple[Any, Any]:
-    passed, ragged = [], []
-
-    def misfit(row: Any) -> str:
-        harmless = not row.text.strip(separator + " \t")
-        (passed if harmless else ragged).append(row)
-        return "skip" if harmless else "error"
-
+) -> tuple[list[pa.ChunkedArray], Array]:
     names = list(map(str, range(width)))
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body) if len(body) else io.BytesIO(b"\n"),
-            # One thread, so that a ragged row knows its number.
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+    misfits: list[Any] = []
+
+    def set_aside(row: Any) -> str:
+        misfits.append(row)
+        return "error" if row.text.strip(separator + " \t") else "skip"
+
+    def read(careful: bool) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body if len(body) else b"\n"),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=not careful, block_size=1 << 21
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=misfit,
+                invalid_row_handler=set_aside if careful else None,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
+                check_utf8=False,  # decoding has done that
             ),
         )
+
+    try:
+        try:
+            table = read(careful=False)
+        except pa.ArrowInvalid:
+            table = read(careful=True)  # only on one thread does a ragged row know its number
     except pa.ArrowInvalid as error:
-        if not ragged:
+        if not misfits:
             raise InputError(f"{source} cannot be split into rows: {error}") from error
+        row = misfits[-1]
         raise InputError(
-            f"{source} has {ragged[0].actual_columns} cells at line {skipped + ragged[0].number}, "
-            f"but {width} columns in its header at line {skipped}: {ragged[0].text[:60]!r}. Correct "
+            f"{source} has {counted(row.actual_columns, 'cell')} at line {skipped + row.number}, "
+            f"but {width} columns in its header at line {skipped}: {row.text[:60]!r}. Correct "
             f"or delete the line. A cell that holds {separator!r} needs quotes around it."
         ) from error
-    numbers = np.arange(1, len(table) + len(passed) + 1)
-    return table.columns, skipped + np.delete(numbers, [row.number - 1 for row in passed])
+    numbers = np.arange(1, len(table) + len(misfits) + 1)
+    return table.columns, skipped + np.delete(numbers, [row.number - 1 for row in misfits])

@@ -14,12 +14,14 @@ _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
 
 def tidy(text: str) -> str:
     """One spelling for accents, and no stray spaces."""
-    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+    if not (text.isascii() and text.isprintable()):
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFC", text))
+    return " ".join(text.split())
 
 
 def fold(text: str) -> str:
-    """What spellings that differ only in letter case, width or spacing have in common."""
-    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+    """What spellings that differ only in case, width, spacing or a full stop have in common."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
 
 
 def find_header(

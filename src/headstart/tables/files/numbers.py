@@ -47,8 +47,9 @@ class Spellings:
         if len(marks) != 1 and differ.any():
             commas = self.plain.str.contains(",").to_numpy(bool) & differ
             if commas.any() or marks:
+                example = self.texts[(commas if commas.any() else differ).argmax()]
                 raise InputError(
-                    f"Column {name!r} has {self.texts[(commas if commas.any() else differ).argmax()]!r}, "
+                    f"Column {name!r} has {example!r}, "
                     "and its decimal mark could be a point or a comma. Use one throughout, and say "
                     "which with --decimal point or --decimal comma."
                 )

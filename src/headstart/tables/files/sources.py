@@ -49,7 +49,8 @@ def read_cells(
     encoding: str | None,
 ) -> pd.DataFrame:
     """The files' rows, one after another. In a folder or a list, a file can stand for a task."""
-    paths, frames = expand(locations), []
+    paths = expand(locations)
+    frames: list[pd.DataFrame] = []
     given = [locations] if isinstance(locations, str | os.PathLike) else locations
     several = len(paths) > 1 or Path(given[0]).is_dir()
     for path in paths:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
-from headstart.compute import Array
+from headstart.compute import Array, map_threads
 from headstart.tables.files.dates import looks_like_dates, read_dates
 from headstart.tables.files.numbers import MISSING, Spellings
 from headstart.tables.files.spelling import respell
@@ -33,14 +34,12 @@ class Typist:
 
     def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
         columns, numeric, marks = {}, {}, set()
-        for name, column in cells.items():
-            kind = self.kinds.get(name)
+        items = [(column, self.kinds.get(name)) for name, column in cells.items()]
+        parsed = map_threads(lambda item: self._plain_numbers(*item), items, -1, "Reading")
+        for name, (column, kind), plain in zip(cells.columns, items, parsed, strict=True):
             if kind == "ignore" or not _holds_text(column):
-                columns[name] = column
-            elif (
-                kind in (None, "number")
-                and (plain := self._plain_numbers(column, kind)) is not None
-            ):
+                columns[name] = column.array
+            elif plain is not None:
                 columns[name] = plain
                 marks |= {"."} if (plain[:1000] % 1 > 0).any() else set()
             else:
@@ -50,7 +49,7 @@ class Typist:
                     numeric[name] = texts, spellings
                     marks |= spellings.marks()
                 elif columns[name] is None:
-                    columns[name] = self._categories(texts, name, kind)
+                    columns[name] = self._categories(column, texts, kind)
         for name, (texts, spellings) in numeric.items():
             numbers = spellings.numbers(name, self.decimal, marks)
             problem = "which is not a number. Correct or blank it, or fit with --categorical."
@@ -59,6 +58,8 @@ class Typist:
 
     def _plain_numbers(self, column: pd.Series, kind: str | None) -> Array | None:
         """The fast path, for a column that needs no interpreting."""
+        if kind not in (None, "number") or not _holds_text(column):
+            return None
         cells = pa.array(column, pa.string(), from_pandas=True)
         # 1.250 may be a thousand and more, if the other columns have decimal commas.
         sample = cells[:1000].drop_null().to_numpy(zero_copy_only=False)
@@ -99,14 +100,13 @@ class Typist:
         days = _checked(column, texts, days, missing, problem)
         return (days * 86_400_000).round().astype("datetime64[ms]")
 
-    def _categories(
-        self, texts: Texts, name: str, kind: str | None
-    ) -> pd.arrays.ArrowExtensionArray:
-        texts = respell(texts, name, self.levels.get(name, ()), self.keep_case or kind == "id")
-        cells = pa.array(texts.distinct, pa.string()).take(
-            pa.array(texts.codes, mask=texts.codes < 0)
-        )
-        return pd.arrays.ArrowExtensionArray(cells)
+    def _categories(self, column: pd.Series, texts: Texts, kind: str | None) -> Any:
+        name, keep_case = str(column.name), self.keep_case or kind == "id"
+        tidied = respell(texts, name, self.levels.get(name, ()), keep_case)
+        if tidied is texts:
+            return column.array
+        codes = pa.array(tidied.codes, mask=tidied.codes < 0)
+        return pd.arrays.ArrowExtensionArray(pa.array(tidied.distinct, pa.string()).take(codes))
 
 
 def _holds_text(column: pd.Series) -> bool:
