@@ -45,7 +45,7 @@ def propagate(
     covariance: Array,
     sites: Array,
     sweeps: int = 20,
-    tolerance: float = 0.01,
+    tolerance: float = 0.05,
     loadings: Array = NO_LOADINGS,
 ) -> Propagated:
     """Refine `sites` in place, until no score moves by `tolerance` standard deviations."""

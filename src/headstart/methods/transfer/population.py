@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from headstart.compute import Array, map_threads
 from headstart.inference import empirical_bayes, ep
@@ -20,6 +20,8 @@ _TASKS_PER_GROUP = 4
 _MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the classes
 _JUDGING_ROWS = 100
 _FEW_SHOTS = 24
+_MANY_TASKS = 100
+_WORTHWHILE = 0.001  # as a share of the held-out loss
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def _class_directions(tasks: Tasks, assumed: Hyperprior) -> Array:
 
 def _judge(population: _Population, chosen: Array, sizes: list[int], n_jobs: int | None) -> Array:
     """Each number of groups' share, by how well it predicts a few labels of held-out tasks."""
-    folds = 2 if len(chosen) >= 100 else 4
+    folds = 2 if len(chosen) >= _MANY_TASKS else 4
 
     def held_out_evidence(fold: int) -> Array:
         known = population.tasks(chosen[chosen % folds != fold], _JUDGING_ROWS)
@@ -120,7 +122,10 @@ def _judge(population: _Population, chosen: Array, sizes: list[int], n_jobs: int
     for _ in range(100):
         counts = softmax(evidence + np.log(shares)[:, None], axis=0).sum(axis=1) + 0.5
         shares = counts / counts.sum()
-    return shares
+    # Every component costs a pass at prediction, so groups must earn theirs where we can tell.
+    gain = (logsumexp(evidence + np.log(shares)[:, None], axis=0) - evidence[0]).sum()
+    idle = len(chosen) >= _MANY_TASKS and gain < -_WORTHWHILE * evidence[0].sum()
+    return np.eye(len(sizes))[0] if idle else shares
 
 
 def _few_shot_cuts(sizes: Array) -> Array:

@@ -1,0 +1,155 @@
+"""Time the public interface, from frames in to results out, beside a peer in the same run.
+
+python benchmarks/speed.py [logistic transfer latency scaling threads wide fits] [--folder DIR]
+"""
+
+import copy
+import tracemalloc
+from collections.abc import Callable
+from time import perf_counter
+from timeit import repeat
+
+import numpy as np
+import pandas as pd
+from accuracy import build_parser, load_tables
+from peers import GPBOOST_PEERS
+from protocol import split
+from real_tables import TABLES
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+import headstart as hs
+
+Rows = tuple[pd.DataFrame, np.ndarray]
+
+
+def seconds(call: Callable[[], object], runs: int = 3) -> float:
+    return min(repeat(call, number=1, repeat=runs))
+
+
+def simulate(tasks: int, rows: int, columns: int, first: int = 0) -> Rows:
+    rng, task = np.random.default_rng(first), np.repeat(np.arange(tasks), rows)
+    values = rng.standard_normal((columns, len(task)))
+    score = values[0] - values[1] + rng.normal(size=tasks)[task] + rng.logistic(size=len(task))
+    return pd.DataFrame(values.T, copy=False).add_prefix("c").assign(task=first + task), score > 0
+
+
+def batch_time(model: hs.TransferClassifier, labelled: Rows, query: pd.DataFrame) -> float:
+    return seconds(lambda: copy.deepcopy(model).adapt(*labelled).predict_proba(query))
+
+
+def new_people(count: int) -> tuple[pd.DataFrame, Rows, pd.DataFrame]:
+    """The verbagg table, and new people resampled from it with 8 labels and 8 queries each."""
+    table = TABLES["verbagg"]()
+    rng, rows_of = np.random.default_rng(0), np.array(list(table.groupby("task").indices.values()))
+    picked = rng.permuted(rows_of[rng.integers(len(rows_of), size=count)], axis=1)
+    names = np.repeat([f"new_{number}" for number in range(count)], 8)
+    labelled, query = (
+        table.take(part.ravel()).assign(task=names) for part in np.hsplit(picked[:, :16], 2)
+    )
+    return table, (labelled.drop(columns="y"), labelled["y"]), query.drop(columns="y")
+
+
+def fitted(table: pd.DataFrame) -> hs.TransferClassifier:
+    return hs.TransferClassifier("task", random_state=0).fit(table.drop(columns="y"), table["y"])
+
+
+def logistic() -> str:
+    model = hs.LearnedPriorLogistic("task").fit(*simulate(100, 100, 64))
+    (X, y), query = simulate(50_000, 8, 64, 100), simulate(50_000, 1, 64, 100)[0]
+    ours = batch_time(model, (X, y), query)
+    # The peer gets ready-made arrays, and is timed on 2,000 tasks that have both classes.
+    values, labels = X.drop(columns="task").to_numpy().reshape(-1, 8, 64), y.reshape(-1, 8)
+    mixed, started = np.flatnonzero(labels.any(axis=1) & ~labels.all(axis=1))[:2000], perf_counter()
+    for task in mixed:
+        peer = LogisticRegression(solver="liblinear").fit(values[task], labels[task])
+        peer.predict_proba(values[task, :1])
+    theirs = (perf_counter() - started) / len(mixed) * 50_000
+    return f"{ours:.2f} s, {theirs / ours:.0f} times faster than liblinear"
+
+
+def transfer() -> str:
+    table, (X, y), query = new_people(10_000)
+    ours, peer = batch_time(fitted(table), (X, y), query), GPBOOST_PEERS["gpboost_slopes"](table)
+    theirs = seconds(lambda: peer(X.assign(y=y), query), runs=1)
+    return f"{ours:.2f} s, {theirs / ours:.1f} times faster than GPBoost with slopes"
+
+
+def one_row_time(model: hs.TransferClassifier) -> float:
+    X, y = simulate(200, 1, 20)
+    rows, times = [(X[at : at + 1], y[at : at + 1]) for at in range(len(X))], []
+    for row, label in rows:
+        started = perf_counter()
+        model.adapt(row, label).predict_proba(row)
+        times.append(perf_counter() - started)
+    return float(np.median(times))
+
+
+def latency() -> str:
+    model = hs.TransferClassifier("task", random_state=0).fit(*simulate(100, 10, 20))
+    few = one_row_time(copy.deepcopy(model))
+    many = one_row_time(model.adapt(*simulate(999_900, 2, 20, 100)))
+    return f"{many * 1000:.1f} ms with a million tasks, {many / few:.2f} times that with 100"
+
+
+def scaling() -> str:
+    """Memory is what NumPy and Python allocate at the peak, and tracing it is part of both times."""
+    tables, lines = [simulate(tasks, 10, 20) for tasks in (100_000, 1_000_000)], []
+    for method in (hs.LearnedPriorLogistic, hs.TransferClassifier):
+        times = []
+        for X, y in tables:
+            tracemalloc.start()
+            started = perf_counter()
+            method("task", random_state=0).fit(X, y)
+            times.append(perf_counter() - started)
+            extra = tracemalloc.get_traced_memory()[1] / X.memory_usage().sum()
+            tracemalloc.stop()
+        growth = (
+            f"{times[1] / times[0]:.1f} times a tenth, extra memory {extra:.1f} times the input"
+        )
+        lines.append(f"{method.__name__} {times[1]:.0f} s, {growth}")
+    return "; ".join(lines)
+
+
+def threads() -> str:
+    table, labelled, query = new_people(30_000)
+    model = fitted(table)
+    one, two = (batch_time(model.set_params(n_jobs=n), labelled, query) for n in (1, 2))
+    return f"two threads are {one / two:.2f} times faster"
+
+
+def wide() -> str:
+    sources, labelled = simulate(200, 50, 1000), simulate(2000, 8, 1000, 200)
+    lines = []
+    for method in (hs.LearnedPriorLogistic, hs.TransferClassifier):
+        started = perf_counter()
+        model = method("task", random_state=0).fit(*sources)
+        fit, batch = perf_counter() - started, batch_time(model, labelled, labelled[0][::8])
+        lines.append(
+            f"{method.__name__} fits in {fit:.1f} s, and serves 2,000 tasks in {batch:.1f} s"
+        )
+    return "; ".join(lines)
+
+
+def fits(tables: dict[str, pd.DataFrame]) -> str:
+    ours = theirs = 0.0
+    for table in tables.values():
+        sources, started = next(split(table))[0], perf_counter()
+        fitted(sources)
+        ours, started = ours + perf_counter() - started, perf_counter()
+        GPBOOST_PEERS["gpboost_trees_slopes"](sources)
+        theirs += perf_counter() - started
+    return f"{ours:.0f} s, against {theirs:.0f} s for GPBoost with trees and slopes"
+
+
+if __name__ == "__main__":
+    parser = build_parser(__doc__)
+    parser.add_argument("names", nargs="*", help="default: all")
+    options = parser.parse_args()
+    benchmarks = {
+        each.__name__: each for each in (logistic, transfer, latency, scaling, threads, wide)
+    }
+    benchmarks["fits"] = lambda: fits(load_tables(options))
+    with threadpool_limits(1):
+        for name in options.names or benchmarks:
+            print(f"{name}: {benchmarks[name]()}", flush=True)
