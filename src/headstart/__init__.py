@@ -58,7 +58,7 @@ _HOMES = {
     "show_progress": "progress",
     "stack_labels": "tables.wide",
 }
-_SUBMODULES = ("datasets", "evaluation")
+_SUBMODULES = ("cluster", "datasets", "evaluation")
 
 
 def __getattr__(name: str) -> Any:

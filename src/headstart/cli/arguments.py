@@ -1,6 +1,6 @@
 """The commands and their options. This imports nothing heavy."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, _ArgumentGroup
 from pathlib import Path
 
 from headstart import __version__
@@ -83,6 +83,9 @@ def _fit(parser: ArgumentParser) -> None:
     _seed(parser)
     _jobs(parser)
     _output(parser, "MODEL", "the model file to write", required=True)
+    _cluster(parser).add_argument(
+        "--max-rows", metavar="N", type=int, help="the size of the sample; default: 500000"
+    )
 
 
 def _adapt(parser: ArgumentParser) -> None:
@@ -105,6 +108,9 @@ def _predict(parser: ArgumentParser) -> None:
     )
     _jobs(parser)
     _output(parser, "FILE", "a .csv or .parquet file; default: standard output")
+    cluster = _cluster(parser)
+    cluster.add_argument("--labelled", metavar="DIR", type=Path, help="Parquet rows to adapt on")
+    cluster.add_argument("--label", metavar="COL", help="their label column; default: as at fit")
 
 
 def _explain(parser: ArgumentParser) -> None:
@@ -177,6 +183,14 @@ def _labels(parser: ArgumentParser, replaced: str) -> None:
         metavar="COL",
         help=f"instead of {replaced}: columns or quoted globs, each column a task of its own",
     )
+
+
+def _cluster(parser: ArgumentParser) -> _ArgumentGroup:
+    group = parser.add_argument_group(
+        "on a Dask cluster", "DATA, and the output of predict, are folders of Parquet files."
+    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="such as tcp://host:8786, or local")
+    return group
 
 
 def _for_task(parser: ArgumentParser) -> None:

@@ -5,6 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 import headstart as hs
+from headstart.cli import clustered
 from headstart.cli.inputs import protect, read_query
 from headstart.cli.outputs import write_table
 from headstart.cli.printing import note, print_table
@@ -14,6 +15,11 @@ from headstart.methods.base import FewShotClassifier
 
 
 def predict(args: Namespace) -> None:
+    if args.scheduler is not None:
+        clustered.predict(args)
+        return
+    if args.labelled is not None or args.label is not None:
+        raise InputError("--labelled and --label need --scheduler. On one machine, use adapt.")
     protect(args.output, [*args.data, args.model])
     model = hs.load(args.model)
     model.set_params(

@@ -1,0 +1,108 @@
+"""Adapt and predict partition by partition, so that no process holds all the tasks."""
+
+import copy
+import pickle
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from headstart.cluster.frames import column_names, require_task
+from headstart.cluster.shuffling import by_task, in_order
+from headstart.compute import Array
+from headstart.errors import InputError, listing
+from headstart.methods.base import FewShotClassifier
+from headstart.tables.frames import find_column
+from headstart.tables.labels import encode_labels
+
+
+def predict(
+    model: FewShotClassifier,
+    labelled: dd.DataFrame | None,
+    query: dd.DataFrame,
+    label: str = "y",
+    *,
+    prefix: str = "",
+) -> dd.DataFrame:
+    """A lazy frame of the query's columns, `prediction`, and `p_<class>` for each class.
+
+    Rows keep their index, but not their order. `model` does not change.
+
+    Parameters
+    ----------
+    model
+        A fitted model with a task column. Labels that it already holds count too.
+    labelled
+        Rows to adapt on, or `None`. A task's rows may be in any partitions.
+    query
+        Rows to predict.
+    label
+        The column of `labelled` that holds the labels.
+    prefix
+        Put before the name of each new column.
+    """
+    model._check_settings()
+    schema = model._state.schema
+    task = str(require_task(schema.task))
+    needed = {column.name: "feature" for column in schema.columns} | {task: "task"}
+    _require_columns(query, "query", needed)
+    names = [f"{prefix}prediction", *(f"{prefix}p_{each}" for each in model.classes_)]
+    if clashes := [name for name in names if name in query.columns]:
+        raise InputError(
+            f"The table already has a column named {listing(clashes)}. "
+            "Rename the new columns with a prefix, for example new_."
+        )
+    meta = _answered(query._meta, model, np.empty((0, len(model.classes_))), names)
+    # As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses.
+    shipped = dask.delayed(pickle.loads)(pickle.dumps(model))
+    if labelled is None:
+        return query.map_partitions(_predict, shipped, names, meta=meta)
+    needed |= {label: "label"} | ({} if schema.key is None else {schema.key: "key"})
+    _require_columns(labelled, "labelled", needed)
+    partitions = max(labelled.npartitions, query.npartitions)
+    pairs = zip(
+        by_task(query, task, partitions).to_delayed(),
+        by_task(labelled[list(needed)], task, partitions).to_delayed(),
+        strict=True,
+    )
+    answers = [dask.delayed(_adapt_and_predict)(*pair, shipped, label, names) for pair in pairs]
+    return dd.from_delayed(answers, meta=meta, verify_meta=False)
+
+
+def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> None:
+    names = column_names(frame, title)
+    for name, role in roles.items():
+        try:
+            find_column(names, name, role)
+        except InputError as error:
+            raise InputError(str(error).replace("The table", f"The {title} table", 1)) from None
+
+
+def _adapt_and_predict(
+    query: pd.DataFrame,
+    labelled: pd.DataFrame,
+    model: FewShotClassifier,
+    label: str,
+    names: list[str],
+) -> pd.DataFrame:
+    if len(labelled):
+        rows = in_order(labelled)
+        # Some methods would take on a new class, but the output's columns are already fixed.
+        encode_labels(rows[label], model.classes_)
+        model = copy.deepcopy(model).adapt(rows, rows[label])
+    return _predict(in_order(query), model, names)
+
+
+def _predict(query: pd.DataFrame, model: FewShotClassifier, names: list[str]) -> pd.DataFrame:
+    chances = model.predict_proba(query) if len(query) else np.empty((0, len(model.classes_)))
+    return _answered(query, model, chances, names)
+
+
+def _answered(
+    query: pd.DataFrame, model: FewShotClassifier, chances: Array, names: list[str]
+) -> pd.DataFrame:
+    # The type comes from the classes, so that an empty partition has the same one as the others.
+    classes = pd.Series(model.classes_).infer_objects().array
+    answers = [classes.take(chances.argmax(axis=1)), *chances.T]
+    return query.assign(**dict(zip(names, answers, strict=True)))
