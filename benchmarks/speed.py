@@ -93,7 +93,7 @@ def latency() -> str:
 
 
 def scaling() -> str:
-    """Memory is what NumPy and Python allocate at the peak, and tracing it is part of both times."""
+    """Memory is what NumPy and Python allocate at the peak, and tracing it slows both fits."""
     tables, lines = [simulate(tasks, 10, 20) for tasks in (100_000, 1_000_000)], []
     for method in (hs.LearnedPriorLogistic, hs.TransferClassifier):
         times = []

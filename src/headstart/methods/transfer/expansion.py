@@ -92,9 +92,12 @@ def _interactions(sample: Sample, slope: Array) -> tuple[Array, Array]:
     redundancy = sizes / np.maximum(sizes - 1, 1)  # a category's indicators sum to one
     z = np.triu(agreement / np.sqrt(variance * np.outer(redundancy, redundancy) + 1e-9), 1)
     pairs, blocks = np.zeros((2, 0), int), np.zeros(0, int)
-    strongest = np.argsort(-z.ravel(), kind="stable")[: (z > _PAIR_Z).sum()]
+    # The more pairs are tested, the further the best of them gets by chance.
+    needed = _PAIR_Z * max(1.0, np.log(z.size / 2 + 1) / 6)
+    strongest = np.argsort(-z.ravel(), kind="stable")[: min((z > needed).sum(), _PRODUCTS)]
     for block, (one, other) in enumerate(zip(*np.unravel_index(strongest, z.shape), strict=True)):
-        products = np.array(np.nonzero(np.outer(members[:, one], members[:, other])))
+        terms = np.flatnonzero(members[:, one]), np.flatnonzero(members[:, other])
+        products = np.reshape(np.meshgrid(*terms, indexing="ij"), (2, -1))
         if len(blocks) + products.shape[1] <= _PRODUCTS:
             pairs, blocks = np.hstack([pairs, products]), np.r_[blocks, [block] * products.shape[1]]
     return pairs, blocks
