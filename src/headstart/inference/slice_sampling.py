@@ -63,8 +63,9 @@ def dirichlet_chain(
 
     The prior is m ~ Dirichlet(`base`), with a normal log alpha of the given mean and deviation.
     `curves` tabulates the log likelihood's term for each level, then for the total. The density is
-    raised to the power `heat`. Mass moves between pairs of levels with alpha fixed, then alpha
-    moves.
+    raised to the power `heat`. Sweeps alternate between moving each level alone, which mixes best
+    when alpha is free, and trading mass within pairs, which still mixes when alpha is pinned. Each
+    sweep then rescales all the levels.
     """
     levels, (centre, spread) = len(base), log_concentration
     log_alpha = centre + spread * rng.standard_normal()
@@ -73,19 +74,14 @@ def dirichlet_chain(
     chain, densities = np.empty((draws, levels)), np.empty(draws)
     commonest = np.argsort(-curves[:levels, -1, 1])
     # Each source that has a level narrows its share; the curve's first slope counts those sources.
-    widths = 5 / np.sqrt(1 + curves[:levels, 0, 1] / GRID_STEP)
+    widths = 5 / np.sqrt(1 + curves[:levels, 0, 1] / GRID_STEP) / heat
     for sweep in range(warmup + draws):
-        # A level moves freely against a common one, and hardly at all against a rare one.
-        other = commonest[sweep % max(levels // 2, 1)]
-        for one in range(levels):
-            if one == other:
-                continue
-            both = np.logaddexp(logs[one], logs[other])
-            pair = curves, one, other, base[one], base[other], both, heat
-            width = widths[one] / heat
-            odds = slice_step(_pair_density, pair, logs[one] - logs[other], width, rng)
-            logs[other] = both - _softplus(odds)
-            logs[one] = logs[other] + odds
+        if sweep % 2:
+            log_alpha = _move_levels(logs, curves, base, log_concentration, heat, widths, rng)
+        else:
+            # A level moves freely against a common one, and hardly at all against a rare one.
+            partner = commonest[sweep // 2 % max(levels // 2, 1)]
+            _move_pairs(logs, curves, base, partner, heat, widths, rng)
         given = curves, logs, log_alpha, centre, spread, heat
         moved = slice_step(_scale_density, given, log_alpha, min(3 * spread, 1.5) / heat, rng)
         density = _scale_density(moved, given) / heat
@@ -98,6 +94,56 @@ def dirichlet_chain(
             for level in range(levels):
                 chain[sweep - warmup, level] = logs[level]
     return chain, densities
+
+
+@inline_kernel
+def _move_levels(
+    logs: Array,
+    curves: Array,
+    base: Array,
+    log_concentration: tuple[float, float],
+    heat: float,
+    widths: Array,
+    rng: np.random.Generator,
+) -> float:
+    """Update each level in place with the others fixed, and return the new log alpha."""
+    masses, total_base = np.exp(logs), base.sum()
+    for one in range(len(logs)):
+        masses[one] = 0.0  # subtracting it from the total instead could cancel to zero
+        given = curves, one, base[one], total_base, masses.sum(), log_concentration, heat
+        logs[one] = slice_step(_level_density, given, logs[one], widths[one], rng)
+        masses[one] = math.exp(logs[one])
+    return math.log(masses.sum())
+
+
+@inline_kernel
+def _move_pairs(
+    logs: Array,
+    curves: Array,
+    base: Array,
+    partner: int,
+    heat: float,
+    widths: Array,
+    rng: np.random.Generator,
+) -> None:
+    """Trade mass in place between each level and the partner, which leaves alpha as it is."""
+    for one in range(len(logs)):
+        if one == partner:
+            continue
+        both = np.logaddexp(logs[one], logs[partner])
+        given = curves, one, partner, base[one], base[partner], both, heat
+        odds = slice_step(_pair_density, given, logs[one] - logs[partner], widths[one], rng)
+        logs[partner] = both - _softplus(odds)
+        logs[one] = logs[partner] + odds
+
+
+@inline_kernel
+def _level_density(log_mass: float, given: Any) -> float:
+    curves, one, base, total_base, rest, (centre, spread), heat = given
+    log_alpha = math.log(rest + math.exp(log_mass))
+    prior = base * log_mass - total_base * log_alpha - 0.5 * ((log_alpha - centre) / spread) ** 2
+    likelihood = _read(curves, one, log_mass) - _read(curves, len(curves) - 1, log_alpha)
+    return heat * (prior + likelihood)
 
 
 @inline_kernel
