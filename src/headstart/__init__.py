@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
     from headstart.report.result import Evaluation, evaluate
+    from headstart.storage.locking import locked
     from headstart.tables.wide import stack_labels
 
 __version__ = "0.1.0"
@@ -38,6 +39,7 @@ __all__ = [
     "VirtualInstanceKNN",
     "evaluate",
     "load",
+    "locked",
     "read_table",
     "show_progress",
     "stack_labels",
@@ -54,6 +56,7 @@ _HOMES = {
     "VirtualInstanceKNN": "methods.knn",
     "evaluate": "report.result",
     "load": "methods.saving",
+    "locked": "storage.locking",
     "read_table": "methods.reading",
     "show_progress": "progress",
     "stack_labels": "tables.wide",

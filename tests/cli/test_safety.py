@@ -9,7 +9,6 @@ import pytest
 from simulated import people
 
 import headstart as hs
-from headstart.storage.locking import locked
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
@@ -44,7 +43,7 @@ def adapting(model, task):
 
 
 def test_adapts_at_once_lose_no_labels(model):
-    with locked(model):  # both queue here, so they really do compete
+    with hs.locked(model):  # both queue here, so they really do compete
         racers = [start(*adapting(model, task)) for task in ("ann", "bob")]
         with pytest.raises(subprocess.TimeoutExpired):
             racers[0].wait(4)
@@ -56,7 +55,7 @@ def test_a_kill_in_mid_write_leaves_the_old_file_and_frees_the_lock(model):
     before = model.read_bytes()
     killed = start(*adapting(model, "ann"), launch=("-c", KILLED_IN_MID_WRITE))
     assert finish(killed)[0] == -signal.SIGKILL
-    with locked(model):
+    with hs.locked(model):
         assert model.read_bytes() == before
 
 
