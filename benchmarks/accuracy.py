@@ -68,7 +68,7 @@ def category_flags(table: pd.DataFrame) -> list[bool]:
 
 
 def read_table(path: Path, task_column: str, label_column: str) -> pd.DataFrame:
-    rows = pd.read_csv(path, dtype={task_column: str}, float_precision="round_trip")
+    rows = pd.read_csv(path, dtype={task_column: str})
     for name in (task_column, label_column):
         if name not in rows:
             raise ValueError(f"no column {name!r}; see --task-column and --label-column")

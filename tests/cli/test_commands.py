@@ -39,6 +39,34 @@ def test_the_commands_match_the_library(run, tables, method):
     assert run("explain", "model", "new0").out.strip()
 
 
+@pytest.mark.parametrize("command", ["predict", "suggest"])
+@pytest.mark.parametrize("name", ["out.xlsx", "out.json", "out.parquet.gz"])
+def test_an_output_format_that_we_do_not_write_is_refused(run, tables, command, name):
+    assert ".csv" in run(command, "model", "query.csv", "-o", name, status=2).err
+    assert not Path(name).exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [("OUT.PARQUET", pd.read_parquet), ("out.TSV.GZ", pd.read_table), ("a.tsv.csv", pd.read_csv)],
+)
+def test_the_end_of_the_name_sets_the_output_format(run, tables, name, read):
+    run("predict", "model", "query.csv", "-o", name)
+    assert list(read(name)) == [*tables[-1], "prediction", "p_2", "p_10"]
+
+
+def test_wrong_turns_get_directions(run, tables):
+    assert "named the model file" in run("predict", "query.csv", "model", status=2).err
+    assert "from adapt" in run("explain", "model", "new0", status=2).err
+
+
+def test_a_row_id_as_the_task_gets_a_warning(run, tables):
+    pd.read_csv("sources.csv").rename_axis("id").to_csv("ids.csv")
+    fit = "fit", "ids.csv", "--label", "buys", "--method", "learned-prior", "-o", "model"
+    assert "task column 'id' looks like a row id" in run(*fit, "--task", "id").err
+    assert "task column" not in run(*fit, "--task", "person").err
+
+
 def test_outputs_can_go_to_other_files(run, tables):
     before = Path("model").read_bytes()
     run("adapt", "model", "labels.csv", "-o", "adapted")

@@ -107,7 +107,7 @@ def _predict(parser: ArgumentParser) -> None:
         help="what a task without labels gets; default: the prior, with a note",
     )
     _jobs(parser)
-    _output(parser, "FILE", "a .csv or .parquet file; default: standard output")
+    _output(parser, "FILE", "a .csv, .tsv or .parquet file; default: standard output")
     cluster = _cluster(parser)
     cluster.add_argument("--labelled", metavar="DIR", type=Path, help="Parquet rows to adapt on")
     cluster.add_argument("--label", metavar="COL", help="their label column; default: as at fit")
@@ -124,7 +124,7 @@ def _suggest(parser: ArgumentParser) -> None:
     _for_task(parser)
     parser.add_argument("-n", type=int, default=3, help=f"rows per task; {_DEFAULT}")
     _jobs(parser)
-    _output(parser, "FILE", "a .csv or .parquet file; default: standard output")
+    _output(parser, "FILE", "a .csv, .tsv or .parquet file; default: standard output")
 
 
 def _reproduce(parser: ArgumentParser) -> None:

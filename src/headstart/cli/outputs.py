@@ -6,14 +6,29 @@ from pathlib import Path
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from headstart.errors import InputError
 from headstart.storage.atomic import replacing
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"\s*[+-][$€£]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?\s*"
+_TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt")
+
+
+def check_format(output: Path | None) -> None:
+    """Refuse a name, such as out.xlsx, that promises a format which we do not write."""
+    if (
+        output is not None
+        and not _is_parquet(output)
+        and _text_suffix(output) not in _TEXT_SUFFIXES
+    ):
+        raise InputError(
+            f"Cannot write {output} in the format that its name implies. "
+            "End the name in .csv, which spreadsheets open, or in .tsv or .parquet."
+        )
 
 
 def write_table(frame: pd.DataFrame, output: Path | None) -> None:
-    if output is not None and output.suffix == ".parquet":
+    if output is not None and _is_parquet(output):
         with replacing(output) as file:
             frame.to_parquet(file, index=False)
         return
@@ -23,9 +38,17 @@ def write_table(frame: pd.DataFrame, output: Path | None) -> None:
         safe.to_csv(sys.stdout.buffer, index=False)
         return
     with replacing(output) as file:
-        separator = "\t" if ".tsv" in output.suffixes else ","
-        compression = "gzip" if output.suffix == ".gz" else None
+        separator = "\t" if _text_suffix(output) == ".tsv" else ","
+        compression = "gzip" if output.suffix.lower() == ".gz" else None
         safe.to_csv(file, sep=separator, index=False, compression=compression)
+
+
+def _is_parquet(output: Path) -> bool:
+    return output.suffix.lower() == ".parquet"
+
+
+def _text_suffix(output: Path) -> str:
+    return Path(output.name.lower().removesuffix(".gz")).suffix
 
 
 def _defused(column: pd.Series) -> pd.Series:

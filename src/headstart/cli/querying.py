@@ -7,7 +7,7 @@ import pandas as pd
 import headstart as hs
 from headstart.cli import clustered
 from headstart.cli.inputs import protect, read_query
-from headstart.cli.outputs import write_table
+from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
 from headstart.errors import InputError, counted, listing
 from headstart.methods.advice import AdvisingClassifier
@@ -21,6 +21,7 @@ def predict(args: Namespace) -> None:
     if args.labelled is not None or args.label is not None:
         raise InputError("--labelled and --label need --scheduler. On one machine, use adapt.")
     protect(args.output, [*args.data, args.model])
+    check_format(args.output)
     model = hs.load(args.model)
     model.set_params(
         n_jobs=args.jobs, on_unknown_task=args.on_unknown_task or model.on_unknown_task
@@ -56,6 +57,7 @@ def explain(args: Namespace) -> None:
 
 def suggest(args: Namespace) -> None:
     protect(args.output, [*args.data, args.model])
+    check_format(args.output)
     model = hs.load(args.model)
     if not isinstance(model, AdvisingClassifier):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")

@@ -35,7 +35,7 @@ from headstart.tables.labels import as_labels, encode_labels, extend_classes, le
 from headstart.tables.limits import check_width
 from headstart.tables.schema import ONLY_TASK, Schema, learn_schema
 from headstart.tables.store import TaskStore, sorted_batch
-from headstart.tables.suspicions import warn_if_continuous, warn_of_leaks
+from headstart.tables.suspicions import warn_if_continuous, warn_if_row_ids, warn_of_leaks
 from headstart.tables.text import spell
 
 
@@ -95,6 +95,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         _note_left_out(schema)
         if self.classes is None:
             warn_if_continuous(labels.name, classes, len(labels))
+        warn_if_row_ids(self.task, len(batch.starts) - 1, len(batch.labels))
         warn_of_leaks(schema, batch)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         with serial_blas():
@@ -251,7 +252,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         names = spell(tasks)
         if len(unknown := names[self._state.store.sizes(names) == 0]):
             hint = did_you_mean(unknown[0], self.tasks_[:10_000])
-            raise InputError(f"The model has no labels for task {listing(unknown)}.{hint}")
+            raise InputError(
+                f"The model has no labels for task {listing(unknown)}.{hint} "
+                "A new task gets its labels from adapt."
+            )
         return names
 
 

@@ -75,7 +75,7 @@ MALFORMED = (
 def damaged(path: str | os.PathLike[str], cause: Exception) -> InputError:
     return InputError(
         f"{os.fspath(path)} is damaged or is not a headstart model ({cause}). "
-        "Restore it from a copy, or fit again."
+        "Check that you named the model file. If you did, restore it from a copy or fit again."
     )
 
 

@@ -1,4 +1,4 @@
-"""Signs that a usable table is not what the user meant: a leaked label, or a continuous one."""
+"""Signs that a usable table is not what the user meant, such as a leaked label."""
 
 import warnings
 
@@ -16,6 +16,7 @@ _LEAST_SURPRISES = 25
 _UNEXPLAINED_SHARE = 0.02
 _MANY_CLASSES = 20
 _ROWS_PER_CLASS = 5
+_MANY_TASKS = 20
 
 
 def warn_of_leaks(schema: Schema, batch: Batch) -> None:
@@ -72,5 +73,14 @@ def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
         message = (
             f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
             "each is taken as a class of its own. If it is a quantity, cut it into a few ranges."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def warn_if_row_ids(task: object, tasks: int, rows: int) -> None:
+    if tasks == rows >= _MANY_TASKS:
+        message = (
+            f"The task column {task!r} looks like a row id: each of its {tasks:,} tasks has one "
+            "row, which cannot show how tasks differ. Name a column that groups the rows."
         )
         warnings.warn(message, DataWarning, stacklevel=3)
