@@ -121,6 +121,20 @@ def test_suggest_prints_rows_of_the_input(run, tables):
     assert set(lines) <= set(Path("query.csv").read_text().splitlines())
 
 
+def test_suggest_skips_a_row_of_totals(run, tables):
+    clean = run("suggest", "model", "query.csv").out
+    lines = Path("query.csv").read_text().splitlines()
+    Path("summed.csv").write_text("\n".join([*lines, "Total,99" + "," * (lines[0].count(",") - 1)]))
+    summed = run("suggest", "model", "summed.csv")
+    assert summed.out == clean
+    assert f"totals at line {len(lines) + 1}" in summed.err
+
+
+def test_suggest_notes_an_unknown_task(run, tables):
+    pd.read_csv("query.csv")[:4].assign(person="mistyped").to_csv("typo.csv", index=False)
+    assert "4 rows had an unknown task" in run("suggest", "model", "typo.csv").err
+
+
 def test_the_default_method_reports_novelty(run, tables):
     run("fit", "sources.csv", *ROLES, "--effort", "linear", "-o", "model")
     assert hs.load("model").effort == "linear"

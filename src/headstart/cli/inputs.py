@@ -71,10 +71,14 @@ def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame
     return X, y
 
 
-def read_query(args: Namespace, model: FewShotClassifier) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_query(
+    args: Namespace, model: FewShotClassifier, keep_total: bool = True
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells as the file has them, and the same rows as the model needs them."""
     read = reader(args, model=model)
     cells = read.cells(args.data)
+    if not keep_total:
+        cells = read.without_total(cells)
     if args.for_task is None:
         return cells, read.typed(cells)
     name = task_column(model.task, "--for")

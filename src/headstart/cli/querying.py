@@ -61,8 +61,10 @@ def suggest(args: Namespace) -> None:
     model = hs.load(args.model)
     if not isinstance(model, AdvisingClassifier):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
-    table, rows = read_query(args, model)
-    write_table(table.iloc[model.set_params(n_jobs=args.jobs).suggest(rows, args.n)], args.output)
+    table, rows = read_query(args, model, keep_total=False)
+    chosen = model.set_params(n_jobs=args.jobs).suggest(rows, args.n)
+    _note_unseen(model, rows)
+    write_table(table.iloc[chosen], args.output)
 
 
 def _note_unseen(model: FewShotClassifier, rows: pd.DataFrame) -> None:

@@ -20,6 +20,7 @@ from headstart.tables.values import matches
 from headstart.tables.wide import label_columns
 
 _WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_TOTALS = ("total", "totals", "grand total")
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
@@ -42,6 +43,13 @@ class Reader:
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, kinds, _ = self._expected()
         return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding)
+
+    def without_total(self, cells: pd.DataFrame) -> pd.DataFrame:
+        if not _ends_in_total(cells, self._expected()[0]):
+            return cells
+        message = f"Skipped the row of totals at {cells.index.name} {cells.index[-1]}."
+        warnings.warn(message, DataWarning, stacklevel=2)
+        return cells.iloc[:-1]
 
     def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
         task, kinds, levels = self._expected()
@@ -139,13 +147,8 @@ def _labelled_rows(cells: pd.DataFrame, labels: list[str], task: str | None) -> 
         kept |= present
         if absent.any():
             cells = cells.assign(**{name: cells[name].where(present)})
-    for name in cells.columns[:1].union([task] if task in cells else []):
-        if len(cells) and str(cells[name].iloc[-1]).strip().lower() in (
-            "total",
-            "totals",
-            "grand total",
-        ):
-            kept[-1] &= (cells[name] == cells[name].iloc[-1]).sum() > 1
+    if _ends_in_total(cells, task):
+        kept[-1] = False
     if not kept.any():
         raise InputError(f"No row has a label in column {labels[0]!r}.")
     if skipped := int((~kept).sum()):
@@ -153,6 +156,15 @@ def _labelled_rows(cells: pd.DataFrame, labels: list[str], task: str | None) -> 
         message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."
         warnings.warn(message, DataWarning, stacklevel=4)
     return cells[kept] if skipped else cells
+
+
+def _ends_in_total(cells: pd.DataFrame, task: str | None) -> bool:
+    """A name that other rows share is a task or a category, not a spreadsheet's sum."""
+    return len(cells) > 0 and any(
+        str(cells[name].iloc[-1]).strip().lower() in _TOTALS
+        and (cells[name] == cells[name].iloc[-1]).sum() == 1
+        for name in cells.columns[:1].union([task] if task in cells else [])
+    )
 
 
 def _whole_numbers(labels: pd.Series) -> pd.Series:
