@@ -199,3 +199,13 @@ def test_any_column_is_typed_or_refused(cells):
         except hs.InputError:
             continue
         assert len(typed) == len(cells)
+
+
+def test_endings_in_capitals_mean_the_same(run):
+    Path("tasks").mkdir()
+    for name, rows in TABLE.groupby("person"):
+        rows.drop(columns="person").to_csv(f"tasks/{name}.CSV.GZ", index=False, compression="gzip")
+    run("fit", "tasks", *FIT)
+    assert set(hs.load("model").tasks_) == set(TABLE.person)
+    Path("torn.PARQUET").write_bytes(TABLE.to_parquet()[10:99])
+    assert "damaged Parquet" in run("predict", "model", "torn.PARQUET", status=2).err

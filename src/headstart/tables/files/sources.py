@@ -30,7 +30,7 @@ def expand(locations: Location | Sequence[Location]) -> list[Path]:
             inside = [
                 each
                 for each in sorted(path.iterdir())
-                if each.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+                if _without_gz(each).suffix.lower() in _SUFFIXES
                 and not each.name.startswith((".", "~$"))
             ]
             if not inside:
@@ -56,7 +56,7 @@ def read_cells(
     for path in paths:
         frame = _read_one(path, [*wanted, *(frames[0] if frames else ())], sheet, encoding)
         if several and task is not None and task not in frame:
-            frame.insert(0, task, Path(path.name.removesuffix(".gz")).stem)
+            frame.insert(0, task, _without_gz(path).stem)
         if frames and (odd := set(frame) ^ set(frames[0])):
             raise InputError(
                 f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}."
@@ -65,6 +65,10 @@ def read_cells(
             frame.index = (frame.index.astype(str) + f" of {path}").rename(frame.index.name)
         frames.append(frame)
     return pd.concat(frames) if len(frames) > 1 else frames[0]
+
+
+def _without_gz(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def _read_one(
@@ -79,7 +83,7 @@ def _read_one(
             raise InputError(f"{source} is a damaged gzip file ({error}).") from error
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_sheet(data, source, wanted, sheet)
-    if not data.startswith(b"PAR1\x15") and path.suffix != ".parquet":
+    if not data.startswith(b"PAR1\x15") and path.suffix.lower() != ".parquet":
         return read_delimited(data, source, wanted, encoding)
     try:
         table = pyarrow.parquet.read_table(pa.BufferReader(data))
