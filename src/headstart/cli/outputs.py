@@ -8,6 +8,7 @@ from pandas.api.types import is_numeric_dtype
 
 from headstart.errors import InputError
 from headstart.storage.atomic import replacing
+from headstart.tables.files.sources import without_gz
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"\s*[+-][$€£]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?\s*"
@@ -48,7 +49,7 @@ def _is_parquet(output: Path) -> bool:
 
 
 def _text_suffix(output: Path) -> str:
-    return Path(output.name.lower().removesuffix(".gz")).suffix
+    return without_gz(output).suffix.lower()
 
 
 def _defused(column: pd.Series) -> pd.Series:

@@ -30,7 +30,7 @@ def expand(locations: Location | Sequence[Location]) -> list[Path]:
             inside = [
                 each
                 for each in sorted(path.iterdir())
-                if _without_gz(each).suffix.lower() in _SUFFIXES
+                if without_gz(each).suffix.lower() in _SUFFIXES
                 and not each.name.startswith((".", "~$"))
             ]
             if not inside:
@@ -56,7 +56,7 @@ def read_cells(
     for path in paths:
         frame = _read_one(path, [*wanted, *(frames[0] if frames else ())], sheet, encoding)
         if several and task is not None and task not in frame:
-            frame.insert(0, task, _without_gz(path).stem)
+            frame.insert(0, task, without_gz(path).stem)
         if frames and (odd := set(frame) ^ set(frames[0])):
             raise InputError(
                 f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}."
@@ -67,7 +67,7 @@ def read_cells(
     return pd.concat(frames) if len(frames) > 1 else frames[0]
 
 
-def _without_gz(path: Path) -> Path:
+def without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
