@@ -20,10 +20,12 @@ def reweight(
     cells: Array,
     learned: Array,
     starts: Array,
+    learned_evidence: bool,
 ) -> tuple[Array, Array, Array]:
     """Each task's counts, its weights on each block's draws, and its log evidence.
 
-    The draws already reflect `learned` rows, which must not reweight them a second time.
+    The draws already reflect `learned` rows, which must not reweight them a second time. Without
+    `learned_evidence` those rows are only counted, which is far quicker.
     """
     tasks, (blocks, draws) = len(starts) - 1, weights.shape
     counts, evidence = np.zeros((tasks, len(block_of))), np.zeros(tasks)
@@ -40,6 +42,9 @@ def reweight(
                         continue
                     block, chance = block_of[cell], 0.0
                     here, total, weight = counts[task, cell], seen[block], own[task, block]
+                    counts[task, cell], seen[block] = here + 1, total + 1
+                    if wanted and not learned_evidence:
+                        continue
                     for draw in range(draws):
                         weight[draw] *= (parameters[cell, draw] + here) / (
                             totals[block, draw] + total
@@ -48,7 +53,6 @@ def reweight(
                     for draw in range(draws):
                         weight[draw] *= 1.0 / chance
                     evidence[task] += math.log(chance)
-                    counts[task, cell], seen[block] = here + 1, total + 1
     return counts, own, evidence
 
 

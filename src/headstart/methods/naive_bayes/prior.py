@@ -70,6 +70,7 @@ class DirichletPrior(Prior):
             self.cells.of(labelled.values, labelled.labels),
             labelled.rows.learned,
             labelled.starts,
+            len(self.groups) > 1,  # the evidence serves only to choose between groups
         )
         fits = [
             dirichlet.reweight(group.parameters, totals, group.weights, self.cells.block_of, *rows)
