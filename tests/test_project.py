@@ -1,16 +1,24 @@
 """The docs' examples run, and imports point one way."""
 
 import ast
+import json
 import re
 import runpy
 import shlex
 from pathlib import Path
 
 import pytest
+from interface import examples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLES = examples(ROOT)
+# A released page that has not changed runs once.
+EXAMPLES |= {
+    f"released-{name}": blocks
+    for name, blocks in json.loads((ROOT / "tests/released/examples.json").read_text()).items()
+    if blocks != EXAMPLES.get(name, [])[: len(blocks)]
+}
 LAYERS = [
     "cli",
     "experiments",
@@ -28,13 +36,11 @@ LAYERS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_in_the_docs_run(page, run):
     """A page's blocks share one namespace and one folder."""
     namespace = {}
-    for language, code in BLOCK.findall(page.read_text()):
+    for language, code in EXAMPLES[page]:
         if language == "python":
             exec(code, namespace)
         else:

@@ -1,0 +1,48 @@
+"""Programs and model files of every release keep working."""
+
+import json
+
+import numpy as np
+import pytest
+from interface import HERE, command_line, python_interface
+from numpy.testing import assert_allclose
+from recipes import replay
+
+import headstart as hs
+
+RELEASED = json.loads((HERE / "interface.json").read_text())
+MODELS = sorted(HERE.glob("format*/*.headstart"))
+
+
+def test_released_names_arguments_and_flags_remain():
+    current = python_interface() | command_line()
+    assert not RELEASED.keys() - current.keys()
+    for name, parts in RELEASED.items():
+        assert not set(parts) - set(current[name]), name
+        if not name.startswith("$"):
+            added = set(current[name]) - set(parts)
+            assert all("=" in argument for argument in added), f"{name} needs a new argument"
+
+
+@pytest.mark.filterwarnings("ignore::headstart.DataWarning")
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_saved_models_predict_as_recorded(path, tmp_path):
+    recorded = np.loadtxt(path.with_suffix(".txt"))
+    assert_allclose(replay(hs.load(path)), recorded, atol=1e-7)
+    hs.load(path).save(tmp_path / "again")
+    assert_allclose(replay(hs.load(tmp_path / "again")), recorded, atol=1e-7)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_first_format_is_kept_with_every_stage(classes):
+    models = map(hs.load, HERE.glob(f"format1/transfer*-{classes}.headstart"))
+    assert {stage for model in models for stage in model.stages_} == {
+        "linear effects",
+        "level effects",
+        "smooth effects",
+        "interactions",
+        "trees",
+        "groups of tasks",
+        "correction",
+        "guard",
+    }
