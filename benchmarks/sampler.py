@@ -16,7 +16,7 @@ import numpyro.distributions as dist
 from numpyro.infer import MCMC, NUTS
 
 import headstart as hs
-from headstart.inference.diagnostics import effective_size
+from headstart.methods.naive_bayes.diagnostics import effective_size
 
 CHAINS, DRAWS = 4, 500
 

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 from headstart.errors import DataWarning, InputError, UnknownTaskWarning
 
 if TYPE_CHECKING:
+    from headstart.core.reading import read_table
+    from headstart.core.saving import load
+    from headstart.encoding.wide import stack_labels
     from headstart.evaluation.scorer import FewShotScorer
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.knn import VirtualInstanceKNN
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
-    from headstart.methods.reading import read_table
-    from headstart.methods.saving import load
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
     from headstart.report.result import Evaluation, evaluate
     from headstart.storage.locking import locked
-    from headstart.tables.wide import stack_labels
 
 __version__ = "0.1.0"
 
@@ -55,11 +55,11 @@ _HOMES = {
     "TransferClassifier": "methods.transfer",
     "VirtualInstanceKNN": "methods.knn",
     "evaluate": "report.result",
-    "load": "methods.saving",
+    "load": "core.saving",
     "locked": "storage.locking",
-    "read_table": "methods.reading",
+    "read_table": "core.reading",
     "show_progress": "progress",
-    "stack_labels": "tables.wide",
+    "stack_labels": "encoding.wide",
 }
 _SUBMODULES = ("cluster", "datasets", "evaluation")
 

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 
-from headstart.inference.newton import solve_map
+from headstart.methods.logistic.newton import solve_map
 
 
 def objective(weights, X, y, mean, precision):

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal, stats
 
-from headstart.inference.diagnostics import effective_size, split_r_hat
-from headstart.inference.hyperprior import Curves
-from headstart.inference.slice_sampling import dirichlet_chain, slice_step
+from headstart.methods.naive_bayes.diagnostics import effective_size, split_r_hat
+from headstart.methods.naive_bayes.hyperprior import Curves
+from headstart.methods.naive_bayes.slice_sampling import dirichlet_chain, slice_step
 
 NORMAL, GAMMA, CAUCHY, TWO_PEAKS, FLAT, UNDEFINED = range(6)
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import headstart as hs
-from headstart.inference.network import posteriors
+from headstart.methods.knn.network import posteriors
 
 
 def knn(**settings):

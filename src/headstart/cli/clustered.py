@@ -7,8 +7,8 @@ import headstart as hs
 from headstart.cli.parquet_folders import protect_folder, read_folder, with_labels, write_folder
 from headstart.cli.printing import note
 from headstart.cli.scheduler import connected, require_dask
+from headstart.core.estimator import FewShotClassifier
 from headstart.errors import InputError
-from headstart.methods.base import FewShotClassifier
 
 _ONE_MACHINE_ONLY = ("labels", "for_task", "sheet", "encoding", "decimal", "date_format")
 

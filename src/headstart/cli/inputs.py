@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from headstart.cli.printing import note
+from headstart.core.estimator import FewShotClassifier
+from headstart.core.reading import Reader
+from headstart.encoding.frames import find_column
+from headstart.encoding.wide import label_columns, stack_labels
 from headstart.errors import InputError, counted
-from headstart.methods.base import FewShotClassifier
-from headstart.methods.reading import Reader
-from headstart.tables.files.sources import expand
-from headstart.tables.frames import find_column
-from headstart.tables.wide import label_columns, stack_labels
+from headstart.files.sources import expand
 
 _WIDE_TASK = "task"
 

@@ -7,8 +7,8 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from headstart.errors import InputError
-from headstart.storage.atomic import replacing
-from headstart.tables.files.sources import without_gz
+from headstart.files.atomic import replacing
+from headstart.files.sources import without_gz
 
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"\s*[+-][$€£]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?\s*"

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import pyarrow as pa
 
+from headstart.encoding.frames import find_column
 from headstart.errors import InputError
-from headstart.tables.files.sources import expand
-from headstart.tables.frames import find_column
+from headstart.files.sources import expand
 
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame

@@ -9,9 +9,9 @@ from headstart.cli import clustered
 from headstart.cli.inputs import protect, read_query
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
+from headstart.core.advice import AdvisingClassifier
+from headstart.core.estimator import FewShotClassifier
 from headstart.errors import InputError, counted, listing
-from headstart.methods.advice import AdvisingClassifier
-from headstart.methods.base import FewShotClassifier
 
 
 def predict(args: Namespace) -> None:

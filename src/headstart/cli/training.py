@@ -15,8 +15,8 @@ from headstart.cli.inputs import (
     task_column,
 )
 from headstart.cli.printing import note, print_table
+from headstart.core.estimator import FewShotClassifier
 from headstart.errors import InputError, counted, listing
-from headstart.methods.base import FewShotClassifier
 from headstart.methods.registry import estimator_class
 from headstart.storage.locking import locked
 

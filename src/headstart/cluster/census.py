@@ -14,8 +14,8 @@ from dask.delayed import Delayed
 
 from headstart.cluster.frames import id_hashes
 from headstart.compute import Array
-from headstart.tables.limits import check_classes
-from headstart.tables.text import as_ids
+from headstart.encoding.limits import check_classes
+from headstart.encoding.text import as_ids
 
 _MERGED_AT_ONCE = 8
 _FEWEST_TASKS = 200

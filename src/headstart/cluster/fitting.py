@@ -8,11 +8,11 @@ from sklearn.utils import check_random_state
 from headstart.cluster.census import Plan, take_census
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.sampling import draw_sample
+from headstart.core.estimator import FewShotClassifier
+from headstart.core.settings import require_count
+from headstart.encoding.frames import find_column
+from headstart.encoding.labels import encode_labels, learn_classes
 from headstart.errors import InputError
-from headstart.methods.base import FewShotClassifier
-from headstart.methods.settings import require_count
-from headstart.tables.frames import find_column
-from headstart.tables.labels import encode_labels, learn_classes
 
 Model = TypeVar("Model", bound=FewShotClassifier)
 

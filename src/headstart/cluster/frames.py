@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.frames import as_frame
+from headstart.encoding.text import as_ids
 from headstart.errors import InputError
-from headstart.tables.frames import as_frame
-from headstart.tables.text import as_ids
 
 
 def column_names(frame: Any, title: str) -> list[str]:

@@ -11,10 +11,10 @@ import pandas as pd
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.shuffling import by_task, in_order
 from headstart.compute import Array
+from headstart.core.estimator import FewShotClassifier
+from headstart.encoding.frames import find_column
+from headstart.encoding.labels import encode_labels
 from headstart.errors import InputError, listing
-from headstart.methods.base import FewShotClassifier
-from headstart.tables.frames import find_column
-from headstart.tables.labels import encode_labels
 
 
 def predict(

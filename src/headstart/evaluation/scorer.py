@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
+from headstart.core.estimator import FewShotClassifier
+from headstart.core.settings import require_count
+from headstart.encoding.frames import as_frame, find_column
+from headstart.encoding.labels import as_labels, encode_labels
+from headstart.encoding.text import as_ids
 from headstart.errors import InputError, listing, require_choice
 from headstart.evaluation.contestants import adapted, last_step
 from headstart.evaluation.measures import MEAN_MEASURES, episode_measures
 from headstart.evaluation.splits import Grouped, drawn
-from headstart.methods.base import FewShotClassifier
-from headstart.methods.settings import require_count
-from headstart.tables.frames import as_frame, find_column
-from headstart.tables.labels import as_labels, encode_labels
-from headstart.tables.text import as_ids
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array
+from headstart.core.settings import require_count
+from headstart.encoding.batch import ranges, starts_of
 from headstart.errors import InputError
-from headstart.methods.settings import require_count
-from headstart.tables.batch import ranges, starts_of
 
 SHOTS = (0, 2, 4, 8, 16, 32)
 _AFFORDING = 0.6

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array, map_threads
+from headstart.core.settings import require_count
 from headstart.errors import InputError, counted, require_choice
 from headstart.evaluation import contestants, splits
 from headstart.evaluation.comparisons import compare, summarise, task_outcomes
@@ -18,7 +19,6 @@ from headstart.evaluation.portrait import portrait
 from headstart.evaluation.table import Table
 from headstart.evaluation.verdict import decide
 from headstart.methods.logistic import LearnedPriorLogistic
-from headstart.methods.settings import require_count
 from headstart.methods.transfer import TransferClassifier
 
 _EPISODES_WANTED = 400

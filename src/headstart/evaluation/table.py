@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.batch import Rows
+from headstart.encoding.frames import as_frame, cell_error, find_column
+from headstart.encoding.kinds import infer_kind
+from headstart.encoding.labels import as_labels, encode_labels, learn_classes
+from headstart.encoding.schema import Schema, learn_schema
+from headstart.encoding.values import read_days, read_numbers
 from headstart.errors import InputError
 from headstart.evaluation.splits import Grouped
-from headstart.tables.batch import Rows
-from headstart.tables.frames import as_frame, cell_error, find_column
-from headstart.tables.kinds import infer_kind
-from headstart.tables.labels import as_labels, encode_labels, learn_classes
-from headstart.tables.schema import Schema, learn_schema
-from headstart.tables.values import read_days, read_numbers
 
 
 @dataclass(frozen=True)

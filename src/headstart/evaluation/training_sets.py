@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from headstart.encoding.text import as_ids
 from headstart.errors import InputError
 from headstart.evaluation import splits
-from headstart.tables.text import as_ids
 
 
 def nested_sets(

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from headstart.core.contracts import Prior, Sources
+from headstart.core.estimator import FewShotClassifier
+from headstart.core.settings import require_count, require_positive
 from headstart.errors import require_choice
-from headstart.methods.base import FewShotClassifier
 from headstart.methods.knn.learning import neighbour_prior
 from headstart.methods.logistic.baselines import pooled_logistic
 from headstart.methods.logistic.learning import base_prior
 from headstart.methods.naive_bayes.learning import flat_prior
-from headstart.methods.settings import require_count, require_positive
-from headstart.methods.steps import Prior, Sources
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -6,7 +6,7 @@ import headstart
 from headstart.errors import require_choice
 
 if TYPE_CHECKING:
-    from headstart.methods.base import FewShotClassifier
+    from headstart.core.estimator import FewShotClassifier
 
 METHODS = {
     "transfer": "TransferClassifier",

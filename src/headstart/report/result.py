@@ -10,7 +10,7 @@ from headstart.errors import require_choice
 from headstart.evaluation.findings import MEASURES, Findings
 from headstart.evaluation.study import Plan, run_study
 from headstart.evaluation.table import prepare
-from headstart.storage.atomic import replacing
+from headstart.files.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

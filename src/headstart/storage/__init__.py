@@ -1,1 +1,1 @@
-"""The model file: settings and arrays in, the same out. Knows no method."""
+"""Task stores, and the model file with its migrations. Knows no method."""

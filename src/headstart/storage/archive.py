@@ -13,7 +13,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.errors import InputError
-from headstart.storage.atomic import replacing
+from headstart.files.atomic import replacing
 
 FORMAT_VERSION = 1
 _MANIFEST = "model.json"

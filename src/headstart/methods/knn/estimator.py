@@ -7,15 +7,15 @@ import pandas as pd
 from scipy.special import entr
 
 from headstart.compute import Array
+from headstart.core.advice import AdvisingClassifier
+from headstart.core.contracts import Sources
+from headstart.core.settings import require_positive
+from headstart.encoding.batch import Batch
 from headstart.errors import InputError, require_choice
-from headstart.inference.neighbours import uncertain_and_apart
-from headstart.methods.advice import AdvisingClassifier
 from headstart.methods.knn.learning import neighbour_prior
 from headstart.methods.knn.library import hashed
+from headstart.methods.knn.neighbours import uncertain_and_apart
 from headstart.methods.knn.prior import NeighbourPosterior, NeighbourPrior
-from headstart.methods.settings import require_positive
-from headstart.methods.steps import Sources
-from headstart.tables.batch import Batch
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from headstart.core.contracts import Sources
+from headstart.core.settings import require_count, require_positive
+from headstart.encoding.design import Design, learn_design
 from headstart.methods.knn.library import Library
 from headstart.methods.knn.prior import NeighbourPrior
 from headstart.methods.knn.search import OwnRows, own_votes
-from headstart.methods.settings import require_count, require_positive
-from headstart.methods.steps import Sources
-from headstart.tables.design import Design, learn_design
 
 _CANDIDATES = (1, 3, 5, 7, 11, 15)
 _TRIAL_SOURCES = 100

@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from sklearn.neighbors import NearestNeighbors
 
 from headstart.compute import Array
-from headstart.inference.neighbours import thin
-from headstart.inference.network import learn_tree
+from headstart.encoding.batch import Batch, Rows, starts_of
+from headstart.encoding.design import Design
+from headstart.methods.knn.neighbours import thin
+from headstart.methods.knn.network import learn_tree
 from headstart.methods.knn.search import OwnRows, build_index, fixed_labels, shared_votes
-from headstart.tables.batch import Batch, Rows, starts_of
-from headstart.tables.design import Design
 
 _SPACING_NEIGHBOURS = 32
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.methods.checks import (
+from headstart.core.checks import (
     LARGEST,
     check_array,
     check_design,
@@ -16,13 +16,13 @@ from headstart.methods.checks import (
     check_starts,
     require,
 )
+from headstart.core.contracts import Posterior, Prior
+from headstart.encoding.batch import Batch
+from headstart.encoding.columns import Column
+from headstart.encoding.schema import Schema
 from headstart.methods.knn.library import Library, hashed, relevance
 from headstart.methods.knn.search import OwnRows, fixed_labels, own_votes, shared_votes
 from headstart.methods.knn.tables import Relabelling
-from headstart.methods.steps import Posterior, Prior
-from headstart.tables.batch import Batch
-from headstart.tables.columns import Column
-from headstart.tables.schema import Schema
 
 _VIRTUAL_SHARE = 0.7
 

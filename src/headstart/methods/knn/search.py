@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from headstart.compute import Array
-from headstart.inference.neighbours import TIE, vote
-from headstart.tables.batch import CHUNK_COST
+from headstart.encoding.batch import CHUNK_COST
+from headstart.methods.knn.neighbours import TIE, vote
 
 # From (tasks, points found) to where each is in the soft labels, those labels, and their masses.
 Labeller = Callable[[Array, Array], tuple[Array, Array, Array]]

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, gammaln
 
 from headstart.compute import Array
-from headstart.inference.network import posteriors
 from headstart.methods.knn.library import Library
+from headstart.methods.knn.network import posteriors
 
 _PRIOR_ODDS = 1 / 3
 _STRUCTURE_LOG_ODDS = 3.0

@@ -8,17 +8,17 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 
 from headstart.compute import Array
-from headstart.inference import laplace
-from headstart.methods.checks import (
+from headstart.core.checks import (
     check_numbers,
     check_rows,
 )
+from headstart.core.contracts import Prior, Sources
+from headstart.encoding.batch import Batch, Rows
+from headstart.encoding.columns import Column
+from headstart.encoding.schema import Schema
+from headstart.methods.logistic import laplace
 from headstart.methods.logistic.learning import base_prior
 from headstart.methods.logistic.prior import WeightPosterior, WeightPrior
-from headstart.methods.steps import Prior, Sources
-from headstart.tables.batch import Batch, Rows
-from headstart.tables.columns import Column
-from headstart.tables.schema import Schema
 
 _SUMMARY_ROWS = 500
 _SUMMARY_SHARE = 0.05

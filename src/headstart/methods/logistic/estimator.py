@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from headstart.core.advice import BayesianClassifier
+from headstart.core.contracts import Sources
+from headstart.core.settings import require_count, require_positive
 from headstart.errors import InputError, require_choice
-from headstart.methods.advice import BayesianClassifier
 from headstart.methods.logistic.learning import (
     base_prior,
     learn_from_fits,
@@ -15,8 +17,6 @@ from headstart.methods.logistic.learning import (
 )
 from headstart.methods.logistic.own_prior import override
 from headstart.methods.logistic.prior import WeightPrior
-from headstart.methods.settings import require_count, require_positive
-from headstart.methods.steps import Sources
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

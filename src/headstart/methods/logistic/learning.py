@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from headstart.compute import Array, map_threads
+from headstart.core.contracts import Sources
+from headstart.encoding.design import INTERCEPT, learn_design
 from headstart.inference.links import log_loss, score_count
 from headstart.methods.logistic.prior import WeightPrior
-from headstart.methods.steps import Sources
-from headstart.tables.design import INTERCEPT, learn_design
 
 _CANDIDATE_SPREADS = np.geomspace(1 / 32, 4, 15)
 _TUNING_TASKS = 500

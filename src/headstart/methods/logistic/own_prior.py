@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from headstart.compute import Array
+from headstart.encoding.design import INTERCEPT, Design
+from headstart.encoding.schema import Schema
 from headstart.errors import InputError, did_you_mean, listing
-from headstart.tables.design import INTERCEPT, Design
-from headstart.tables.schema import Schema
 
 
 def override(learned: Array, given: Any, setting: str, design: Design, schema: Schema) -> Array:

@@ -10,23 +10,23 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from headstart.compute import Array
-from headstart.errors import listing
-from headstart.inference import laplace
-from headstart.inference.empirical_bayes import diagonal
-from headstart.inference.links import probabilities, score_count
-from headstart.inference.mixture import Beliefs, Mixture
-from headstart.inference.newton import solve_map
-from headstart.methods.checks import (
+from headstart.core.checks import (
     check_design,
     check_numbers,
     require,
 )
-from headstart.methods.steps import BayesianPosterior, Prior
-from headstart.methods.weights import weight_table
-from headstart.tables.batch import Batch
-from headstart.tables.columns import Column
-from headstart.tables.design import Design
-from headstart.tables.schema import Schema
+from headstart.core.contracts import BayesianPosterior, Prior
+from headstart.core.effects import weight_table
+from headstart.encoding.batch import Batch
+from headstart.encoding.columns import Column
+from headstart.encoding.design import Design
+from headstart.encoding.schema import Schema
+from headstart.errors import listing
+from headstart.inference.links import probabilities, score_count
+from headstart.inference.mixture import Beliefs, Mixture
+from headstart.methods.logistic import laplace
+from headstart.methods.logistic.newton import solve_map
+from headstart.methods.transfer.empirical_bayes import diagonal
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.methods.checks import (
+from headstart.core.checks import (
     check_numbers,
     check_positions,
     require,
 )
-from headstart.methods.steps import Sources
-from headstart.tables.batch import Batch, starts_of
-from headstart.tables.columns import Column
-from headstart.tables.design import MAX_LEVELS
-from headstart.tables.schema import Schema
+from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch, starts_of
+from headstart.encoding.columns import Column
+from headstart.encoding.design import MAX_LEVELS
+from headstart.encoding.schema import Schema
 
 
 @dataclass(frozen=True)

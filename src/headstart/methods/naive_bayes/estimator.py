@@ -8,14 +8,14 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from headstart.compute import Array
-from headstart.inference.hyperprior import Sampler
-from headstart.methods.advice import BayesianClassifier
+from headstart.core.advice import BayesianClassifier
+from headstart.core.contracts import Sources
+from headstart.core.relatedness import by_prediction
+from headstart.core.settings import require_count, require_positive
+from headstart.encoding.batch import Batch
+from headstart.methods.naive_bayes.hyperprior import Sampler
 from headstart.methods.naive_bayes.learning import learn_hierarchy
 from headstart.methods.naive_bayes.prior import DirichletPrior
-from headstart.methods.relatedness import by_prediction
-from headstart.methods.settings import require_count, require_positive
-from headstart.methods.steps import Sources
-from headstart.tables.batch import Batch
 
 _WORST_R_HAT = 1.05
 _FEWEST_EFFECTIVE = 100

@@ -3,12 +3,12 @@
 import numpy as np
 
 from headstart.compute import Array, map_threads
-from headstart.inference.clustering import find_groups
-from headstart.inference.hyperprior import Curves, Draws, Sampler
+from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch
 from headstart.methods.naive_bayes.cells import Cells, learn_cells
+from headstart.methods.naive_bayes.clustering import find_groups
+from headstart.methods.naive_bayes.hyperprior import Curves, Draws, Sampler
 from headstart.methods.naive_bayes.prior import DirichletPrior, Group
-from headstart.methods.steps import Sources
-from headstart.tables.batch import Batch
 
 _MAX_COUNTS = 20_000_000
 _MAX_CLUSTERED_COUNTS = 300_000

@@ -9,17 +9,17 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from headstart.compute import Array
-from headstart.inference import dirichlet
-from headstart.methods.checks import (
+from headstart.core.checks import (
     check_array,
     check_numbers,
     require,
 )
+from headstart.core.contracts import BayesianPosterior, Prior
+from headstart.encoding.batch import Batch
+from headstart.encoding.columns import Column
+from headstart.encoding.schema import Schema
+from headstart.methods.naive_bayes import dirichlet
 from headstart.methods.naive_bayes.cells import Cells
-from headstart.methods.steps import BayesianPosterior, Prior
-from headstart.tables.batch import Batch
-from headstart.tables.columns import Column
-from headstart.tables.schema import Schema
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from headstart.inference.forest import Forest
-from headstart.inference.mixture import Mixture
-from headstart.inference.votes import BANDWIDTHS
-from headstart.methods.checks import (
+from headstart.core.checks import (
     LARGEST,
     check_array,
     check_design,
@@ -13,9 +10,12 @@ from headstart.methods.checks import (
     check_positions,
     require,
 )
+from headstart.encoding.columns import Column
+from headstart.inference.mixture import Mixture
 from headstart.methods.transfer.correction import Correction
+from headstart.methods.transfer.forest import Forest
 from headstart.methods.transfer.shared import SharedEffects
-from headstart.tables.columns import Column
+from headstart.methods.transfer.votes import BANDWIDTHS
 
 _LINEAR_CLUES = 9 + 2 * (BANDWIDTHS + 1)  # as stacked by `Neighbourhood.clues`
 

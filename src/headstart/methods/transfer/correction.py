@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.forest import Forest
+from headstart.encoding.batch import Batch
 from headstart.inference.links import probabilities
-from headstart.inference.votes import neighbour_votes
+from headstart.methods.transfer.forest import Forest
 from headstart.methods.transfer.shared import Inputs
-from headstart.tables.batch import Batch
+from headstart.methods.transfer.votes import neighbour_votes
 
 
 class Seen(NamedTuple):

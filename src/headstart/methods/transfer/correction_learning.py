@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array, map_threads
-from headstart.inference.boosting import Growth, boost, clear_gain
+from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch
 from headstart.inference.links import log_loss, probabilities
-from headstart.methods.steps import Sources
+from headstart.methods.transfer.boosting import Growth, boost, clear_gain
 from headstart.methods.transfer.correction import Clues, Correction, Neighbourhood
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.shared import Inputs
-from headstart.tables.batch import Batch
 
 _SHOTS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
 _QUERIES = 8

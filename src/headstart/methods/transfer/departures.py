@@ -3,10 +3,10 @@
 import numpy as np
 
 from headstart.compute import Array
+from headstart.encoding.batch import Batch
 from headstart.inference import ep
-from headstart.inference.empirical_bayes import diagonal
+from headstart.methods.transfer.empirical_bayes import diagonal
 from headstart.methods.transfer.shared import task_features
-from headstart.tables.batch import Batch
 
 
 class Departures:

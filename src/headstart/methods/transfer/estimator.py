@@ -6,16 +6,16 @@ from typing import Literal, cast
 import numpy as np
 import pandas as pd
 
+from headstart.core.advice import BayesianClassifier
+from headstart.core.chunked import per_chunk
+from headstart.core.contracts import Sources
+from headstart.core.settings import require_positive
+from headstart.encoding.design import encoded_widths
+from headstart.encoding.schema import Schema
 from headstart.errors import InputError, require_choice
-from headstart.methods.advice import BayesianClassifier
-from headstart.methods.chunked import per_chunk
-from headstart.methods.settings import require_positive
-from headstart.methods.steps import Sources
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.size import check_size
-from headstart.tables.design import encoded_widths
-from headstart.tables.schema import Schema
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

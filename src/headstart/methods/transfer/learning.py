@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.methods.steps import Sources
+from headstart.core.contracts import Sources
 from headstart.methods.transfer.correction_learning import learn_correction
 from headstart.methods.transfer.population import learn_population, with_guard
 from headstart.methods.transfer.prior import TransferPrior

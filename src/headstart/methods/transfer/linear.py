@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array, kernel
-from headstart.inference.empirical_bayes import shrunk_variances
+from headstart.encoding.batch import chunks
 from headstart.methods.transfer.departures import Departures
+from headstart.methods.transfer.empirical_bayes import shrunk_variances
 from headstart.methods.transfer.levels import LevelFit
 from headstart.methods.transfer.sample import Sample
-from headstart.tables.batch import chunks
 
 _ROUNDS = 10
 _POOLING = 2.0

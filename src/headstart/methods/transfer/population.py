@@ -7,12 +7,13 @@ from scipy.linalg import null_space
 from scipy.special import logsumexp, softmax
 
 from headstart.compute import Array, map_threads
-from headstart.inference import empirical_bayes, ep
-from headstart.inference.empirical_bayes import Hyperprior, Tasks, diagonal
+from headstart.encoding.batch import ranges, starts_of
+from headstart.inference import ep
 from headstart.inference.mixture import Mixture, blend
+from headstart.methods.transfer import empirical_bayes
+from headstart.methods.transfer.empirical_bayes import Hyperprior, Tasks, diagonal
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.shared import rotated, task_features
-from headstart.tables.batch import ranges, starts_of
 
 _MAX_TASKS = 3000
 _GROUPS = (2, 4)

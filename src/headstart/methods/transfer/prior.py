@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.inference.links import probabilities, score_count
-from headstart.inference.mixture import Beliefs, Mixture
-from headstart.methods.checks import (
+from headstart.core.checks import (
     check_numbers,
     check_positions,
 )
-from headstart.methods.steps import BayesianPosterior, Prior
+from headstart.core.contracts import BayesianPosterior, Prior
+from headstart.core.effects import weight_table
+from headstart.encoding.batch import Batch
+from headstart.encoding.columns import Column
+from headstart.encoding.schema import Schema
+from headstart.inference.links import probabilities, score_count
+from headstart.inference.mixture import Beliefs, Mixture
 from headstart.methods.transfer.checks import check_correction, check_mixture, check_shared
 from headstart.methods.transfer.correction import Correction, Seen
 from headstart.methods.transfer.shared import Inputs, SharedEffects, rotated, task_features
-from headstart.methods.weights import weight_table
-from headstart.tables.batch import Batch
-from headstart.tables.columns import Column
-from headstart.tables.schema import Schema
 
 _NEIGHBOURS = 256
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.empirical_bayes import Hyperprior
+from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch, starts_of
+from headstart.encoding.design import MAX_LEVELS, NUMBER, Design, learn_design
 from headstart.inference.links import score_count
-from headstart.methods.steps import Sources
-from headstart.tables.batch import Batch, starts_of
-from headstart.tables.design import MAX_LEVELS, NUMBER, Design, learn_design
+from headstart.methods.transfer.empirical_bayes import Hyperprior
 
 FOLDS = 5
 _MAX_ROWS = 60_000

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.forest import Forest
-from headstart.tables.design import Design
+from headstart.encoding.design import Design
+from headstart.methods.transfer.forest import Forest
 
 
 class Inputs(NamedTuple):

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from headstart.compute import Array
+from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch
 from headstart.inference import ep
-from headstart.inference.boosting import Growth, boost, clear_gain
-from headstart.methods.steps import Sources
+from headstart.methods.transfer.boosting import Growth, boost, clear_gain
 from headstart.methods.transfer.departures import Departures
 from headstart.methods.transfer.expansion import propose
 from headstart.methods.transfer.linear import LinearFit, learn_linear, plain_basis
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.shared import SharedEffects
-from headstart.tables.batch import Batch
 
 _TREES = {
     "num_leaves": 16,

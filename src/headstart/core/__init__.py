@@ -1,0 +1,1 @@
+"""What every estimator shares, and the contracts that a method fulfils."""

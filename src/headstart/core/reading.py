@@ -1,0 +1,176 @@
+"""`read_table`: files to a typed frame, on their own or as a fitted model expects them."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headstart.core.estimator import FewShotClassifier
+from headstart.encoding.frames import find_column
+from headstart.encoding.kinds import KINDS
+from headstart.encoding.numbers import MISSING
+from headstart.encoding.text import as_texts, spell
+from headstart.encoding.typist import Typist
+from headstart.encoding.values import matches
+from headstart.encoding.wide import label_columns
+from headstart.errors import DataWarning, InputError, counted, require_choice
+from headstart.files.sources import Location, read_cells
+
+_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_TOTALS = ("total", "totals", "grand total")
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The two halves of `read_table`, for commands that also echo the cells as they were."""
+
+    task: str | None = None
+    labels: Sequence[str] = ()
+    key: str | None = None
+    model: FewShotClassifier | None = None
+    column_types: Mapping[str, str] = field(default_factory=dict)
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sheet: str | None = None
+    encoding: str | None = None
+    keep_case: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
+
+    def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
+        task, kinds, _ = self._expected()
+        return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding)
+
+    def without_total(self, cells: pd.DataFrame) -> pd.DataFrame:
+        if not _ends_in_total(cells, self._expected()[0]):
+            return cells
+        message = f"Skipped the row of totals at {cells.index.name} {cells.index[-1]}."
+        warnings.warn(message, DataWarning, stacklevel=2)
+        return cells.iloc[:-1]
+
+    def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
+        task, kinds, levels = self._expected()
+        names = cells.columns.tolist()
+        if self.model is None:
+            for name in kinds:
+                find_column(names, name, "task" if name == task else "feature")
+        else:
+            kinds = dict.fromkeys(names, "ignore") | kinds
+        labels = label_columns(names, self.labels) if self.labels else []
+        if labels:
+            cells = _labelled_rows(cells, labels, task)
+        classes = [] if self.model is None else spell(self.model.classes_).tolist()
+        typist = Typist(
+            kinds | dict.fromkeys(labels, "category"),
+            levels | dict.fromkeys(labels, classes),
+            self.keep_case,
+            _MARKS.get(self.decimal or ""),
+            self.date_format,
+        )
+        table = typist.typed(cells)
+        return table.assign(**{name: _whole_numbers(table[name]) for name in labels})
+
+    def _expected(self) -> tuple[str | None, dict[str, str], dict[str, Any]]:
+        """The task column, and the kinds and known spellings of the columns."""
+        if self.decimal is not None:
+            require_choice("decimal", self.decimal, _MARKS)
+        for name, kind in self.column_types.items():
+            require_choice(f"The type of column {name!r}", kind, KINDS)
+        task, key, kinds, levels = (
+            self.task,
+            self.key,
+            dict(self.column_types),
+            dict(self.categories),
+        )
+        if self.model is not None:
+            schema = self.model._state.schema
+            task, key = schema.task, schema.key
+            kinds = {column.name: column.kind for column in reversed(schema.columns)}
+            levels = {column.name: column.levels for column in reversed(schema.columns)}
+            levels[task or ""] = self.model.tasks_.tolist()
+        roles = {name: kind for name, kind in ((task, "category"), (key, "id")) if name is not None}
+        return task, roles | kinds, levels
+
+
+def read_table(
+    source: Location | Sequence[Location],
+    *,
+    task: str | None = None,
+    label: str | Sequence[str] | None = None,
+    model: FewShotClassifier | None = None,
+    column_types: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_case: bool = False,
+    decimal: str | None = None,
+    date_format: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV, TSV, Parquet or Excel files as the command line does. The index holds line numbers.
+
+    Parameters
+    ----------
+    source
+        A file, a folder, a list of them, or "-" for standard input. Files may be gzipped.
+    task, label
+        These columns' names, by which the header is found. Rows without a label are left out. If
+        several files lack the task column, each file is a task.
+    model
+        A fitted model, whose columns then decide the types and spellings.
+    column_types
+        Types by column, as for the estimators.
+    sheet, encoding, decimal, date_format
+        For where the file alone is ambiguous: a sheet's name, a codec, "point" or "comma", and a
+        `strptime` format.
+    keep_case
+        Keep apart the categories that differ only in letter case.
+    """
+    labels = [label] if isinstance(label, str) else label or ()
+    options = sheet, encoding, keep_case, decimal, date_format
+    reader = Reader(task, labels, None, model, column_types or {}, {}, *options)
+    return reader.typed(reader.cells(source))
+
+
+def _labelled_rows(cells: pd.DataFrame, labels: list[str], task: str | None) -> pd.DataFrame:
+    """Units and totals have no label, so they must go before they can spoil a column's type."""
+    kept = np.zeros(len(cells), bool)
+    for name in labels:
+        texts = as_texts(cells[name])
+        absent = np.array([text.strip().lower() in MISSING for text in texts.distinct], bool)
+        # Among words, "none" or "-" may well be a class.
+        absent &= matches(texts.distinct[~absent], _WHOLE).all() | matches(
+            texts.distinct, "(?i)^#?n/a$"
+        )
+        present = ~texts.per_row(absent, True)
+        kept |= present
+        if absent.any():
+            cells = cells.assign(**{name: cells[name].where(present)})
+    if _ends_in_total(cells, task):
+        kept[-1] = False
+    if not kept.any():
+        raise InputError(f"No row has a label in column {labels[0]!r}.")
+    if skipped := int((~kept).sum()):
+        first = f"{cells.index.name} {cells.index[kept.argmin()]}"
+        message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."
+        warnings.warn(message, DataWarning, stacklevel=4)
+    return cells[kept] if skipped else cells
+
+
+def _ends_in_total(cells: pd.DataFrame, task: str | None) -> bool:
+    """A name that other rows share is a task or a category, not a spreadsheet's sum."""
+    return len(cells) > 0 and any(
+        str(cells[name].iloc[-1]).strip().lower() in _TOTALS
+        and (cells[name] == cells[name].iloc[-1]).sum() == 1
+        for name in cells.columns[:1].union([task] if task in cells else [])
+    )
+
+
+def _whole_numbers(labels: pd.Series) -> pd.Series:
+    """A file's labels are text, unless all of them are whole numbers."""
+    texts = as_texts(labels)
+    if not matches(texts.distinct, _WHOLE).all():
+        return labels
+    numbers = pd.Series(texts.per_row(texts.distinct.astype(np.int64), 0), labels.index)
+    return numbers if (texts.codes >= 0).all() else numbers.astype("Int64").mask(texts.codes < 0)

@@ -1,0 +1,145 @@
+"""Encoded rows as the numeric design matrix that linear models take."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from headstart.compute import Array, kernel
+from headstart.encoding.columns import Column
+from headstart.encoding.schema import Schema
+
+INTERCEPT, NUMBER, EQUALS, AT_LEAST, BLANK = range(5)
+MAX_LEVELS = 50
+_REACH = 5.0
+
+_Term = tuple[int, int, float, float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Design:
+    """One entry in each array per term, that is, per column of the matrix.
+
+    A term applies its `rule` to the encoded column `slot`. A number is clipped to `low` and `high`
+    and an indicator compares with the level `low`. The result, or `mean` for a blank or an unseen
+    category, becomes (result - shift) * gain.
+    """
+
+    slot: Array
+    rule: Array
+    low: Array
+    high: Array
+    mean: Array
+    shift: Array
+    gain: Array
+
+    def __len__(self) -> int:
+        return len(self.slot)
+
+    def expand(self, values: Array) -> Array:
+        return _expand(
+            values, self.slot, self.rule, self.low, self.high, self.mean, self.shift, self.gain
+        )
+
+    def units(self, schema: Schema) -> Array:
+        """Multiplying a weight by this gives its effect per unit of the user's column."""
+        scales = np.array([*(column.scale for column in schema.columns), 1.0])
+        return self.gain / np.where(self.rule == NUMBER, scales[self.slot], 1.0)
+
+    def describe(self, schema: Schema) -> pd.DataFrame:
+        """Each term's feature and level, in the table's order, indexed by the term's position."""
+        places = {name: place for place, name in enumerate(schema.names)}
+        rows = []
+        for slot, rule, level in zip(self.slot, self.rule, self.low, strict=True):
+            if rule == INTERCEPT:
+                rows.append((-1, "(intercept)", ""))
+            else:
+                column = schema.columns[slot]
+                rows.append((places[column.name], column.title, _level_name(column, rule, level)))
+        terms = pd.DataFrame(rows, columns=["place", "feature", "level"])
+        return terms.sort_values("place", kind="stable").drop(columns="place")
+
+
+def encoded_widths(schema: Schema) -> Counter[str]:
+    """How many terms each of the table's columns gives, apart from one that marks blanks."""
+    widths: Counter[str] = Counter()
+    for column in schema.columns:
+        widths[column.name] += min(len(column.levels), MAX_LEVELS) or 1
+    return widths
+
+
+def learn_design(
+    schema: Schema, values: Array, *, intercept: bool = True, standardize: bool = True
+) -> Design:
+    """With an intercept every term is centred. Without one, zero keeps the user's meaning."""
+    terms: list[_Term] = [(-1, INTERCEPT, 0.0, 0.0, 1.0, 0.0, 1.0)] if intercept else []
+    for slot, column in enumerate(schema.columns):
+        blank = np.isnan(values[:, slot])
+        present = values[~blank, slot]
+        if column.levels:
+            rule, levels, rates = _indicators(column, present, len(values))
+            for level, rate in zip(levels, rates, strict=True):
+                terms.append((slot, rule, level, level, rate, rate * intercept, 1.0))
+        elif column.kind not in ("category", "ordered"):
+            terms.append(_number(slot, column, present, intercept, standardize))
+        if rate := float(blank.mean()):
+            terms.append((slot, BLANK, 0.0, 0.0, rate, rate * intercept, 1.0))
+    slots, rules, *numbers = np.array(terms, float).reshape(-1, 7).T.copy()
+    return Design(slots.astype(np.int64), rules.astype(np.int64), *numbers)
+
+
+def _number(slot: int, column: Column, present: Array, centre: bool, standardize: bool) -> _Term:
+    mean = float(present.mean(dtype=float)) if len(present) else 0.0
+    # Values far beyond anything that the sources showed would give absurdly sure predictions.
+    low = float(present.min(initial=mean - _REACH))
+    high = float(present.max(initial=mean + _REACH))
+    shift = mean if centre else -column.origin / column.scale
+    gain = 1.0 if standardize else column.scale
+    return slot, NUMBER, low, high, mean, shift, gain
+
+
+def _indicators(column: Column, present: Array, rows: int) -> tuple[int, Array, Array]:
+    counts = np.bincount(present.astype(np.int64), minlength=len(column.levels))
+    if column.kind == "ordered":
+        steps = np.linspace(1, len(counts) - 1, min(len(counts) - 1, MAX_LEVELS)).astype(int)
+        return AT_LEAST, steps, np.cumsum(counts[::-1])[::-1][steps] / max(len(present), 1)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
+    return EQUALS, commonest, counts[commonest] / rows
+
+
+def _level_name(column: Column, rule: int, level: float) -> str:
+    if rule in (NUMBER, BLANK):
+        return "(blank)" if rule == BLANK else ""
+    return (">= " if rule == AT_LEAST else "") + column.levels[int(level)]
+
+
+@kernel
+def _expand(
+    values: Array,
+    slot: Array,
+    rule: Array,
+    low: Array,
+    high: Array,
+    mean: Array,
+    shift: Array,
+    gain: Array,
+) -> Array:
+    matrix = np.empty((len(values), len(slot)))
+    for row in range(len(values)):
+        for term in range(len(slot)):
+            result = mean[term]
+            if rule[term] != INTERCEPT:
+                value = values[row, slot[term]]
+                if rule[term] == BLANK:
+                    result = np.isnan(value)
+                elif rule[term] == NUMBER:
+                    if not np.isnan(value):
+                        result = min(max(value, low[term]), high[term])
+                elif rule[term] == EQUALS:
+                    if not value < 0:
+                        result = value == low[term]
+                elif value >= 0:
+                    result = value >= low[term]
+            matrix[row, term] = (result - shift[term]) * gain[term]
+    return matrix

@@ -1,0 +1,77 @@
+"""Values as canonical text, which is how task ids, keys and categories are matched."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
+
+from headstart.compute import Array
+from headstart.encoding.frames import cell_error
+from headstart.errors import InputError
+
+
+class Texts(NamedTuple):
+    """A column's distinct texts, and each row's position among them (-1 for a blank)."""
+
+    codes: Array
+    distinct: Array
+
+    def per_row(self, per_text: Array, blank: object) -> Array:
+        """Spread one result per distinct text over the rows."""
+        return np.append(per_text, np.array([blank], per_text.dtype))[self.codes]
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+
+
+def as_texts(column: pd.Series) -> Texts:
+    """`7`, `7.0`, `"7"` and `"7.0"` all become `"7"`; `"007"` stays. Spaces alone are a blank."""
+    try:
+        codes, values = pd.factorize(column.array)
+    except (TypeError, pa.ArrowException) as error:
+        raise InputError(
+            f"Column {column.name!r} holds lists, dicts or other nested values. Flatten or drop it."
+        ) from error
+    texts = pc.replace_substring_regex(_spell(values), r"^(0|-?[1-9]\d*)\.0+$", r"\1")
+    blank = pc.equal(pc.utf8_trim_whitespace(texts), "")
+    merged = pc.dictionary_encode(pc.if_else(blank, None, texts))
+    recoded = np.append(merged.indices.fill_null(-1).to_numpy(), -1)
+    return Texts(recoded[codes], merged.dictionary.to_numpy(zero_copy_only=False))
+
+
+def as_ids(column: pd.Series, role: str) -> Texts:
+    texts = as_texts(column)
+    if (blank := texts.codes < 0).any():
+        raise cell_error(column, blank, f"but every row needs a {role}.")
+    return texts
+
+
+def spell(values: object) -> Array:
+    """The canonical text of each of a few values that the user gave as a setting."""
+    listed = values if pd.api.types.is_list_like(values) else [values]
+    texts = as_texts(pd.Series(list(listed), dtype=object))  # type: ignore[call-overload]
+    return texts.per_row(texts.distinct, "")
+
+
+def _spell(values: pd.api.extensions.ExtensionArray) -> pa.Array:
+    if values.dtype.kind in "mM":
+        return pa.array(map(_spell_one, values), pa.large_string())
+    plain = np.asarray(values)
+    if plain.dtype.kind == "f" and np.all((plain == np.floor(plain)) & (abs(plain) < 2.0**63)):
+        plain = plain.astype(np.int64)
+    if plain.dtype.kind in "iu" or infer_dtype(plain) == "string":
+        return pa.array(plain).cast(pa.large_string())
+    return pa.array(map(_spell_one, plain), pa.large_string())
+
+
+def _spell_one(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)

@@ -1,0 +1,86 @@
+"""Signs that a usable table is not what the user meant, such as a leaked label."""
+
+import warnings
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.schema import Schema
+from headstart.encoding.text import spell
+from headstart.encoding.values import parse_numbers
+from headstart.errors import DataWarning, listing
+
+_SAMPLE_ROWS = 5000
+_LEAST_SURPRISES = 25
+_UNEXPLAINED_SHARE = 0.02
+_MANY_CLASSES = 20
+_ROWS_PER_CLASS = 5
+_MANY_TASKS = 20
+
+
+def warn_of_leaks(schema: Schema, batch: Batch) -> None:
+    """A feature gives the label away if rows that are next in its order share their labels."""
+    count = len(batch.labels)
+    rows = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
+    labels, tasks = batch.labels[rows], np.searchsorted(batch.starts, rows, side="right")
+    # If tasks differ in their labels, anything that describes the task would look like a leak.
+    by_task = np.argsort(tasks, kind="stable")
+    changes = np.diff(labels[by_task]) != 0
+    if (within := np.diff(tasks[by_task]) == 0).sum() > len(rows) / 4:
+        changes = changes[within]
+    chance = float(changes.mean()) if len(changes) else 0.0
+    leaks = {
+        column.name: None
+        for slot, column in enumerate(schema.columns)
+        if _gives_away(batch.values[rows, slot], labels, column.kind == "category", chance)
+    }
+    if leaks:
+        message = (
+            f"The label can be read almost perfectly from {listing(leaks)} alone. "
+            "Ignore any column that is not known before the label is."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def _gives_away(values: Array, labels: Array, unordered: bool, chance: float) -> bool:
+    """`chance` is how often two rows' labels differ when the feature says nothing."""
+    values = np.where(np.isnan(values), np.inf, values)  # blanks count as one more value
+    order = np.argsort(values, kind="stable")
+    changes = np.diff(labels[order]) != 0
+    if unordered:  # an id has no two rows alike, so it is never tested
+        changes = changes[values[order][1:] == values[order][:-1]]
+        surprises = int(changes.sum())
+    else:  # even a perfect feature changes label once between each two classes
+        surprises = int(changes.sum()) - (len(np.unique(labels)) - 1)
+    expected = chance * len(changes)
+    return (
+        len(changes) >= len(labels) / 2
+        and expected >= _LEAST_SURPRISES
+        and surprises <= _UNEXPLAINED_SHARE * expected
+    )
+
+
+def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
+    """Many numbers may be the codes of real classes, if they have no gaps and rows to spare."""
+    if len(classes) <= _MANY_CLASSES:
+        return
+    numbers = np.sort(parse_numbers(spell(classes)))
+    if np.isnan(numbers).any():
+        return
+    codes = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
+    if not codes or rows < _ROWS_PER_CLASS * len(classes):
+        message = (
+            f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
+            "each is taken as a class of its own. If it is a quantity, cut it into a few ranges."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def warn_if_row_ids(task: object, tasks: int, rows: int) -> None:
+    if tasks == rows >= _MANY_TASKS:
+        message = (
+            f"The task column {task!r} looks like a row id: each of its {tasks:,} tasks has one "
+            "row, which cannot show how tasks differ. Name a column that groups the rows."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)

@@ -1,0 +1,1 @@
+"""Files to frames. Text formats give cells of text, which `encoding` types."""

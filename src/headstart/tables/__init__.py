@@ -1,1 +1,0 @@
-"""Files and frames become typed columns, then encoded rows grouped by task."""

@@ -1,0 +1,117 @@
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import headstart as hs
+from headstart.encoding.design import learn_design
+from headstart.encoding.frames import as_frame
+from headstart.encoding.schema import learn_schema
+from headstart.encoding.text import spell
+
+
+def encoded(values, column_types=None, categories=None, **options):
+    frame = as_frame(values if isinstance(values, pl.DataFrame) else pd.DataFrame({"x": values}))
+    schema = learn_schema(frame, None, None, column_types, categories)
+    design = learn_design(schema, schema.encode(frame), **options)
+    return schema, design, design.expand(schema.encode(frame))
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([1, 2, None], "number"),
+        (["1.5", "2", ""], "number"),
+        (pd.to_timedelta([1, 2], "D"), "number"),
+        ([True, False, None], "boolean"),
+        (["TRUE", "false"], "boolean"),
+        (["a", "NA"], "category"),
+        (["0", "1", "2", "3+"], "category"),
+        (["007", "12"], "category"),
+        (pd.Categorical([1, 2]), "category"),
+        (pd.Categorical(["s", "l"], ["s", "m", "l"], ordered=True), "ordered"),
+        (pl.DataFrame({"x": pl.Series(["s", "l"], dtype=pl.Enum(["s", "m", "l"]))}), "ordered"),
+        ([dt.date(2026, 1, 1), dt.date(2026, 1, 9), None], "date"),
+        (["2026-01-01", "2026-03-01T10:00:00+02:00"], "date"),
+        (pd.date_range("2026-01-01", periods=30, tz="Asia/Tokyo"), "date"),
+    ],
+)
+def test_kinds(values, kind):
+    assert encoded(values)[0].describe().read_as[0] == kind
+
+
+def test_thermometer_coding():
+    sizes = pd.Categorical(["m", "s", "l"], ["s", "m", "l"], ordered=True)
+    declared = {"column_types": {"x": "ordered"}, "categories": {"x": ["s", "m", "l"]}}
+    for schema, design, matrix in (
+        encoded(sizes, intercept=False),
+        encoded(list(sizes), **declared, intercept=False),
+    ):
+        assert design.describe(schema).level.tolist() == [">= m", ">= l"]
+        assert_array_equal(matrix, [[1, 0], [0, 0], [1, 1]])
+
+
+def test_the_design_matches_a_plain_one():
+    frame = pd.DataFrame({"n": [1.0, 2, None, 7], "t": ["a", "b", None, "a"]})
+    plain = np.column_stack(
+        [
+            ((frame.n - frame.n.mean()) / frame.n.std(ddof=0)).fillna(0),
+            frame.n.isna(),
+            pd.get_dummies(frame.t, dummy_na=True),
+        ]
+    ).astype(float)
+    matrix = encoded(pl.from_pandas(frame))[2]
+    assert_allclose(matrix, np.c_[np.ones(4), plain - plain.mean(axis=0)], atol=1e-6)
+
+
+def test_categories_go_by_value_not_by_code():
+    schema = encoded(pd.Categorical(["a", "b"]))[0]
+    other = pd.DataFrame({"x": pd.Categorical(["b", "z", None, "a"], ["z", "b", "a"])})
+    assert_array_equal(schema.encode(other)[:, 0], [1, -1, np.nan, 0])
+
+
+def test_a_date_gives_time_weekday_and_hour_in_any_form():
+    moments = pd.to_datetime(["2026-12-25 06:00", "2026-12-27 18:00", None])
+    schema = encoded(moments)[0]
+    assert [column.title for column in schema.columns] == ["x", "x (weekday)", "x (hour)"]
+    values = schema.encode(pd.DataFrame({"x": moments}))
+    assert [schema.columns[1].levels[int(day)] for day in values[:2, 1]] == ["Friday", "Sunday"]
+    as_text = pd.DataFrame({"x": ["2026-12-25T06:00", "2026-12-27 18:00:00", ""]})
+    assert_array_equal(schema.encode(as_text), values)
+
+
+def test_overrides():
+    assert encoded([10, 9, 10], {"x": "category"})[0].columns[0].levels == ["10", "9"]
+    assert encoded([10, 9, 10], {"x": "ordered"})[0].columns[0].levels == ["9", "10"]
+    assert encoded([1, 2], {"x": "ignore"})[0].left_out == {"x": "ignored"}
+    assert encoded(np.arange(50), {"x": "number"})[0].left_out == {}
+    with pytest.raises(hs.InputError, match="lowest first"):
+        encoded(["low", "high"], {"x": "ordered"})
+    with pytest.raises(hs.InputError, match="must be one of"):
+        encoded([1, 2], {"x": "float"})
+
+
+def test_many_levels_give_few_indicators():
+    schema, design, _ = encoded(np.repeat(np.arange(3000), 3), {"x": "category"})
+    assert (len(schema.columns[0].levels), len(design)) == (3000, 51)
+
+
+def test_extreme_numbers_stay_finite():
+    assert np.isfinite(encoded([1e300, -1e300, 0, 1e-300])[2]).all()
+
+
+def test_canonical_text():
+    values = [7, 7.0, "7.0", "007", 7.5, "7.50", 2**60 + 1, pd.Timestamp("2026-01-02")]
+    assert spell(values).tolist() == [
+        "7",
+        "7",
+        "7",
+        "007",
+        "7.5",
+        "7.50",
+        str(2**60 + 1),
+        "2026-01-02",
+    ]
