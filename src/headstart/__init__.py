@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from headstart.core.reading import read_table
     from headstart.core.saving import load
     from headstart.encoding.wide import stack_labels
+    from headstart.evaluation.result import Evaluation, evaluate
     from headstart.evaluation.scorer import FewShotScorer
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.knn import VirtualInstanceKNN
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
     from headstart.methods.transfer import TransferClassifier
     from headstart.progress import show_progress
-    from headstart.report.result import Evaluation, evaluate
     from headstart.storage.locking import locked
 
 __version__ = "0.1.0"
@@ -46,7 +46,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Evaluation": "report.result",
+    "Evaluation": "evaluation.result",
     "FewShotScorer": "evaluation.scorer",
     "HierarchicalNaiveBayes": "methods.naive_bayes",
     "LearnedPriorLogistic": "methods.logistic",
@@ -54,7 +54,7 @@ _HOMES = {
     "TargetOnly": "methods.baselines",
     "TransferClassifier": "methods.transfer",
     "VirtualInstanceKNN": "methods.knn",
-    "evaluate": "report.result",
+    "evaluate": "evaluation.result",
     "load": "core.saving",
     "locked": "storage.locking",
     "read_table": "core.reading",

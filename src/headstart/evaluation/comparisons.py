@@ -6,8 +6,8 @@ from scipy import stats
 
 from headstart.evaluation.curves import TaskBootstrap, labels_saved
 from headstart.evaluation.deviance import analysis_of_deviance
-from headstart.evaluation.findings import BASELINES, TARGET_ONLY
 from headstart.evaluation.significance import holm, paired_t_test
+from headstart.report.findings import BASELINES, TARGET_ONLY
 
 OUTCOMES = ["helped", "hurt", "undecided"]
 

@@ -16,10 +16,10 @@ from headstart.compute import Array
 from headstart.core.estimator import FewShotClassifier
 from headstart.encoding.design import learn_design
 from headstart.errors import InputError
-from headstart.evaluation.findings import BASELINES, MAJORITY
 from headstart.evaluation.splits import Episodes
 from headstart.evaluation.table import Table
 from headstart.methods.registry import estimator_class, method_name
+from headstart.report.findings import BASELINES, MAJORITY
 
 Predictor = Callable[[Episodes], Array]
 

@@ -13,13 +13,13 @@ from headstart.errors import InputError, counted, require_choice
 from headstart.evaluation import contestants, splits
 from headstart.evaluation.comparisons import compare, summarise, task_outcomes
 from headstart.evaluation.curves import TaskBootstrap, learning_curves, reliability
-from headstart.evaluation.findings import Findings
 from headstart.evaluation.measures import MEAN_MEASURES, Marks, mark
 from headstart.evaluation.portrait import portrait
 from headstart.evaluation.table import Table
 from headstart.evaluation.verdict import decide
 from headstart.methods.logistic import LearnedPriorLogistic
 from headstart.methods.transfer import TransferClassifier
+from headstart.report.findings import Findings
 
 _EPISODES_WANTED = 400
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from headstart.errors import counted
-from headstart.evaluation.findings import BASELINES, MAJORITY, POOLED, TARGET_ONLY
 from headstart.evaluation.significance import holm, paired_t_test
+from headstart.report.findings import BASELINES, MAJORITY, POOLED, TARGET_ONLY
 
 _LEVEL = 0.05
 _WORTHWHILE = {TARGET_ONLY: 0.02, POOLED: 0.01, MAJORITY: 0.01}  # shares of the baseline's loss

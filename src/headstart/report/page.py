@@ -6,8 +6,8 @@ import jinja2
 import matplotlib.style
 from markupsafe import Markup
 
-from headstart.evaluation.findings import POOLED, TARGET_ONLY, Findings
 from headstart.report import plots, plots_tasks, selection, wording
+from headstart.report.findings import POOLED, TARGET_ONLY, Findings
 from headstart.report.plots_style import method_styles
 from headstart.report.svg import inline
 

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from headstart.evaluation.findings import MEASURES, Findings
 from headstart.report import selection
+from headstart.report.findings import MEASURES, Findings
 from headstart.report.plots_style import (
     GREY,
     RULE,

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from headstart.evaluation.findings import MAJORITY, POOLED, TARGET_ONLY
+from headstart.report.findings import MAJORITY, POOLED, TARGET_ONLY
 
 # Okabe and Ito's colours, with Tol's indigo and wine, stay apart under colour blindness.
 BLUE, GREEN, PINK, SKY = "#0072b2", "#009e73", "#cc79a7", "#56b4e9"

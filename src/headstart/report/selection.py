@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from headstart.evaluation.findings import BASELINES, POOLED, TARGET_ONLY, Findings
+from headstart.report.findings import BASELINES, POOLED, TARGET_ONLY, Findings
 
 MOST_GAINS = 80
 MOST_MAPPED = 600

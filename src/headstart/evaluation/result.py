@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from headstart.errors import require_choice
-from headstart.evaluation.findings import MEASURES, Findings
 from headstart.evaluation.study import Plan, run_study
 from headstart.evaluation.table import prepare
 from headstart.files.atomic import replacing
+from headstart.report.findings import MEASURES, Findings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
