@@ -3,7 +3,7 @@
 import inspect
 
 import headstart as hs
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 
 BASELINE_MODELS = ("logistic", "naive-bayes", "knn")
 

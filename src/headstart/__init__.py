@@ -7,16 +7,16 @@ starts without importing scikit-learn.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from headstart.errors import DataWarning, InputError, UnknownTaskWarning
+from headstart.errors import DataWarning, InputError, NewLevelWarning, UnknownTaskWarning
 
 if TYPE_CHECKING:
     from headstart.core.reading import read_table
-    from headstart.core.saving import load
     from headstart.encoding.wide import stack_labels
     from headstart.evaluation.result import Evaluation, evaluate
     from headstart.evaluation.scorer import FewShotScorer
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.knn import VirtualInstanceKNN
+    from headstart.methods.loading import load
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
     from headstart.methods.transfer import TransferClassifier
@@ -32,6 +32,7 @@ __all__ = [
     "HierarchicalNaiveBayes",
     "InputError",
     "LearnedPriorLogistic",
+    "NewLevelWarning",
     "Pooled",
     "TargetOnly",
     "TransferClassifier",
@@ -55,7 +56,7 @@ _HOMES = {
     "TransferClassifier": "methods.transfer",
     "VirtualInstanceKNN": "methods.knn",
     "evaluate": "evaluation.result",
-    "load": "core.saving",
+    "load": "methods.loading",
     "locked": "storage.locking",
     "read_table": "core.reading",
     "show_progress": "progress",

@@ -13,6 +13,10 @@ class DataWarning(UserWarning):
     """A table was usable, but something in it was left out or looks wrong."""
 
 
+class NewLevelWarning(DataWarning):
+    """`adapt` met categories that the model had not met before."""
+
+
 class UnknownTaskWarning(UserWarning):
     """Rows belong to a task that the model holds no labels for."""
 

@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+from headstart.methods.transfer.votes import BANDWIDTHS, neighbour_votes
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import expit
@@ -10,7 +11,6 @@ from headstart.inference.draws import most_informative
 from headstart.methods.transfer import empirical_bayes
 from headstart.methods.transfer.empirical_bayes import Hyperprior, Tasks
 from headstart.methods.transfer.forest import from_lightgbm
-from headstart.methods.transfer.votes import BANDWIDTHS, neighbour_votes
 
 
 def test_a_forest_predicts_as_lightgbm_does():

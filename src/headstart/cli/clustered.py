@@ -7,7 +7,7 @@ import headstart as hs
 from headstart.cli.parquet_folders import protect_folder, read_folder, with_labels, write_folder
 from headstart.cli.printing import note
 from headstart.cli.scheduler import connected, require_dask
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 from headstart.errors import InputError
 
 _ONE_MACHINE_ONLY = ("labels", "for_task", "sheet", "encoding", "decimal", "date_format")

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from headstart.cli.printing import note
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 from headstart.core.reading import Reader
 from headstart.encoding.frames import find_column
 from headstart.encoding.wide import label_columns, stack_labels

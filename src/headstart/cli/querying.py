@@ -9,8 +9,8 @@ from headstart.cli import clustered
 from headstart.cli.inputs import protect, read_query
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
-from headstart.core.advice import AdvisingClassifier
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.advice import Adviser
+from headstart.core.classifier import FewShotClassifier
 from headstart.errors import InputError, counted, listing
 
 
@@ -48,7 +48,7 @@ def explain(args: Namespace) -> None:
     print_table(table)
     if args.task is None:
         return
-    if isinstance(model, AdvisingClassifier) and len(closest := model.related(args.task)):
+    if isinstance(model, Adviser) and len(closest := model.related(args.task)):
         note(f"Most related sources: {listing(closest['source'][:3])}.")
     if isinstance(model, hs.TransferClassifier):
         chance = model.novelty(args.task)["novelty"].item()
@@ -59,7 +59,7 @@ def suggest(args: Namespace) -> None:
     protect(args.output, [*args.data, args.model])
     check_format(args.output)
     model = hs.load(args.model)
-    if not isinstance(model, AdvisingClassifier):
+    if not isinstance(model, Adviser):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
     table, rows = read_query(args, model, keep_total=False)
     chosen = model.set_params(n_jobs=args.jobs).suggest(rows, args.n)

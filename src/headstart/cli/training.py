@@ -15,7 +15,7 @@ from headstart.cli.inputs import (
     task_column,
 )
 from headstart.cli.printing import note, print_table
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 from headstart.errors import InputError, counted, listing
 from headstart.methods.registry import estimator_class
 from headstart.storage.locking import locked

@@ -8,10 +8,10 @@ from sklearn.utils import check_random_state
 from headstart.cluster.census import Plan, take_census
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.sampling import draw_sample
-from headstart.core.estimator import FewShotClassifier
-from headstart.core.settings import require_count
+from headstart.core.classifier import FewShotClassifier
+from headstart.core.settings import require_count, require_seed
+from headstart.encoding.classes import Classes, learn_classes
 from headstart.encoding.frames import find_column
-from headstart.encoding.labels import encode_labels, learn_classes
 from headstart.errors import InputError
 
 Model = TypeVar("Model", bound=FewShotClassifier)
@@ -40,7 +40,7 @@ def fit(model: Model, frame: dd.DataFrame, label: str = "y", *, max_rows: int = 
         raise InputError("The table has no labelled rows.")
     labels, declared = census.labels.infer_objects(), model.classes
     classes = learn_classes(labels, declared)
-    encode_labels(labels, classes)  # an undeclared class is an error even outside the sample
+    Classes(label, classes).encode(labels)  # an undeclared class is an error, sampled or not
     sample = draw_sample(partitions, census, plan)
     y = sample.pop(plan.label)
     if declared is None and y.nunique() < len(classes):
@@ -53,7 +53,7 @@ def fit(model: Model, frame: dd.DataFrame, label: str = "y", *, max_rows: int = 
 
 
 def _plan(model: FewShotClassifier, names: list[str], label: str, max_rows: int) -> Plan:
-    model._check_settings()
+    require_seed(model.random_state)
     require_count("max_rows", max_rows)
     label = find_column(names, label, "label")
     if label in (model.task, model.key):

@@ -5,15 +5,13 @@ import pickle
 
 import dask
 import dask.dataframe as dd
-import numpy as np
 import pandas as pd
 
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.shuffling import by_task, in_order
-from headstart.compute import Array
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
+from headstart.encoding.classes import Classes
 from headstart.encoding.frames import find_column
-from headstart.encoding.labels import encode_labels
 from headstart.errors import InputError, listing
 
 
@@ -42,10 +40,10 @@ def predict(
     prefix
         Put before the name of each new column.
     """
-    model._check_settings()
-    schema = model._state.schema
-    task = str(require_task(schema.task))
-    needed = {column.name: "feature" for column in schema.columns} | {task: "task"}
+    require_task(model.task)
+    kinds = model.columns_.set_index("column")["read_as"]
+    task, used = str((kinds == "task").idxmax()), kinds.index[~kinds.isin(["left out", "key"])]
+    needed = dict.fromkeys(used, "feature") | {task: "task"}
     _require_columns(query, "query", needed)
     names = [f"{prefix}prediction", *(f"{prefix}p_{each}" for each in model.classes_)]
     if clashes := [name for name in names if name in query.columns]:
@@ -53,12 +51,12 @@ def predict(
             f"The table already has a column named {listing(clashes)}. "
             "Rename the new columns with a prefix, for example new_."
         )
-    meta = _answered(query._meta, model, np.empty((0, len(model.classes_))), names)
+    meta = _predict(query._meta, model, names)  # a bad setting fails here, before any work
     # As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses.
     shipped = dask.delayed(pickle.loads)(pickle.dumps(model))
     if labelled is None:
         return query.map_partitions(_predict, shipped, names, meta=meta)
-    needed |= {label: "label"} | ({} if schema.key is None else {schema.key: "key"})
+    needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
     _require_columns(labelled, "labelled", needed)
     partitions = max(labelled.npartitions, query.npartitions)
     pairs = zip(
@@ -89,20 +87,14 @@ def _adapt_and_predict(
     if len(labelled):
         rows = in_order(labelled)
         # Some methods would take on a new class, but the output's columns are already fixed.
-        encode_labels(rows[label], model.classes_)
+        Classes(label, model.classes_).encode(rows[label])
         model = copy.deepcopy(model).adapt(rows, rows[label])
     return _predict(in_order(query), model, names)
 
 
 def _predict(query: pd.DataFrame, model: FewShotClassifier, names: list[str]) -> pd.DataFrame:
-    chances = model.predict_proba(query) if len(query) else np.empty((0, len(model.classes_)))
-    return _answered(query, model, chances, names)
-
-
-def _answered(
-    query: pd.DataFrame, model: FewShotClassifier, chances: Array, names: list[str]
-) -> pd.DataFrame:
+    probabilities = model.predict_proba(query)
     # The type comes from the classes, so that an empty partition has the same one as the others.
     classes = pd.Series(model.classes_).infer_objects().array
-    answers = [classes.take(chances.argmax(axis=1)), *chances.T]
+    answers = [classes.take(probabilities.argmax(axis=1)), *probabilities.T]
     return query.assign(**dict(zip(names, answers, strict=True)))

@@ -8,14 +8,14 @@ import numpy as np
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Posterior, Prior
 from headstart.encoding.batch import CHUNK_COST, Batch, chunks
-from headstart.storage.memory import TaskStore
+from headstart.storage.store import Store
 
 _Result = TypeVar("_Result")
 
 
 def per_chunk(
     prior: Prior,
-    store: TaskStore,
+    store: Store,
     query: Batch,
     ask: Callable[[Any, Batch], _Result],
     n_jobs: int | None,
@@ -23,18 +23,18 @@ def per_chunk(
 ) -> list[_Result]:
     """Condition the query's tasks a chunk at a time, and put the question to each chunk."""
     row_cost, task_cost = costs
-    labelled = store.gather(query.names)
+    labelled = store.get(query.names).replicated()
 
     def run(tasks: slice) -> _Result:
         return ask(prior.condition(labelled.span(tasks)), query.span(tasks))
 
-    work = (labelled.sizes + query.sizes) * row_cost + task_cost
+    work = (labelled.sizes + query.sizes) * row_cost + task_cost + prior.basis_cost(labelled)
     return map_threads(run, chunks(work), n_jobs, "Predicting")
 
 
 def per_row(
     prior: Prior,
-    store: TaskStore,
+    store: Store,
     query: Batch,
     ask: Callable[[Any, Batch], Array],
     n_jobs: int | None,

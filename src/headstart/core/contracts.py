@@ -5,26 +5,31 @@ All three steps work on encoded rows, for a whole batch of tasks at a time.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.encoding.columns import Column
+from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
+from headstart.records import Tagged
 
 
 @dataclass(frozen=True)
 class Sources:
-    """What a prior is learned from. Tasks and rows are in canonical order."""
+    """What a prior is learned from. Tasks and rows are in canonical order, and replicated."""
 
     batch: Batch
     schema: Schema
-    classes: int
+    outcome: Outcome
     rng: np.random.Generator
     n_jobs: int | None
+
+    @property
+    def classes(self) -> int:
+        return len(self.outcome)
 
 
 class Posterior(ABC):
@@ -35,7 +40,7 @@ class Posterior(ABC):
         """Class probabilities for rows of the same tasks, in the same order."""
 
     @abstractmethod
-    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
+    def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
         """Describe the batch's only task to the user."""
 
 
@@ -50,28 +55,8 @@ class BayesianPosterior(Posterior):
         """
 
 
-class Prior(ABC):
-    """What a method learned from the sources.
-
-    Each is a frozen dataclass of arrays, numbers, text and other such dataclasses, so that it can
-    be saved and sent to other processes. Its `tag` names it in model files.
-    """
-
-    tag: ClassVar[str]
-    by_tag: ClassVar[dict[str, type["Prior"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Prior.by_tag[cls.tag] = cls
-
-    def __deepcopy__(self, memo: object) -> "Prior":
-        return self
-
-    @abstractmethod
-    def check(self, columns: list[Column], classes: int) -> None:
-        """Raise a `ValueError` unless every type, shape and index suits these columns and classes.
-
-        It is called on a prior read from a file, before any kernel sees it.
-        """
+class Prior(Tagged, ABC):
+    """What a method learned from the sources. As a record, it can be saved and sent to others."""
 
     @abstractmethod
     def condition(self, labelled: Batch) -> Posterior:
@@ -80,6 +65,10 @@ class Prior(ABC):
     @abstractmethod
     def costs(self) -> tuple[int, int]:
         """Roughly how many numbers the work holds per row and per task, which sizes the chunks."""
+
+    def basis_cost(self, labelled: Batch) -> int:
+        """What a task may cost besides, for terms that come from its own rows."""
+        return 0
 
     def with_classes(self, count: int) -> "Prior | None":
         """The same prior over more classes, if the method can take new ones after `fit`."""

@@ -1,46 +1,43 @@
-"""Everything that the estimators share, written once over a method's three steps."""
+"""Everything that the estimators share, whether they predict classes or numbers."""
 
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from headstart import __version__
 from headstart.compute import Array, serial_blas
+from headstart.core import notes
 from headstart.core.chunked import per_row
 from headstart.core.contracts import Prior, Sources
-from headstart.core.saving import Fitted, save
-from headstart.encoding.batch import Batch, Rows, group
-from headstart.encoding.columns import UNSEEN
+from headstart.core.saving import Fitted, pack
+from headstart.core.settings import require_seed
+from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.frames import as_frame, has_names
-from headstart.encoding.labels import as_labels, encode_labels, extend_classes, learn_classes
+from headstart.encoding.labels import Outcome, as_labels, as_weights, name_of
 from headstart.encoding.limits import check_width
 from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
-from headstart.encoding.text import spell
-from headstart.encoding.warnings import warn_if_continuous, warn_if_row_ids, warn_of_leaks
-from headstart.errors import (
-    DataWarning,
-    InputError,
-    UnknownTaskWarning,
-    counted,
-    did_you_mean,
-    listing,
-    require_choice,
-)
-from headstart.storage.memory import TaskStore, sorted_batch
+from headstart.encoding.text import Texts, spell
+from headstart.encoding.vocabulary import Vocabulary
+from headstart.errors import InputError, did_you_mean, listing, require_choice
+from headstart.storage.archive import write_archive
+from headstart.storage.memory import MemoryStore
+from headstart.storage.store import Store
+
+_MOST_REPLICATED_ROWS = 4_000_000  # bounds the memory that weights can cost at fit
 
 
 @dataclass(repr=False, eq=False)
-class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
+class FewShotEstimator(BaseEstimator, ABC):
     """A prior learned from source tasks, plus each task's own labelled rows.
 
     Parameters
@@ -55,8 +52,6 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         Overrides by column: "number", "boolean", "category", "ordered", "date" or "ignore".
     categories
         Declared levels by column, lowest first if the column is ordered.
-    classes
-        All the class labels, if `fit` does not see every one.
     on_unknown_task
         What a row of a task without labels gets: the "prior", the prior and a "warn"ing, or an
         "error".
@@ -64,86 +59,127 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         As in scikit-learn. Results never depend on `n_jobs`.
     """
 
+    _method: ClassVar[str]  # its name in model files
+
     task: str | int | None
     _: KW_ONLY
     key: str | int | None = None
     column_types: Mapping[Any, str] | None = None
     categories: Mapping[Any, Sequence[Any]] | None = None
-    classes: Sequence[Any] | None = None
     on_unknown_task: Literal["prior", "warn", "error"] = "prior"
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
 
     @abstractmethod
+    def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Outcome:
+        """What the labels are. `before` is the last outcome, when the model is refreshed."""
+
+    @abstractmethod
     def _learn(self, sources: Sources) -> Prior:
         """Check the method's own settings, and learn its prior."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the prior from the tasks in `X`, and hold their rows. Earlier tasks are dropped."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the prior from the tasks in `X`, and hold their rows. Earlier tasks are dropped.
+
+        A weight of 2 counts as the row twice, and a weight of 0 as no row.
+        """
         self._check_settings()
-        frame = as_frame(X)
-        _require_content(frame)
-        labels = as_labels(y, frame)
-        schema = learn_schema(frame, self.task, self.key, self.column_types, self.categories)
-        classes = learn_classes(labels, self.classes)
-        self._check_size(schema, len(classes))
-        batch = sorted_batch(
-            schema.tasks(frame),
-            _labelled_rows(schema, frame, encode_labels(labels, classes), learned=True),
-            keyed=schema.key is not None,
+        notes.require_content(frame := as_frame(X))
+        frame, labels, weights = self._weighted(frame, y, sample_weight)
+        if not len(frame):
+            raise InputError("Every weight is zero, so there are no rows to learn from.")
+        roles = self.task, self.key, self.column_types, self.categories
+        schema, outcome = (
+            learn_schema(frame, weights, *roles),
+            self._learn_outcome(labels, name_of(y)),
         )
-        _note_left_out(schema)
-        if self.classes is None:
-            warn_if_continuous(labels.name, classes, len(labels))
-        warn_if_row_ids(self.task, len(batch.starts) - 1, len(batch.labels))
-        warn_of_leaks(schema, batch)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        with serial_blas():
-            prior = self._learn(Sources(batch, schema, len(classes), rng, self.n_jobs))
-        label = str(name) if (name := getattr(y, "name", None)) else None
-        self._fitted = Fitted(schema, classes, label, has_names(X), prior, TaskStore(batch))
-        return self
+        self._check_size(schema, outcome)
+        encoded = schema.encode(frame), outcome.encode(labels), weights, schema.keys(frame)
+        rows = Rows(*encoded, learned=np.ones(len(frame), bool))
+        batch = _in_order(schema.tasks(frame), rows, schema, outcome)
+        notes.on_sources(schema, batch, outcome)
+        prior = self._learn_prior(batch, schema, outcome)
+        fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior)
+        return self._hold(fitted, MemoryStore(batch, Vocabulary()))
 
-    def adapt(self, X: Any, y: Any) -> Self:
-        """Add labelled rows to any number of tasks, new or known. The prior does not change."""
-        state = self._state
-        frame = state.schema.align(X, type(self).__name__)
-        labels = as_labels(y, frame)
-        if len(frame):
-            state = _with_new_classes(state, labels)
-            codes = encode_labels(labels, state.classes)
-            rows = _labelled_rows(state.schema, frame, codes, learned=False)
-            state.store.add(state.schema.tasks(frame), rows, keyed=state.schema.key is not None)
-            self._fitted = state
-        return self
+    def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add labelled rows to any number of tasks, new or known. The prior does not change.
 
-    def predict_proba(self, X: Any) -> Array:
-        """Each row's class probabilities under its own task, in the order of `classes_`."""
-        state = self._state
-        chances = self._per_row(
-            X, lambda posterior, rows: posterior.predict(rows), state.prior.costs()
-        )
-        return np.take(chances, np.argsort(state.classes), axis=1)
+        A `NewLevelWarning` names the categories that the model meets for the first time.
+        """
+        schema, store = self._state.schema, self._store
+        frame = schema.align(X, type(self).__name__)
+        frame, labels, weights = self._weighted(frame, y, sample_weight)
+        if not len(frame):
+            return self
+        fitted, tasks = self._ready_for(labels), schema.tasks(frame)
+        encoded = schema.encode(frame), fitted.outcome.encode(labels), weights, schema.keys(frame)
+        rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
+        notes.on_new_levels(schema.code_new_levels(frame, rows.values, store.vocabulary, grow=True))
 
-    def predict(self, X: Any) -> Array:
-        """Each row's most probable class."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        def merged(held: Batch) -> Batch:
+            both = np.concatenate([held.owners, tasks.codes]), held.rows.join(rows)
+            return canonical(held.names, *both, schema.key is not None, fitted.outcome.discrete)
+
+        store.update(tasks.distinct, merged)
+        return self._hold(fitted, store)
+
+    def refresh(self) -> Self:
+        """Learn the prior again from every row held, as `fit` would with the same column types.
+
+        New levels become ordinary ones, and nothing is left of forgotten tasks.
+        """
+        self._check_settings()
+        old, held, vocabulary = self._state, self._store.scan(), Vocabulary()
+        if not len(held):
+            raise InputError("The model holds no labelled rows to learn from. Adapt or fit first.")
+        frame = old.schema.decode(held.values, self._store.vocabulary)
+        labels = pd.Series(old.outcome.decode(held.labels), name=old.outcome.name or "y")
+        schema = old.schema.relearn(frame, held.weights, self.categories)
+        outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
+        self._check_size(schema, outcome)
+        schema.code_new_levels(frame, values := schema.encode(frame), vocabulary, grow=True)
+        learned = np.ones(len(frame), bool)
+        rows = held.rows._replace(values=values, labels=outcome.encode(labels), learned=learned)
+        batch = _in_order(Texts(held.owners, held.names), rows, schema, outcome)
+        prior = self._learn_prior(batch, schema, outcome)
+        fitted = replace(old, schema=schema, outcome=outcome, prior=prior)
+        return self._hold(fitted, MemoryStore(batch, vocabulary))
+
+    def labels(self, tasks: object = None) -> pd.DataFrame:
+        """The rows held, of these tasks or of all: the task, the columns in use and the label.
+
+        Weights follow, if there are any. Numbers are kept to about seven digits of their column's
+        spread. Keys are kept only as hashes, and so are left out.
+        """
+        state, store = self._state, self._store
+        held = store.scan() if tasks is None else store.get(self._held(tasks))
+        frame = state.schema.decode(held.values, store.vocabulary)
+        if state.schema.task is not None:
+            frame[state.schema.task] = held.names[held.owners]
+        frame = frame[[name for name in state.schema.names if name in frame]]
+        added = [(state.outcome.name or "y", state.outcome.decode(held.labels))]
+        if state.weight_name or (held.weights != 1).any():
+            added.append((state.weight_name or "weight", held.weights.copy()))
+        for name, values in added:
+            while name in frame:
+                name += "_"
+            frame = frame.assign(**{name: values})
+        return frame
 
     def unseen(self, X: Any) -> pd.Series:
         """By column, how many rows have a task without labels or a category new since `fit`.
 
         Columns with no such rows are left out.
         """
-        state = self._state
-        schema, counts = state.schema, {}
+        schema, counts = self._state.schema, {}
         frame = schema.align(X, type(self).__name__)
         if schema.task is not None:
             tasks = schema.tasks(frame)
-            counts[schema.task] = (state.store.sizes(tasks.distinct) == 0)[tasks.codes].sum()
-        for column in schema.columns:
-            if column.kind in ("category", "ordered"):
-                counts[column.name] = (schema.encode_column(frame, column) == UNSEEN).sum()
+            counts[schema.task] = (self._store.sizes(tasks.distinct) == 0)[tasks.codes].sum()
+        values = schema.encode(frame)
+        for slot in schema.level_slots:
+            counts[schema.features[slot].name] = (values[:, slot] < 0).sum()
         found = {name: counts[name] for name in schema.names if counts.get(name)}
         return pd.Series(found, dtype=np.int64, name="rows")
 
@@ -153,26 +189,24 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         if task is None and state.schema.task is None and len(self.tasks_):
             task = ONLY_TASK
         names = np.array([""], object) if task is None else self._held([task])
-        return state.prior.condition(state.store.gather(names)).explain(state.schema, state.classes)
+        posterior = state.prior.condition(self._store.get(names).replicated())
+        return posterior.explain(state.schema, state.outcome)
 
     def forget(self, tasks: object) -> Self:
-        """Drop these tasks' own labels. Their share in the prior stays until the next `fit`."""
-        self._state.store.remove(self._held(tasks))
+        """Drop these tasks' own labels. Their share in the prior stays until `refresh`."""
+        names = self._held(tasks)
+        self._store.delete(names)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file. It contains the encoded rows of every task in `tasks_`."""
-        save(self, self._state, path)
-
-    @property
-    def classes_(self) -> Array:
-        """The sorted class labels."""
-        return np.sort(self._state.classes)
+        content = pack(self.get_params(), self._state, self._store)
+        write_archive(path, {"method": self._method, **content}, __version__)
 
     @property
     def tasks_(self) -> Array:
         """The sorted ids, as text, of the tasks that the model holds labels for."""
-        return self._state.store.names().copy()
+        return self._store.names().copy()
 
     @property
     def columns_(self) -> pd.DataFrame:
@@ -182,7 +216,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
     @property
     def label_name_(self) -> str | None:
         """The name that `y` had at `fit`, if it had one."""
-        return self._state.label
+        return self._state.outcome.name
+
+    @property
+    def weight_name_(self) -> str | None:
+        """The name that `sample_weight` had at `fit`, if it had one."""
+        return self._state.weight_name
 
     @property
     def n_features_in_(self) -> int:
@@ -202,55 +241,82 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
+    def _hold(self, fitted: Fitted, store: Store) -> Self:
+        """The one attribute that fitting sets, so that a failed call changes nothing."""
+        self._fitted = fitted, store
+        return self
+
     @property
     def _state(self) -> Fitted:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return self._fitted
+        return self._fitted[0]
+
+    @property
+    def _store(self) -> Store:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._fitted[1]
+
+    @property
+    def _counts_rows(self) -> bool:
+        """Whether the method knows a weight only as copies of the row."""
+        return False
+
+    def _ready_for(self, labels: pd.Series) -> Fitted:
+        """The state that can take these labels in `adapt`."""
+        return self._state
 
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))
         if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
             raise InputError(f"n_jobs must be a number of threads, or -1, not {self.n_jobs!r}.")
-        if isinstance(self.random_state, Integral) and not 0 <= int(self.random_state) < 2**32:
-            raise InputError(f"The seed must be from 0 to 2**32 - 1, not {self.random_state}.")
+        require_seed(self.random_state)
 
-    def _check_size(self, schema: Schema, classes: int) -> None:
+    def _check_size(self, schema: Schema, outcome: Any) -> None:
         check_width(encoded_widths(schema))
 
+    def _weighted(
+        self, frame: pd.DataFrame, y: Any, sample_weight: Any
+    ) -> tuple[pd.DataFrame, pd.Series, Array]:
+        labels, weights = as_labels(y, frame), as_weights(sample_weight, frame, self._counts_rows)
+        kept = weights > 0
+        return (
+            (frame, labels, weights) if kept.all() else (frame[kept], labels[kept], weights[kept])
+        )
+
+    def _learn_prior(self, batch: Batch, schema: Schema, outcome: Outcome) -> Prior:
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        room = max(_MOST_REPLICATED_ROWS // len(batch.labels), 1)
+        batch = batch.replicated(MOST_COPIES if self._counts_rows else min(room, MOST_COPIES))
+        with serial_blas():
+            return self._learn(Sources(batch, schema, outcome, rng, self.n_jobs))
+
     def _per_row(self, X: Any, ask: Callable[[Any, Batch], Array], costs: tuple[int, int]) -> Array:
-        state = self._state
-        query, order = self._query(X)
+        prior, (query, order) = self._state.prior, self._query(X)
         if not len(order):
-            return ask(state.prior.condition(query), query)
-        grouped = per_row(state.prior, state.store, query, ask, self.n_jobs, costs)
+            return ask(prior.condition(query), query)
+        grouped = per_row(prior, self._store, query, ask, self.n_jobs, costs)
         answers = np.empty_like(grouped)
         answers[order] = grouped
         return answers
 
-    def _query(self, X: Any, canonical: bool = False) -> tuple[Batch, Array]:
+    def _query(self, X: Any, by_content: bool = False) -> tuple[Batch, Array]:
         """The rows of `X` grouped by task, and the position in `X` of each."""
         self._check_settings()
-        state = self._state
-        frame = state.schema.align(X, type(self).__name__)
-        tasks, rows = state.schema.tasks(frame), Rows.unlabelled(state.schema.encode(frame))
+        schema, store = self._state.schema, self._store
+        frame = schema.align(X, type(self).__name__)
+        tasks, rows = schema.tasks(frame), Rows.unlabelled(schema.encode(frame))
+        schema.code_new_levels(frame, rows.values, store.vocabulary, grow=False)
         if self.on_unknown_task != "prior":
-            self._report_unknown(tasks.distinct[state.store.sizes(tasks.distinct) == 0])
-        return group(
-            tasks.distinct, tasks.codes, rows, rows.fingerprints() if canonical else rows.keys
-        )
-
-    def _report_unknown(self, names: Array) -> None:
-        if not len(names):
-            return
-        message = f"The model has no labels for {counted(len(names), 'task')}: {listing(names)}."
-        if self.on_unknown_task == "error":
-            raise InputError(f"{message} Adapt first, or let unknown tasks take the prior.")
-        warnings.warn(f"{message} The prior is used.", UnknownTaskWarning, stacklevel=5)
+            unknown = tasks.distinct[store.sizes(tasks.distinct) == 0]
+            notes.on_unknown_tasks(unknown, refuse=self.on_unknown_task == "error")
+        within = rows.fingerprints() if by_content else rows.keys
+        return group(tasks.distinct, tasks.codes, rows, within)
 
     def _held(self, tasks: object) -> Array:
         names = spell(tasks)
-        if len(unknown := names[self._state.store.sizes(names) == 0]):
+        if len(unknown := names[self._store.sizes(names) == 0]):
             hint = did_you_mean(unknown[0], self.tasks_[:10_000])
             raise InputError(
                 f"The model has no labels for task {listing(unknown)}.{hint} "
@@ -259,30 +325,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator, ABC):
         return names
 
 
-def _with_new_classes(state: Fitted, labels: pd.Series) -> Fitted:
-    """New classes go last, so that the rows already held keep their codes."""
-    if state.prior.with_classes(len(state.classes)) is None:
-        return state
-    classes = extend_classes(labels, state.classes)
-    return state._replace(
-        classes=classes, prior=state.prior.with_classes(len(classes)) or state.prior
-    )
-
-
-def _labelled_rows(schema: Schema, frame: pd.DataFrame, labels: Array, learned: bool) -> Rows:
-    return Rows(schema.encode(frame), labels, schema.keys(frame), np.full(len(frame), learned))
-
-
-def _require_content(frame: pd.DataFrame) -> None:
-    if not frame.size:
-        lacking = "feature(s)" if len(frame) else "rows"
-        raise InputError(
-            f"The table has 0 {lacking} (shape={frame.shape}) while a minimum of 1 is required."
-        )
-
-
-def _note_left_out(schema: Schema) -> None:
-    notes = [f"{name!r} ({why})" for name, why in schema.left_out.items() if why != "ignored"]
-    if notes:
-        message = f"Left out {', '.join(notes)}. Give a column a type to keep it."
-        warnings.warn(message, DataWarning, stacklevel=3)
+def _in_order(tasks: Texts, rows: Rows, schema: Schema, outcome: Outcome) -> Batch:
+    """Tasks in the order of their ids, so that nothing depends on the order of the input."""
+    order = np.argsort(tasks.distinct, kind="stable")
+    owners, keyed = np.argsort(order)[tasks.codes], schema.key is not None
+    return canonical(tasks.distinct[order], owners, rows, keyed, outcome.discrete)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 from headstart.encoding.frames import find_column
-from headstart.encoding.kinds import KINDS
 from headstart.encoding.numbers import MISSING
+from headstart.encoding.schema import column_kinds
 from headstart.encoding.text import as_texts, spell
 from headstart.encoding.typist import Typist
 from headstart.encoding.values import matches
@@ -78,7 +78,7 @@ class Reader:
         if self.decimal is not None:
             require_choice("decimal", self.decimal, _MARKS)
         for name, kind in self.column_types.items():
-            require_choice(f"The type of column {name!r}", kind, KINDS)
+            require_choice(f"The type of column {name!r}", kind, column_kinds())
         task, key, kinds, levels = (
             self.task,
             self.key,
@@ -88,8 +88,8 @@ class Reader:
         if self.model is not None:
             schema = self.model._state.schema
             task, key = schema.task, schema.key
-            kinds = {column.name: column.kind for column in reversed(schema.columns)}
-            levels = {column.name: column.levels for column in reversed(schema.columns)}
+            kinds = {encoder.name: encoder.tag for encoder in schema.encoders}
+            levels = {feature.name: feature.levels for feature in reversed(schema.features)}
             levels[task or ""] = self.model.tasks_.tolist()
         roles = {name: kind for name, kind in ((task, "category"), (key, "id")) if name is not None}
         return task, roles | kinds, levels

@@ -28,7 +28,7 @@ def by_prediction(prior: Prior, target: Batch, sources: Batch, n_jobs: int | Non
     """The log probability that the source's own model gives each of the target's labels, summed."""
 
     def score(known: Batch, rows: Batch) -> Array:
-        losses = log_loss(prior.condition(known).predict(rows), rows.labels)
+        losses = log_loss(prior.condition(known).predict(rows), rows.codes)
         return -np.bincount(rows.owners, losses, len(rows))
 
     return _against_prior(score, prior.costs(), target, sources, n_jobs)

@@ -1,72 +1,49 @@
-"""A fitted estimator's state, and its way into and out of a model file."""
+"""A fitted estimator's state, and its way into and out of a model file's content."""
 
-import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import headstart
-from headstart.compute import Array
-from headstart.core.checks import check_classes, check_schema, check_tasks
 from headstart.core.contracts import Prior
-from headstart.encoding.batch import Batch
+from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
-from headstart.errors import InputError
-from headstart.methods.registry import METHODS, estimator_class, method_name
-from headstart.storage.archive import MALFORMED, damaged, read_archive, write_archive
-from headstart.storage.memory import TaskStore
-from headstart.storage.records import from_tree, to_tree
-
-if TYPE_CHECKING:
-    from headstart.core.estimator import FewShotClassifier
+from headstart.encoding.vocabulary import Vocabulary
+from headstart.records import Record, Sizes, from_tree, require, stored, to_tree
+from headstart.storage.memory import MemoryStore
+from headstart.storage.store import Store
+from headstart.storage.tasks import SavedTasks
 
 
-class Fitted(NamedTuple):
-    """All that `fit` sets, in one attribute, so that a failed call changes nothing."""
+@dataclass(frozen=True)
+class Fitted(Record):
+    """All that `fit` learns. `named` says whether the table had column names."""
 
-    schema: Schema
-    classes: Array
-    label: str | None
-    named: bool
-    prior: Prior
-    store: TaskStore
+    schema: Schema = stored("schema")
+    outcome: Outcome = stored("outcome")
+    weight_name: str | None = stored("weight_name")
+    named: bool = stored("named")
+    prior: Prior = stored("prior")
 
 
-def save(model: "FewShotClassifier", state: Fitted, path: str | os.PathLike[str]) -> None:
-    content = {
-        "method": method_name(model),
-        "settings": {name: _pack(value) for name, value in model.get_params().items()},
-        "schema": to_tree(state.schema),
-        "classes": state.classes,
-        "label": state.label,
-        "named": state.named,
-        "prior_tag": state.prior.tag,
-        "prior": to_tree(state.prior),
-        "tasks": to_tree(state.store.everything()),
+def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, Any]:
+    return {
+        "settings": {name: _pack(value) for name, value in settings.items()},
+        "model": to_tree(fitted),
+        "tasks": to_tree(SavedTasks.of(store, fitted.schema)),
     }
-    write_archive(path, content, headstart.__version__)
 
 
-def load(path: str | os.PathLike[str]) -> "FewShotClassifier":
-    """Open a model written by `save`. Nothing in the file is ever run as code."""
-    content = read_archive(path)
-    if isinstance(method := content.get("method"), str) and method not in METHODS:
-        raise InputError(f"{os.fspath(path)} needs a newer release: {method!r} is unknown here.")
-    try:
-        settings = {name: _unpack(value) for name, value in content["settings"].items()}
-        model = estimator_class(content["method"])(**settings)
-        check_schema(schema := from_tree(content["schema"], Schema))
-        check_classes(classes := from_tree(content["classes"], Array))
-        check_tasks(tasks := from_tree(content["tasks"], Batch), schema.columns, len(classes))
-        prior = from_tree(content["prior"], Prior.by_tag[content["prior_tag"]])
-        prior.check(schema.columns, len(classes))
-        label, named = from_tree(content["label"], str | None), from_tree(content["named"], bool)
-        model._fitted = Fitted(schema, classes, label, named, prior, TaskStore(tasks))
-    except MALFORMED as error:
-        raise damaged(path, error) from error
-    return model
+def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, Store]:
+    sizes: Sizes = {}
+    fitted = from_tree(content["model"], Fitted, sizes)
+    sizes.pop("rows", None)  # a prior may hold rows of its own
+    tasks = from_tree(content["tasks"], SavedTasks, sizes)
+    require(fitted.outcome.holds(tasks.labels), "labels")
+    settings = {name: _unpack(value) for name, value in content["settings"].items()}
+    return settings, fitted, MemoryStore(tasks.batch, Vocabulary(tasks.new_levels))
 
 
 def _pack(setting: Any) -> Any:

@@ -16,3 +16,14 @@ def require_positive(setting: str, value: object, *, or_zero: bool = False) -> N
 def require_count(setting: str, value: object, least: int = 1) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{setting} must be a whole number of at least {least}, not {value!r}.")
+
+
+def require_level(level: float) -> None:
+    require_positive("level", level)
+    if level >= 1:
+        raise InputError(f"level must be between 0 and 1, such as 0.9, not {level!r}.")
+
+
+def require_seed(seed: object) -> None:
+    if isinstance(seed, Integral) and not 0 <= int(seed) < 2**32:
+        raise InputError(f"The seed must be from 0 to 2**32 - 1, not {seed}.")

@@ -7,21 +7,33 @@ import numpy as np
 
 from headstart.compute import Array, kernel
 
+UNSEEN = -1.0
+"""The code of a level that the model has never met. A blank is NaN."""
+
+NEW_CODES = range(0xDA000000, 0xFA000000)
+"""The bits of the codes for levels met since `fit`: float32s too negative for any stored number."""
+
+MOST_COPIES = 16
+"""Up to this weight, a row counts exactly as that many copies of it do."""
+
+_FIRST_NEW, _PAST_NEW = NEW_CODES.start, NEW_CODES.stop
+_UNSEEN_BITS = int(np.float32(UNSEEN).view(np.uint32))
+
 
 class Rows(NamedTuple):
-    """Features, class positions, key hashes, and whether the prior was learned from each row."""
+    """Features, labels, weights, key hashes, and whether the prior was learned from each row."""
 
     values: Array
     labels: Array
+    weights: Array
     keys: Array
     learned: Array
 
     @classmethod
     def unlabelled(cls, values: Array) -> "Rows":
         count = len(values)
-        return cls(
-            values, np.zeros(count, np.int32), np.zeros(count, np.uint64), np.zeros(count, bool)
-        )
+        keys, learned = np.zeros(count, np.uint64), np.zeros(count, bool)
+        return cls(values, np.zeros(count), np.ones(count), keys, learned)
 
     def take(self, positions: Array | slice) -> "Rows":
         return Rows(*(np.ascontiguousarray(part[positions]) for part in self))
@@ -33,9 +45,9 @@ class Rows(NamedTuple):
         for part, new in zip(self, rows, strict=True):
             part[positions] = new
 
-    def fingerprints(self) -> Array:
+    def fingerprints(self, with_classes: bool = False) -> Array:
         """A hash of each row's content. Sorting by it gives rows a canonical order."""
-        return _fingerprints(self.values.view(np.uint32), self.labels)
+        return _fingerprints(self.values.view(np.uint32), self.labels * with_classes)
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,15 @@ class Batch:
     @property
     def labels(self) -> Array:
         return self.rows.labels
+
+    @property
+    def weights(self) -> Array:
+        return self.rows.weights
+
+    @property
+    def codes(self) -> Array:
+        """The labels as positions among the classes."""
+        return self.rows.labels.astype(np.int32)
 
     @property
     def sizes(self) -> Array:
@@ -97,6 +118,15 @@ class Batch:
         rows, owners = self.rows.join(other.rows), np.concatenate([self.owners, other.owners])
         return group(self.names, owners, rows, np.zeros(len(owners), np.uint64))[0]
 
+    def replicated(self, most: int = MOST_COPIES) -> "Batch":
+        """Each heavy row as copies that share its weight, which is how methods see it."""
+        if self.weights.max(initial=0) <= 1:
+            return self
+        copies = np.ceil(self.weights).clip(max=most).astype(np.int64)
+        rows = self.rows._replace(weights=self.weights / copies)
+        rows = rows.take(np.repeat(np.arange(len(copies)), copies))
+        return Batch(self.names, starts_of(copies)[self.starts], rows)
+
     def shuffled(self, rng: np.random.Generator) -> "Batch":
         order = np.lexsort((rng.random(self.starts[-1]), self.owners))
         return Batch(self.names, self.starts, self.rows.take(order))
@@ -122,6 +152,27 @@ def group(names: Array, owners: Array, rows: Rows, within: Array) -> tuple[Batch
         owners, starts := starts_of(np.bincount(owners, None, len(names))), within
     )
     return Batch(names, starts, rows.take(order)), order
+
+
+def canonical(names: Array, owners: Array, rows: Rows, keyed: bool, classes: bool) -> Batch:
+    """Rows in an order that depends on their content alone. Of those with one key, the last stays.
+
+    Only `classes` are hashed with the features, since a number's hash would depend on its unit.
+    """
+    prints = rows.fingerprints(classes)
+    if keyed:
+        order = np.lexsort((rows.keys, owners))
+        owners, rows, prints = owners[order], rows.take(order), prints[order]
+        last = np.append((np.diff(owners) != 0) | (np.diff(rows.keys) != 0), True)
+        first = np.roll(last, 1)
+        # Sending a source's row again, unchanged, must not turn it into a new label.
+        same = [part[first] == part[last] for part in (prints, rows.labels, rows.weights)]
+        rows.learned[last] |= rows.learned[first] & np.all(same, axis=0)
+        owners, rows, prints = owners[last], rows.take(last), prints[last]
+    if not classes or np.ptp(rows.weights):
+        order = np.lexsort((rows.weights, rows.labels))
+        owners, rows, prints = owners[order], rows.take(order), prints[order]
+    return group(names, owners, rows, prints)[0]
 
 
 def starts_of(sizes: Array) -> Array:
@@ -151,9 +202,13 @@ def _grouped_order(owners: Array, starts: Array, within: Array) -> Array:
 def _fingerprints(bits: Array, labels: Array) -> Array:
     hashes = np.empty(len(labels), np.uint64)
     for row in range(len(labels)):
-        state = np.uint64(labels[row] + 1) * np.uint64(0x9E3779B97F4A7C15)
+        state, new = np.uint64(labels[row] + 1) * np.uint64(0x9E3779B97F4A7C15), 0
         for column in range(bits.shape[1]):
-            state = (state ^ np.uint64(bits[row, column])) * np.uint64(0xBF58476D1CE4E5B9)
+            value = int(bits[row, column])
+            if _FIRST_NEW <= value < _PAST_NEW:
+                # New levels only break ties, so rows keep the order that format 1 gave them.
+                value, new = _UNSEEN_BITS, (31 * new + value) % _FIRST_NEW
+            state = (state ^ np.uint64(value)) * np.uint64(0xBF58476D1CE4E5B9)
             state ^= state >> np.uint64(29)
-        hashes[row] = state
+        hashes[row] = state ^ np.uint64(new)
     return hashes

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array, kernel
-from headstart.encoding.columns import Column
+from headstart.encoding.encoder import Feature
+from headstart.encoding.limits import MAX_WIDTH
 from headstart.encoding.schema import Schema
+from headstart.records import Record, Sizes, positions, require, stored
 
 INTERCEPT, NUMBER, EQUALS, AT_LEAST, BLANK = range(5)
 MAX_LEVELS = 50
@@ -18,21 +20,28 @@ _Term = tuple[int, int, float, float, float, float, float]
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Record):
     """One entry in each array per term, that is, per column of the matrix.
 
-    A term applies its `rule` to the encoded column `slot`. A number is clipped to `low` and `high`
+    A term applies its `rule` to the feature in `slot`. A number is clipped to `low` and `high`
     and an indicator compares with the level `low`. The result, or `mean` for a blank or an unseen
     category, becomes (result - shift) * gain.
     """
 
-    slot: Array
-    rule: Array
-    low: Array
-    high: Array
-    mean: Array
-    shift: Array
-    gain: Array
+    slot: Array = positions("slot", "terms", below="features", least=-1)
+    rule: Array = positions("rule", "terms", below=BLANK + 1)
+    low: Array = stored("low", "terms")
+    high: Array = stored("high", "terms")
+    mean: Array = stored("mean", "terms")
+    shift: Array = stored("shift", "terms")
+    gain: Array = stored("gain", "terms")
+
+    def check(self, sizes: Sizes) -> None:
+        # The stated width leaves out the intercept and the terms for blanks.
+        require(len(self) <= 2 * MAX_WIDTH + 1, "terms")
+        require(((self.slot < 0) == (self.rule == INTERCEPT)).all(), "terms")
+        for term in np.flatnonzero(np.isin(self.rule, (EQUALS, AT_LEAST))):
+            require(0 <= self.low[term] < sizes["levels", self.slot[term]], "terms")
 
     def __len__(self) -> int:
         return len(self.slot)
@@ -44,7 +53,7 @@ class Design:
 
     def units(self, schema: Schema) -> Array:
         """Multiplying a weight by this gives its effect per unit of the user's column."""
-        scales = np.array([*(column.scale for column in schema.columns), 1.0])
+        scales = np.array([*(feature.scale for feature in schema.features), 1.0])
         return self.gain / np.where(self.rule == NUMBER, scales[self.slot], 1.0)
 
     def describe(self, schema: Schema) -> pd.DataFrame:
@@ -55,8 +64,10 @@ class Design:
             if rule == INTERCEPT:
                 rows.append((-1, "(intercept)", ""))
             else:
-                column = schema.columns[slot]
-                rows.append((places[column.name], column.title, _level_name(column, rule, level)))
+                feature = schema.features[slot]
+                rows.append(
+                    (places[feature.name], feature.title, _level_name(feature, rule, level))
+                )
         terms = pd.DataFrame(rows, columns=["place", "feature", "level"])
         return terms.sort_values("place", kind="stable").drop(columns="place")
 
@@ -64,8 +75,8 @@ class Design:
 def encoded_widths(schema: Schema) -> Counter[str]:
     """How many terms each of the table's columns gives, apart from one that marks blanks."""
     widths: Counter[str] = Counter()
-    for column in schema.columns:
-        widths[column.name] += min(len(column.levels), MAX_LEVELS) or 1
+    for feature in schema.features:
+        widths[feature.name] += min(len(feature.levels), MAX_LEVELS) or 1
     return widths
 
 
@@ -74,44 +85,44 @@ def learn_design(
 ) -> Design:
     """With an intercept every term is centred. Without one, zero keeps the user's meaning."""
     terms: list[_Term] = [(-1, INTERCEPT, 0.0, 0.0, 1.0, 0.0, 1.0)] if intercept else []
-    for slot, column in enumerate(schema.columns):
+    for slot, feature in enumerate(schema.features):
         blank = np.isnan(values[:, slot])
         present = values[~blank, slot]
-        if column.levels:
-            rule, levels, rates = _indicators(column, present, len(values))
+        if feature.levels:
+            rule, levels, rates = _indicators(feature, present[present >= 0], len(values))
             for level, rate in zip(levels, rates, strict=True):
                 terms.append((slot, rule, level, level, rate, rate * intercept, 1.0))
-        elif column.kind not in ("category", "ordered"):
-            terms.append(_number(slot, column, present, intercept, standardize))
+        elif not feature.has_levels:
+            terms.append(_number(slot, feature, present, intercept, standardize))
         if rate := float(blank.mean()):
             terms.append((slot, BLANK, 0.0, 0.0, rate, rate * intercept, 1.0))
     slots, rules, *numbers = np.array(terms, float).reshape(-1, 7).T.copy()
     return Design(slots.astype(np.int64), rules.astype(np.int64), *numbers)
 
 
-def _number(slot: int, column: Column, present: Array, centre: bool, standardize: bool) -> _Term:
+def _number(slot: int, feature: Feature, present: Array, centre: bool, standardize: bool) -> _Term:
     mean = float(present.mean(dtype=float)) if len(present) else 0.0
     # Values far beyond anything that the sources showed would give absurdly sure predictions.
     low = float(present.min(initial=mean - _REACH))
     high = float(present.max(initial=mean + _REACH))
-    shift = mean if centre else -column.origin / column.scale
-    gain = 1.0 if standardize else column.scale
+    shift = mean if centre else -feature.origin / feature.scale
+    gain = 1.0 if standardize else feature.scale
     return slot, NUMBER, low, high, mean, shift, gain
 
 
-def _indicators(column: Column, present: Array, rows: int) -> tuple[int, Array, Array]:
-    counts = np.bincount(present.astype(np.int64), minlength=len(column.levels))
-    if column.kind == "ordered":
+def _indicators(feature: Feature, present: Array, rows: int) -> tuple[int, Array, Array]:
+    counts = np.bincount(present.astype(np.int64), minlength=len(feature.levels))
+    if feature.kind == "ordered":
         steps = np.linspace(1, len(counts) - 1, min(len(counts) - 1, MAX_LEVELS)).astype(int)
         return AT_LEAST, steps, np.cumsum(counts[::-1])[::-1][steps] / max(len(present), 1)
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
     return EQUALS, commonest, counts[commonest] / rows
 
 
-def _level_name(column: Column, rule: int, level: float) -> str:
+def _level_name(feature: Feature, rule: int, level: float) -> str:
     if rule in (NUMBER, BLANK):
         return "(blank)" if rule == BLANK else ""
-    return (">= " if rule == AT_LEAST else "") + column.levels[int(level)]
+    return (">= " if rule == AT_LEAST else "") + feature.levels[int(level)]
 
 
 @kernel

@@ -1,33 +1,57 @@
-"""The encoding of a whole table, fixed at `fit` and shared by all tasks."""
+"""The encoding of a whole table, learned at `fit` and shared by all tasks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.columns import Column, learn_columns
+from headstart.encoding import encoders  # noqa: F401  (importing them registers them)
+from headstart.encoding.batch import UNSEEN
+from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.frames import as_frame, find_column, has_names, missing_column
-from headstart.encoding.kinds import KINDS
-from headstart.encoding.limits import check_columns
-from headstart.encoding.text import Texts, as_ids
+from headstart.encoding.limits import MAX_COLUMNS, check_columns
+from headstart.encoding.text import Texts, as_ids, as_texts, spell
+from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, require_choice
+from headstart.records import Record, Sizes, require, stored
 
 ONLY_TASK = "all"
 """The id that every row gets when there is no task column."""
 
+Levels = Mapping[Any, Sequence[object]] | None
+
 
 @dataclass(frozen=True)
-class Schema:
-    """`names` lists the columns as `fit` met them; `columns` holds the features, sorted by name."""
+class Schema(Record):
+    """`names` lists the columns as `fit` met them. `encoders` are sorted by name."""
 
-    names: list[str]
-    task: str | None
-    key: str | None
-    columns: list[Column]
-    left_out: dict[str, str]
+    names: list[str] = stored("names")
+    task: str | None = stored("task")
+    key: str | None = stored("key")
+    encoders: list[Encoder] = stored("encoders")
+    left_out: dict[str, str] = stored("left_out")
+
+    def check(self, sizes: Sizes) -> None:
+        used = {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
+        require(len(set(self.names)) == len(self.names) <= MAX_COLUMNS, "column names")
+        require(used <= set(self.names), "columns")
+        sizes["features"] = len(self.features)
+        for slot, feature in enumerate(self.features):
+            sizes["levels", slot] = len(feature.levels)
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """A feature's position here is its slot in a stored row."""
+        return [feature for encoder in self.encoders for feature in encoder.features]
+
+    @cached_property
+    def level_slots(self) -> Array:
+        """The features that can meet new levels."""
+        return np.flatnonzero([feature.has_levels for feature in self.features])
 
     def align(self, table: Any, owner: str) -> pd.DataFrame:
         """A frame is matched by name and an array by position."""
@@ -42,18 +66,53 @@ class Schema:
         return frame.set_axis(self.names, axis="columns")
 
     def encode(self, frame: pd.DataFrame) -> Array:
-        """A float32 matrix with one column per feature.
+        """A float32 matrix with a column per feature, in which all new levels are `UNSEEN`.
 
         Single precision halves the memory, and rounds away the last digits that a change of units
         leaves behind.
         """
-        values = np.empty((len(self.columns), len(frame)), np.float32)
-        for position, column in enumerate(self.columns):
-            values[position] = self.encode_column(frame, column)
+        values = np.empty((len(self.features), len(frame)), np.float32)
+        parts = (
+            part
+            for encoder in self.encoders
+            for part in encoder.encode(_take(frame, encoder.name, "feature"))
+        )
+        for slot, part in enumerate(parts):
+            values[slot] = part
+        values += 0  # rows are compared by their bits, so -0 becomes 0, and all NaNs one NaN
+        values[np.isnan(values)] = np.nan
         return values.T
 
-    def encode_column(self, frame: pd.DataFrame, column: Column) -> Array:
-        return column.encode(_take(frame, column.name, "feature"))
+    def code_new_levels(
+        self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary, grow: bool
+    ) -> dict[str, list[str]]:
+        """Put the vocabulary's codes in `values`. Returns the levels by which it had to grow."""
+        added = {}
+        for slot in self.level_slots[(values[:, self.level_slots] == UNSEEN).any(axis=0)]:
+            name, new = self.features[slot].name, values[:, slot] == UNSEEN
+            texts = as_texts(frame[name][new])
+            if grow and (levels := vocabulary.add(name, texts.distinct)):
+                added[name] = levels
+            values[new, slot] = vocabulary.encode(name, texts.distinct)[texts.codes]
+        return added
+
+    def decode(self, values: Array, vocabulary: Vocabulary) -> pd.DataFrame:
+        """Stored rows as the columns that the model uses."""
+        slots, columns = iter(values.T), {}
+        for encoder in self.encoders:
+            columns[encoder.name] = encoder.decode([next(slots) for _ in encoder.features])
+        for slot in self.level_slots:
+            name, new = self.features[slot].name, values[:, slot] < UNSEEN
+            columns[name][new] = vocabulary.decode(name, values[new, slot])
+        return pd.DataFrame(columns, pd.RangeIndex(len(values)))
+
+    def relearn(self, frame: pd.DataFrame, weights: Array, categories: Levels) -> "Schema":
+        """The same columns and types, with the scales and levels of these decoded rows."""
+        declared, kept = _declared(self.names, categories), []
+        for old in self.encoders:
+            new = old.relearn(Column(frame[old.name], weights, declared.get(old.name), True))
+            kept += [] if isinstance(new, str) else [new]
+        return replace(self, encoders=kept)
 
     def tasks(self, frame: pd.DataFrame) -> Texts:
         if self.task is None:
@@ -69,45 +128,65 @@ class Schema:
 
     def describe(self) -> pd.DataFrame:
         """How each column was read."""
-        read = {column.name: column for column in reversed(self.columns)}
-        rows = []
-        for name in self.names:
-            if name in read:
-                count = len(read[name].levels)
-                rows.append((name, read[name].kind, f"{count:,} levels" if count else ""))
-            elif name in self.left_out:
-                rows.append((name, "left out", self.left_out[name]))
-            else:
-                rows.append((name, "task" if name == self.task else "key", ""))
+        read = {self.task: ("task", ""), self.key: ("key", "")}
+        read |= {name: ("left out", why) for name, why in self.left_out.items()}
+        for encoder in self.encoders:
+            count = len(encoder.features[0].levels)
+            read[encoder.name] = encoder.tag, f"{count:,} levels" if count else ""
+        rows = [(name, *read[name]) for name in self.names]
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
+
+
+def column_kinds() -> list[str]:
+    return [*Encoder.by_tag, "ignore"]
 
 
 def learn_schema(
     frame: pd.DataFrame,
+    weights: Array,
     task: str | int | None,
     key: str | int | None,
     column_types: Mapping[Any, str] | None,
-    categories: Mapping[Any, Sequence[object]] | None,
+    categories: Levels,
 ) -> Schema:
     check_columns(frame.shape[1])
     names = frame.columns.tolist()
     task_name = None if task is None else find_column(names, task, "task")
     key_name = None if key is None else find_column(names, key, "key")
     kinds = _by_name(names, column_types, "column_types")
-    declared = _by_name(names, categories, "categories")
+    declared = _declared(names, categories)
     for name, kind in kinds.items():
-        require_choice(f"The type of column {name!r}", kind, KINDS)
-    columns, left_out = [], {}
-    for name in sorted(set(names) - {task_name, key_name}):
-        if kinds.get(name) == "ignore":
-            left_out[name] = "ignored"
-            continue
-        learned = learn_columns(frame[name], kinds.get(name), declared.get(name))
-        if isinstance(learned, str):
-            left_out[name] = learned
-        else:
-            columns += learned
-    return Schema(names, task_name, key_name, columns, left_out)
+        require_choice(f"The type of column {name!r}", kind, column_kinds())
+    learned = {
+        name: _learn_encoder(
+            Column(frame[name], weights, declared.get(name), name in kinds or name in declared),
+            kinds.get(name),
+        )
+        for name in sorted(set(names) - {task_name, key_name})
+    }
+    kept = [each for each in learned.values() if not isinstance(each, str)]
+    left_out = {name: why for name, why in learned.items() if isinstance(why, str)}
+    return Schema(names, task_name, key_name, kept, left_out)
+
+
+def infer_kind(column: Column) -> str:
+    return next(tag for tag, kind in reversed(Encoder.by_tag.items()) if kind.recognises(column))
+
+
+def _learn_encoder(column: Column, kind: str | None) -> Encoder | str:
+    if kind == "ignore":
+        return "ignored"
+    if column.declared is not None:
+        if kind not in (None, "category", "ordered"):
+            message = f"Column {column.name!r} has declared categories, but the type {kind!r}."
+            raise InputError(message)
+        kind = kind or ("ordered" if infer_kind(column) == "ordered" else "category")
+    return Encoder.by_tag[kind or infer_kind(column)].learn(column)
+
+
+def _declared(names: list[str], categories: Levels) -> dict[str, list[str]]:
+    given = _by_name(names, categories, "categories")
+    return {name: spell(levels).tolist() for name, levels in given.items() if levels is not None}
 
 
 def _by_name(names: list[str], setting: Mapping[Any, Any] | None, title: str) -> dict[str, Any]:

@@ -13,11 +13,10 @@ from pandas.api.types import infer_dtype
 from headstart.compute import Array, map_threads
 from headstart.encoding.dates import looks_like_dates, read_dates
 from headstart.encoding.frames import cell_error
-from headstart.encoding.kinds import mostly_numbers
 from headstart.encoding.numbers import MISSING, Spellings
 from headstart.encoding.spelling import respell
 from headstart.encoding.text import Texts, as_texts
-from headstart.encoding.values import matches
+from headstart.encoding.values import matches, mostly_numbers
 
 _AS_TEXT = ("category", "ordered", "boolean", "id")
 

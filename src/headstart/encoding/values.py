@@ -12,12 +12,17 @@ from headstart.encoding.frames import cell_error
 from headstart.encoding.text import as_texts
 from headstart.errors import InputError
 
+FEW_VALUES = 10
+
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$"
+_NOT_A_NUMBER = (
+    "which is not a number. Correct it, leave it blank, or fit with the column as a category."
+)
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
 
-def read_numbers(column: pd.Series) -> Array:
+def read_numbers(column: pd.Series, problem: str = _NOT_A_NUMBER) -> Array:
     if column.dtype.kind == "c":
         raise InputError(f"Complex data not supported: column {column.name!r}.")
     if column.dtype.kind == "m":
@@ -25,8 +30,7 @@ def read_numbers(column: pd.Series) -> Array:
     if column.dtype.kind in "biuf":
         numbers = column.to_numpy(float, na_value=np.nan)
     else:
-        advice = "Correct it, leave it blank, or fit with the column as a category."
-        numbers = _read(column, parse_numbers, f"which is not a number. {advice}")
+        numbers = _read(column, parse_numbers, problem)
     if (infinite := np.isinf(numbers)).any():
         raise cell_error(column, infinite, "but numbers must be finite. Correct or blank it.")
     return numbers
@@ -57,6 +61,19 @@ def parse_booleans(texts: Array) -> Array:
 def parse_days(texts: Array) -> Array:
     dates = _matching(texts, _ISO_DATE).to_numpy(zero_copy_only=False)
     return _days(pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True))
+
+
+def mostly_numbers(texts: Array, counts: Array, numeric: Array, typed: bool = False) -> bool:
+    """A few stray words do not make a column categorical: reading it will point them out.
+
+    `typed` says that the numbers were given as numbers, and not as text.
+    """
+    if not numeric.any() or matches(texts, r"^0\d+$").any():
+        return False
+    plainly_numeric, strays = typed or numeric.sum() > FEW_VALUES, counts[~numeric].sum()
+    if strays == 1 and (plainly_numeric or counts.sum() > 2 * FEW_VALUES):
+        return True
+    return bool(strays <= counts.sum() * (0.1 if plainly_numeric else 0.005))
 
 
 def matches(texts: Array, pattern: str) -> Array:

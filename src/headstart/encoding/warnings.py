@@ -23,7 +23,7 @@ def warn_of_leaks(schema: Schema, batch: Batch) -> None:
     """A feature gives the label away if rows that are next in its order share their labels."""
     count = len(batch.labels)
     rows = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
-    labels, tasks = batch.labels[rows], np.searchsorted(batch.starts, rows, side="right")
+    labels, tasks = batch.codes[rows], np.searchsorted(batch.starts, rows, side="right")
     # If tasks differ in their labels, anything that describes the task would look like a leak.
     by_task = np.argsort(tasks, kind="stable")
     changes = np.diff(labels[by_task]) != 0
@@ -32,7 +32,7 @@ def warn_of_leaks(schema: Schema, batch: Batch) -> None:
     chance = float(changes.mean()) if len(changes) else 0.0
     leaks = {
         column.name: None
-        for slot, column in enumerate(schema.columns)
+        for slot, column in enumerate(schema.features)
         if _gives_away(batch.values[rows, slot], labels, column.kind == "category", chance)
     }
     if leaks:
@@ -40,7 +40,7 @@ def warn_of_leaks(schema: Schema, batch: Batch) -> None:
             f"The label can be read almost perfectly from {listing(leaks)} alone. "
             "Ignore any column that is not known before the label is."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def _gives_away(values: Array, labels: Array, unordered: bool, chance: float) -> bool:
@@ -74,7 +74,7 @@ def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
             f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
             "each is taken as a class of its own. If it is a quantity, cut it into a few ranges."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warnings.warn(message, DataWarning, stacklevel=4)
 
 
 def warn_if_row_ids(task: object, tasks: int, rows: int) -> None:
@@ -83,4 +83,4 @@ def warn_if_row_ids(task: object, tasks: int, rows: int) -> None:
             f"The task column {task!r} looks like a row id: each of its {tasks:,} tasks has one "
             "row, which cannot show how tasks differ. Name a column that groups the rows."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warnings.warn(message, DataWarning, stacklevel=4)

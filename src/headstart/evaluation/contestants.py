@@ -13,7 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from headstart.compute import Array
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 from headstart.encoding.design import learn_design
 from headstart.errors import InputError
 from headstart.evaluation.splits import Episodes

@@ -23,7 +23,7 @@ def portrait(
     X = table.rows(table.tasks.rows, table.task_of[table.tasks.rows])
     model = clone(estimator).fit(X, table.classes[table.labels[table.tasks.rows]])
     effects = model.explain().drop(columns=["own", "own_sd"])
-    scales = {each.title: each.scale for each in table.schema.columns if each.kind != "boolean"}
+    scales = {each.title: each.scale for each in table.schema.features if each.kind != "boolean"}
     change = effects["feature"].map(scales).where(effects["level"] == "").fillna(1.0)
     return effects.assign(typical_change=change), _task_map(model, table, rng)
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from headstart.core.estimator import FewShotClassifier
+from headstart.core.classifier import FewShotClassifier
 from headstart.core.settings import require_count
+from headstart.encoding.classes import Classes
 from headstart.encoding.frames import as_frame, find_column
-from headstart.encoding.labels import as_labels, encode_labels
+from headstart.encoding.labels import as_labels
 from headstart.encoding.text import as_ids
 from headstart.errors import InputError, listing, require_choice
 from headstart.evaluation.contestants import adapted, last_step
@@ -54,7 +55,7 @@ class FewShotScorer:
         frame = as_frame(X)
         tasks, labels = (
             self._new_tasks(frame, model),
-            encode_labels(as_labels(y, frame), model.classes_),
+            Classes(None, model.classes_).encode(as_labels(y, frame)).astype(int),
         )
         rng, scores = np.random.default_rng(self.random_state), []
         for _ in range(self.draws):

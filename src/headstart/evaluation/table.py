@@ -9,10 +9,11 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.batch import Rows
+from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.encoder import Column
 from headstart.encoding.frames import as_frame, cell_error, find_column
-from headstart.encoding.kinds import infer_kind
-from headstart.encoding.labels import as_labels, encode_labels, learn_classes
-from headstart.encoding.schema import Schema, learn_schema
+from headstart.encoding.labels import as_labels
+from headstart.encoding.schema import Schema, infer_kind, learn_schema
 from headstart.encoding.values import read_days, read_numbers
 from headstart.errors import InputError
 from headstart.evaluation.splits import Grouped
@@ -38,8 +39,8 @@ class Table:
 
     def settings(self) -> dict[str, Any]:
         """What makes one of our estimators read any part of the table as the whole was read."""
-        columns = self.schema.columns
-        kinds = {column.name: column.kind for column in reversed(columns)}
+        columns = self.schema.features
+        kinds = {encoder.name: encoder.tag for encoder in self.schema.encoders}
         return {
             "task": self.schema.task,
             "classes": self.classes.tolist(),
@@ -60,7 +61,7 @@ def prepare(
     labels = as_labels(y, frame)
     if task is None or not len(frame):
         raise InputError("An evaluation needs rows from at least two tasks, and a task column.")
-    schema = learn_schema(frame, task, None, column_types, categories)
+    schema = learn_schema(frame, np.ones(len(frame)), task, None, column_types, categories)
     classes, ids, values = learn_classes(labels, None), schema.tasks(frame), schema.encode(frame)
     if len(ids.distinct) < 2:
         raise InputError(f"Column {schema.task!r} holds one task, and an evaluation needs two.")
@@ -71,12 +72,12 @@ def prepare(
     if order is not None:
         keys.insert(1, _times(frame[find_column(schema.names, order, "order")]))
     tasks = Grouped(np.lexsort(keys), np.bincount(task_of))
-    codes = encode_labels(labels, classes)
+    codes = Classes(None, classes).encode(labels).astype(int)
     return Table(frame, schema, values, str(labels.name), classes, codes, names, task_of, tasks)
 
 
 def _times(column: pd.Series) -> Array:
-    kind = infer_kind(column)
+    kind = infer_kind(Column(column, np.ones(len(column))))
     if kind == "ordered":
         times = np.where(column.isna(), np.nan, column.cat.codes)
     else:

@@ -8,6 +8,7 @@ from scipy.special import entr
 
 from headstart.compute import Array, kernel
 
+SUGGESTION_DRAWS = 256
 _WORLDS = 64
 
 
@@ -18,6 +19,12 @@ def standard_normals(count: int, width: int) -> Array:
     if 2 * width <= len(half):
         half = np.linalg.qr(half)[0] * math.sqrt(len(half))
     return np.stack([half, -half], axis=1).reshape(count, width)
+
+
+def more_normals(count: int, scores: int, width: int) -> Array:
+    """Draws shaped (count, scores, width), whose first terms are the same at any width."""
+    half = np.random.default_rng(1).standard_normal((width, scores, count // 2)).T
+    return np.stack([half, -half], axis=1).reshape(count, scores, width)
 
 
 def interval(draws: Array, predicted: Array, level: float) -> Array:

@@ -1,70 +1,65 @@
 """A mixture of Gaussians over a task's weights, before and after the task's labels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp
 
 from headstart.compute import Array, kernel
 from headstart.inference import ep
-from headstart.inference.draws import standard_normals
+from headstart.inference.draws import more_normals, standard_normals
+from headstart.records import Record, Sizes, require, stored
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """Shaped (components,), (components, scores, terms) and (components, scores, terms, terms).
+class Mixture(Record):
+    weights: Array = stored("weights", "components", least=5e-324)
+    means: Array = stored("means", "components", "own scores", "own weights")
+    covariances: Array = stored("covariances", "components", "own scores", *["own weights"] * 2)
 
-    `loadings` maps the scores to the classes' logits, as in `ep`.
-    """
+    @classmethod
+    def gaussian(cls, mean: Array, variance: Array) -> "Mixture":
+        """One component, whose weights are independent."""
+        return cls(np.ones(1), mean[None], diagonal(np.broadcast_to(variance, mean.shape))[None])
 
-    weights: Array
-    means: Array
-    covariances: Array
-    loadings: Array = field(default_factory=lambda: ep.NO_LOADINGS)
-
-    def __post_init__(self) -> None:
-        components, scores, terms = self.means.shape
-        if (self.weights.shape, self.covariances.shape) != (
-            (components,),
-            (components, scores, terms, terms),
-        ) or (len(self.loadings) and self.loadings.shape != (scores + 1, scores)):
-            raise ValueError("the mixture's arrays do not match")
+    def check(self, sizes: Sizes) -> None:
+        require((covariances := self.covariances).size, "covariances")
+        rounding = 1e-8 * np.abs(covariances).max(axis=(2, 3), keepdims=True)
+        require((np.abs(covariances - covariances.mT) <= 100 * rounding).all(), "covariances")
+        # This raises a kind of ValueError unless every matrix is a covariance.
+        np.linalg.cholesky(covariances + rounding * np.eye(covariances.shape[-1]))
 
     def __len__(self) -> int:
         return len(self.weights)
 
-    def condition(self, features: Array, labels: Array, starts: Array) -> "Beliefs":
+    def widened(self, variances: Array) -> "Mixture":
+        """With more weights, which are independent and have zero means."""
+        added, width = (0, variances.shape[-1]), self.means.shape[-1]
+        covariances = np.pad(self.covariances, ((0, 0), (0, 0), added, added))
+        covariances[..., width:, width:] = diagonal(variances)
+        return Mixture(self.weights, np.pad(self.means, ((0, 0), (0, 0), added)), covariances)
+
+    def condition(self, observed: ep.Observations) -> "Posteriors":
         fits = [
-            ep.propagate(
-                features,
-                labels,
-                starts,
-                mean,
-                covariance,
-                ep.blank_sites(features),
-                loadings=self.loadings,
-            )
+            ep.propagate(observed, mean, covariance, ep.blank_sites(observed.features))
             for mean, covariance in zip(self.means, self.covariances, strict=True)
         ]
         joint = np.log(self.weights)[:, None] + [fit.log_evidence for fit in fits]
-        return Beliefs(
-            joint, [fit.mean for fit in fits], [fit.covariance for fit in fits], self.loadings
-        )
+        return Posteriors(joint, [fit.mean for fit in fits], [fit.covariance for fit in fits])
+
+
+def diagonal(variances: Array) -> Array:
+    return variances[..., None] * np.eye(variances.shape[-1])
 
 
 def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
-    return Mixture(
-        np.concatenate(
-            [share * part.weights for part, share in zip(mixtures, shares, strict=True)]
-        ),
-        np.concatenate([part.means for part in mixtures]),
-        np.concatenate([part.covariances for part in mixtures]),
-        mixtures[0].loadings,
-    )
+    weights = [share * part.weights for part, share in zip(mixtures, shares, strict=True)]
+    means, covariances = zip(*((part.means, part.covariances) for part in mixtures), strict=True)
+    return Mixture(*map(np.concatenate, (weights, means, covariances)))
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class Posteriors:
     """Each task's posterior. Every field is indexed by component, then task.
 
     `log_joint` is the log probability of the component together with the task's labels.
@@ -73,7 +68,6 @@ class Beliefs:
     log_joint: Array
     means: list[Array]
     covariances: list[Array]
-    loadings: Array
 
     @property
     def log_evidence(self) -> Array:
@@ -84,18 +78,20 @@ class Beliefs:
         odds = np.exp(self.log_joint - self.log_joint.max(axis=0))
         return odds / odds.sum(axis=0)
 
-    def components(self, chosen: slice) -> "Beliefs":
-        return Beliefs(
-            self.log_joint[chosen], self.means[chosen], self.covariances[chosen], self.loadings
-        )
+    def components(self, chosen: slice) -> "Posteriors":
+        return Posteriors(self.log_joint[chosen], self.means[chosen], self.covariances[chosen])
 
-    def draw_scores(self, features: Array, starts: Array, count: int) -> tuple[Array, Array]:
-        """Logits shaped (rows, draws, scores), and the component of each task's each draw.
+    def draw_scores(
+        self, features: Array, starts: Array, count: int, common: int
+    ) -> tuple[Array, Array]:
+        """Scores shaped (rows, draws, scores), and the component of each task's each draw.
 
-        A draw uses the same weights for all the rows of a task.
+        A draw uses the same weights for all the rows of a task. Only the first `common` weights
+        are the same in number for every batch.
         """
         _, scores, terms = features.shape
-        normals = standard_normals(count, scores * terms).reshape(count, scores, terms)
+        normals = standard_normals(count, scores * common).reshape(count, scores, common)
+        normals = np.concatenate([normals, more_normals(count, scores, terms - common)], axis=2)
         ends = np.rint(self.membership.cumsum(axis=0) * count).astype(np.int64)
         drawn = np.empty((len(features), count, scores))
         for mean, covariance, firsts, stops in zip(
@@ -104,8 +100,6 @@ class Beliefs:
             jitter = 1e-9 * np.einsum("tkii->tki", covariance) + 1e-14
             root = np.linalg.cholesky(covariance + jitter[..., None] * np.eye(terms))
             _fill_scores(drawn, features, starts, mean, root, normals, firsts, stops)
-        if len(self.loadings):
-            drawn = drawn @ self.loadings.T
         return drawn, (np.arange(count) >= ends[..., None]).sum(axis=0)
 
     def scores(self, features: Array, starts: Array) -> "Scores":
@@ -114,9 +108,7 @@ class Beliefs:
             for mean, covariance in zip(self.means, self.covariances, strict=True)
         ]
         means, variances = map(np.array, zip(*moments, strict=True))
-        return Scores(
-            np.repeat(self.membership, np.diff(starts), axis=1), means, variances, self.loadings
-        )
+        return Scores(np.repeat(self.membership, np.diff(starts), axis=1), means, variances)
 
 
 @dataclass(frozen=True)
@@ -126,20 +118,12 @@ class Scores:
     membership: Array
     means: Array
     variances: Array
-    loadings: Array
 
-    def probabilities(self) -> Array:
-        chances = [
-            ep.averaged_probabilities(mean, variance, self.loadings)
-            for mean, variance in zip(self.means, self.variances, strict=True)
-        ]
-        return np.einsum("mn,mnk->nk", self.membership, chances)
-
-    def moments(self) -> tuple[Array, Array]:
-        """The logits' mean and variance over the whole mixture."""
+    def moments(self, loadings: Array | None = None) -> tuple[Array, Array]:
+        """The mean and variance over the whole mixture, of the scores or these combinations."""
         means, variances = self.means, self.variances
-        if len(self.loadings):
-            means, variances = means @ self.loadings.T, variances @ self.loadings.T**2
+        if loadings is not None:
+            means, variances = means @ loadings.T, variances @ loadings.T**2
         mean = np.einsum("mn,mnk->nk", self.membership, means)
         around = variances + (means - mean) ** 2
         return mean, np.einsum("mn,mnk->nk", self.membership, around)

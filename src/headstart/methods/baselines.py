@@ -1,22 +1,20 @@
 """The two ways not to transfer: ignore the sources, or ignore that tasks differ."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
+from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Prior, Sources
-from headstart.core.estimator import FewShotClassifier
 from headstart.core.settings import require_count, require_positive
 from headstart.errors import require_choice
 from headstart.methods.knn.learning import neighbour_prior
 from headstart.methods.logistic.baselines import pooled_logistic
-from headstart.methods.logistic.learning import base_prior
+from headstart.methods.logistic.learning import base_prior, with_new_levels
 from headstart.methods.naive_bayes.learning import flat_prior
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _Baseline(FewShotClassifier):
-    _pools: ClassVar[bool]
-
     model: Literal["logistic", "naive-bayes", "knn"] = "logistic"
     fit_intercept: bool = True
     standardize: bool = True
@@ -30,13 +28,20 @@ class _Baseline(FewShotClassifier):
         require_positive("spread", self.spread)
         require_positive("smoothing", self.smoothing, or_zero=True)
         require_count("bins", self.bins, least=2)
+        pools = self._method == "pooled"
         if self.model == "knn":
-            use = "pooled" if self._pools else "none"
+            use = "pooled" if pools else "none"
             return neighbour_prior(sources, use, self.n_neighbors, self.smoothing)
         if self.model == "naive-bayes":
-            return flat_prior(sources, self.bins, self.smoothing, self._pools)
-        learn = pooled_logistic if self._pools else base_prior
-        return learn(sources, self.fit_intercept, self.standardize, self.spread)
+            return flat_prior(sources, self.bins, self.smoothing, pools)
+        settings = sources, self.fit_intercept, self.standardize, self.spread
+        if pools:
+            return pooled_logistic(*settings)
+        return with_new_levels(base_prior(*settings), sources.schema.level_slots, self.spread)
+
+    @property
+    def _counts_rows(self) -> bool:
+        return self.model != "logistic"
 
 
 class TargetOnly(_Baseline):
@@ -58,7 +63,7 @@ class TargetOnly(_Baseline):
         For "knn", as in `VirtualInstanceKNN`.
     """
 
-    _pools = False
+    _method = "target-only"
 
 
 class Pooled(_Baseline):
@@ -68,4 +73,4 @@ class Pooled(_Baseline):
     those of `TargetOnly`.
     """
 
-    _pools = True
+    _method = "pooled"

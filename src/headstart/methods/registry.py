@@ -1,29 +1,28 @@
-"""The methods by their names on the command line and in model files."""
+"""The methods by their names on the command line and in model files. Imports none until asked."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-import headstart
 from headstart.errors import require_choice
 
 if TYPE_CHECKING:
-    from headstart.core.estimator import FewShotClassifier
+    from headstart.core.classifier import FewShotClassifier
 
 METHODS = {
-    "transfer": "TransferClassifier",
-    "learned-prior": "LearnedPriorLogistic",
-    "naive-bayes": "HierarchicalNaiveBayes",
-    "knn": "VirtualInstanceKNN",
-    "target-only": "TargetOnly",
-    "pooled": "Pooled",
+    "transfer": "transfer:TransferClassifier",
+    "learned-prior": "logistic:LearnedPriorLogistic",
+    "naive-bayes": "naive_bayes:HierarchicalNaiveBayes",
+    "knn": "knn:VirtualInstanceKNN",
+    "target-only": "baselines:TargetOnly",
+    "pooled": "baselines:Pooled",
 }
 DEFAULT_METHOD = "transfer"
 
 
 def estimator_class(method: str) -> type["FewShotClassifier"]:
     require_choice("The method", method, METHODS)
-    return getattr(headstart, METHODS[method])
+    return resolve_name(f"headstart.methods.{METHODS[method]}")
 
 
-def method_name(estimator: object) -> str:
-    names = {title: method for method, title in METHODS.items()}
-    return next(names[kind.__name__] for kind in type(estimator).__mro__ if kind.__name__ in names)
+def method_name(estimator: "FewShotClassifier") -> str:
+    return estimator._method

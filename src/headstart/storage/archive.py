@@ -14,8 +14,9 @@ import numpy as np
 from headstart.compute import Array
 from headstart.errors import InputError
 from headstart.files.atomic import replacing
+from headstart.storage.migrations import migrate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "model.json"
 
 
@@ -43,6 +44,7 @@ def write_archive(path: str | os.PathLike[str], content: dict[str, Any], release
 
 
 def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The content as the current format has it, whichever release wrote the file."""
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -52,7 +54,8 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
                     raise ValueError("it declares more data than it holds")
                 manifest = json.loads(archive.read(_MANIFEST))
                 _check_version(manifest, path)
-                return dict(_resolve(manifest["content"], archive, set(archive.namelist())))
+                content = dict(_resolve(manifest["content"], archive, set(archive.namelist())))
+                return migrate(content, manifest["version"])
         except InputError:
             raise
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *MALFORMED) as error:

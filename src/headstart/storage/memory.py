@@ -1,41 +1,44 @@
 """Every task's labelled rows, held so that a change costs only as much as the tasks it touches."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch, Rows, group, ranges, starts_of
-from headstart.encoding.text import Texts
+from headstart.encoding.batch import Batch, Rows, ranges, starts_of
+from headstart.encoding.vocabulary import Vocabulary
+from headstart.storage.store import Store
 
 _SIZE_BITS = 32
 
 
-class TaskStore:
+class MemoryStore(Store):
     """A sorted base that is never written to, and a log of the tasks changed since.
 
     Copies share the base. A changed task has all its rows in the log, at a place that `_changed`
     records as one integer (first row and size), so that NumPy can look many up at once.
     """
 
-    def __init__(self, base: Batch) -> None:
+    def __init__(self, base: Batch, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
         self._base = base
         self._changed: dict[str, int] = {}
         self._log = self._blank_rows(0)
         self._used = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TaskStore, (self.everything(),)  # leaves forgotten rows out of a pickle
+        return MemoryStore, (self.scan(), self.vocabulary)  # leaves out forgotten rows
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "TaskStore":
-        copy = TaskStore(self._base)
+    def __deepcopy__(self, memo: dict[int, Any]) -> "MemoryStore":
+        copy = MemoryStore(self._base, deepcopy(self.vocabulary))
         copy._changed, copy._used = self._changed.copy(), self._used
         copy._log = Rows(*(part[: self._used].copy() for part in self._log))
         return copy
 
     def names(self) -> Array:
-        """The sorted ids of the tasks that have rows."""
         if not self._changed:
             return self._base.names
         names = np.union1d(self._base.names, np.array(list(self._changed), object))
@@ -44,11 +47,10 @@ class TaskStore:
     def sizes(self, names: Array) -> Array:
         return self._locate(names)[2]
 
-    def everything(self) -> Batch:
-        return self.gather(self.names()) if self._changed else self._base
+    def scan(self) -> Batch:
+        return self.get(self.names()) if self._changed else self._base
 
-    def gather(self, names: Array) -> Batch:
-        """These tasks' rows. An unknown task has none."""
+    def get(self, names: Array) -> Batch:
         logged, firsts, sizes = self._locate(names)
         positions, from_log = ranges(firsts, sizes), np.repeat(logged, sizes)
         if from_log.all():
@@ -58,12 +60,8 @@ class TaskStore:
             rows.put(from_log, self._log.take(positions[from_log]))
         return Batch(names, starts_of(sizes), rows)
 
-    def add(self, tasks: Texts, rows: Rows, keyed: bool) -> None:
-        held = self.gather(tasks.distinct)
-        if held.starts[-1]:
-            tasks = Texts(np.concatenate([held.owners, tasks.codes]), tasks.distinct)
-            rows = held.rows.join(rows)
-        merged = _canonical(tasks, rows, keyed)
+    def update(self, names: Array, change: Callable[[Batch], Batch]) -> None:
+        merged = change(self.get(names))
         count = int(merged.starts[-1])
         if self._used + count > len(self._log.labels):
             self._make_room(count)
@@ -71,7 +69,7 @@ class TaskStore:
         self._changed.update(_places(merged, self._used))
         self._used += count
 
-    def remove(self, names: Array) -> None:
+    def delete(self, names: Array) -> None:
         self._changed.update(zip(names, repeat(0)))
 
     def _locate(self, names: Array) -> tuple[Array, Array, Array]:
@@ -89,7 +87,7 @@ class TaskStore:
 
     def _make_room(self, count: int) -> None:
         """Drop superseded rows and double the log, which keeps the average cost constant."""
-        live = self.gather(np.array(list(self._changed), object))
+        live = self.get(np.array(list(self._changed), object))
         used = int(live.starts[-1])
         log = self._blank_rows(2 * used + count + 256)
         log.put(slice(0, used), live.rows)
@@ -97,25 +95,6 @@ class TaskStore:
 
     def _blank_rows(self, count: int) -> Rows:
         return Rows.unlabelled(np.empty((count, self._base.values.shape[1]), np.float32))
-
-
-def sorted_batch(tasks: Texts, rows: Rows, keyed: bool) -> Batch:
-    """Tasks in the order of their ids, so that nothing depends on the order of the input."""
-    order = np.argsort(tasks.distinct, kind="stable")
-    return _canonical(Texts(np.argsort(order)[tasks.codes], tasks.distinct[order]), rows, keyed)
-
-
-def _canonical(tasks: Texts, rows: Rows, keyed: bool) -> Batch:
-    owners, prints = tasks.codes, rows.fingerprints()
-    if keyed:
-        order = np.lexsort((rows.keys, owners))
-        owners, rows, prints = owners[order], rows.take(order), prints[order]
-        last = np.append((np.diff(owners) != 0) | (np.diff(rows.keys) != 0), True)
-        first = np.roll(last, 1)
-        # Sending a source's row again, unchanged, must not turn it into a new label.
-        rows.learned[last] |= rows.learned[first] & (prints[first] == prints[last])
-        owners, rows, prints = owners[last], rows.take(last), prints[last]
-    return group(tasks.distinct, owners, rows, prints)[0]
 
 
 def _places(batch: Batch, offset: int) -> dict[str, int]:

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import entr
 
 from headstart.compute import Array
-from headstart.core.advice import AdvisingClassifier
+from headstart.core.advice import Adviser
+from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
 from headstart.encoding.batch import Batch
@@ -19,7 +20,7 @@ from headstart.methods.knn.prior import NeighbourPosterior, NeighbourPrior
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class VirtualInstanceKNN(AdvisingClassifier):
+class VirtualInstanceKNN(Adviser, FewShotClassifier):
     """kNN that relabels the sources' rows as virtual rows of the target (Zhang).
 
     Sources may have other labels, and other numbers of classes. The model keeps their encoded rows,
@@ -46,6 +47,8 @@ class VirtualInstanceKNN(AdvisingClassifier):
         From 0 to 1: how much alike feature weights count towards relatedness.
     """
 
+    _method = "knn"
+
     n_neighbors: int | None = None
     threshold: float | None = None
     merge: Literal["network", "average"] = "network"
@@ -71,6 +74,10 @@ class VirtualInstanceKNN(AdvisingClassifier):
     @property
     def _prior(self) -> NeighbourPrior:
         return cast(NeighbourPrior, self._state.prior)
+
+    @property
+    def _counts_rows(self) -> bool:
+        return True
 
     def _learn(self, sources: Sources) -> NeighbourPrior:
         require_choice("merge", self.merge, ("network", "average"))

@@ -36,10 +36,10 @@ def _choose_k(sources: Sources, design: Design) -> int:
     held = batch.ranks < np.minimum(batch.sizes // 4, _TRIAL_QUERIES)[batch.owners]
     known, asked = batch.where(~held & (batch.ranks < _TRIAL_ROWS)), batch.where(held)
     own, points = (
-        OwnRows(design.expand(known.values), known.labels, known.starts),
+        OwnRows(design.expand(known.values), known.codes, known.starts),
         design.expand(asked.values),
     )
-    truth, errors = np.eye(sources.classes)[asked.labels], []
+    truth, errors = np.eye(sources.classes)[asked.codes], []
     for k in _CANDIDATES:
         votes = own_votes(
             own, points, asked.owners, np.full(len(points), float(k)), 1.0, sources.classes

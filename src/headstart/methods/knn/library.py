@@ -14,6 +14,8 @@ from headstart.encoding.design import Design
 from headstart.methods.knn.neighbours import thin
 from headstart.methods.knn.network import learn_tree
 from headstart.methods.knn.search import OwnRows, build_index, fixed_labels, shared_votes
+from headstart.records import Record, Sizes, positions, require, stored
+from headstart.storage.tasks import check_rows
 
 _SPACING_NEIGHBOURS = 32
 
@@ -40,20 +42,24 @@ def relevance(points: Array, labels: Array, starts: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Library:
+class Library(Record):
     """The sources' rows. Sources are known by a hash, so that a forgotten id is not kept."""
 
-    design: Design
-    ids: Array
-    starts: Array
-    values: Array
-    labels: Array
-    even_density: bool
+    design: Design = stored("design")
+    ids: Array = stored("ids", None, dtype=np.uint64, least=None)
+    starts: Array = positions("starts", None, below=2**62)
+    values: Array = stored("values", "rows", "features", dtype=np.float32, least=None)
+    labels: Array = positions("labels", "rows", below="classes")
+    even_density: bool = stored("even_density")
+
+    def check(self, sizes: Sizes) -> None:
+        require(len(self) and len(self.design), "sources")
+        check_rows(self.starts, len(self), self.values, sizes)
 
     @classmethod
     def of(cls, design: Design, batch: Batch, even_density: bool) -> "Library":
         return cls(
-            design, hashed(batch.names), batch.starts, batch.values, batch.labels, even_density
+            design, hashed(batch.names), batch.starts, batch.values, batch.codes, even_density
         )
 
     def label_sets_only(self) -> "Library":

@@ -2,27 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.core.checks import (
-    LARGEST,
-    check_array,
-    check_design,
-    check_labelled,
-    check_starts,
-    require,
-)
 from headstart.core.contracts import Posterior, Prior
 from headstart.encoding.batch import Batch
-from headstart.encoding.columns import Column
+from headstart.encoding.classes import Classes
 from headstart.encoding.schema import Schema
 from headstart.methods.knn.library import Library, hashed, relevance
 from headstart.methods.knn.search import OwnRows, fixed_labels, own_votes, shared_votes
 from headstart.methods.knn.tables import Relabelling
+from headstart.records import Sizes, require, stored
 
 _VIRTUAL_SHARE = 0.7
 
@@ -31,39 +23,30 @@ _VIRTUAL_SHARE = 0.7
 class NeighbourPrior(Prior):
     """`use` is "virtual", "pooled" or "none". A `chosen` k shrinks for a task's few own rows."""
 
-    tag: ClassVar[str] = "knn"
+    tag = "knn"
 
-    library: Library
-    use: str
-    classes: int
-    k: int
-    chosen: bool
-    smoothing: float
-    cap: float = 1.0
-    threshold: float | None = None
-    network: bool = True
-    structural: float = 0.0
+    library: Library = stored("library")
+    use: str = stored("use")
+    classes: int = stored("classes")
+    k: int = stored("k", least=1, below=2**63)
+    chosen: bool = stored("chosen")
+    smoothing: float = stored("smoothing", least=0)
+    cap: float = stored("cap", least=1, default=1.0)
+    threshold: float | None = stored("threshold", least=0, default=None)
+    network: bool = stored("network", default=True)
+    structural: float = stored("structural", least=0, below=2, default=0.0)
 
-    def check(self, columns: list[Column], classes: int) -> None:
-        library = self.library
-        check_design(library.design, columns)
-        check_labelled(library.values, library.labels, columns, classes)
-        check_array(library.ids, np.uint64, (None,), "sources")
-        check_starts(library.starts, len(library), len(library.labels))
-        require(len(library) and len(library.design), "sources")
-        require(self.classes == classes, "classes")
-        require(self.use in ("virtual", "pooled", "none") and 0 < self.k < 2**63, "settings")
-        require(1 <= self.cap <= LARGEST and 0 <= self.smoothing <= LARGEST, "settings")
-        require(0 <= self.structural <= 1 and (self.threshold or 0) >= 0, "settings")
+    def check(self, sizes: Sizes) -> None:
+        require(self.classes == sizes["classes"], "classes")
+        require(self.use in ("virtual", "pooled", "none"), "use")
 
     def condition(self, labelled: Batch) -> "NeighbourPosterior":
         return NeighbourPosterior(self, labelled)
 
     def costs(self) -> tuple[int, int]:
         sources = len(self.library) if self.use == "virtual" else 0
-        return len(
-            self.library.design
-        ) + self.classes + sources // 8, 4 * sources * self.library.width**2 * self.classes
+        row_cost = len(self.library.design) + self.classes + sources // 8
+        return row_cost, 4 * sources * self.library.width**2 * self.classes
 
     def with_classes(self, count: int) -> "NeighbourPrior":
         return replace(self, classes=count)
@@ -102,8 +85,9 @@ class NeighbourPosterior(Posterior):
         votes = votes * self.allowed[owners] + (prior.smoothing + 1e-300) * usual[owners]
         return votes / votes.sum(axis=1, keepdims=True)
 
-    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
+    def explain(self, schema: Schema, outcome: Classes) -> pd.DataFrame:
         """With virtual rows, each source's table; `source` and `parent` hold hashes of ids."""
+        classes = outcome.values
         if self.prior.use != "virtual":
             return pd.DataFrame({"class": classes, "labels": self.label_counts[0].astype(int)})
         library, found = self.prior.library, self.relabelling
@@ -134,12 +118,12 @@ class NeighbourPosterior(Posterior):
         rows = self.labelled
         if self.prior.use == "pooled":
             rows = rows.where(~rows.rows.learned)
-        return OwnRows(self.prior.library.design.expand(rows.values), rows.labels, rows.starts)
+        return OwnRows(self.prior.library.design.expand(rows.values), rows.codes, rows.starts)
 
     @cached_property
     def label_counts(self) -> Array:
         counts = np.zeros((len(self.labelled), self.prior.classes))
-        np.add.at(counts, (self.labelled.owners, self.labelled.labels), 1)
+        np.add.at(counts, (self.labelled.owners, self.labelled.codes), 1)
         return counts
 
     @cached_property

@@ -1,24 +1,22 @@
 """Logistic regression on a task's own rows alone, or merged with all the sources'."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve_triangular
 
 from headstart.compute import Array
-from headstart.core.checks import (
-    check_numbers,
-    check_rows,
-)
 from headstart.core.contracts import Prior, Sources
-from headstart.encoding.batch import Batch, Rows
-from headstart.encoding.columns import Column
+from headstart.encoding.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.methods.logistic import laplace
 from headstart.methods.logistic.learning import base_prior
 from headstart.methods.logistic.prior import WeightPosterior, WeightPrior
+from headstart.records import Sizes, require, stored
+from headstart.storage.tasks import SavedTasks
 
 _SUMMARY_ROWS = 500
 _SUMMARY_SHARE = 0.05
@@ -34,10 +32,11 @@ def pooled_logistic(
     weights = base.condition(everyone).weights[0]
     root = None
     if len(rows.labels) >= _SUMMARY_ROWS and weights.size <= _SUMMARY_WEIGHTS:
-        precision = laplace.curvature(base.design.expand(rows.values), weights)
+        precision = laplace.curvature(base.design.expand(rows.values), rows.weights, weights)
         lower = np.linalg.cholesky(precision + np.eye(weights.size) / spread**2)
         root = solve_triangular(lower, np.eye(weights.size), lower=True).T[None].copy()
-    return PooledPrior(base, rows, weights, root)
+    held = SavedTasks(everyone.names, everyone.starts, *rows, new_levels={})
+    return PooledPrior(base, held, weights, root)
 
 
 @dataclass(frozen=True)
@@ -48,46 +47,47 @@ class PooledPrior(Prior):
     second-order expansion, which spares a pass over all the rows for every task.
     """
 
-    tag: ClassVar[str] = "pooled-logistic"
+    tag = "pooled-logistic"
 
-    base: WeightPrior
-    rows: Rows
-    weights: Array
-    root: Array | None
+    base: WeightPrior = stored("base")
+    sources: SavedTasks = stored("sources")
+    weights: Array = stored("weights", "scores", "terms")
+    root: Array | None = stored("root", 1, None, None)
 
-    def check(self, columns: list[Column], classes: int) -> None:
-        self.base.check(columns, classes)
-        check_rows(self.rows, columns, classes)
-        check_numbers(self.weights, self.base.mean.shape, "pooled weights")
-        if self.root is not None:
-            check_numbers(self.root, (1, self.weights.size, self.weights.size), "pooled covariance")
+    def check(self, sizes: Sizes) -> None:
+        require(self.root is None or self.root.shape[1:] == (self.weights.size,) * 2, "root")
+        require(len(self.sources.names) == 1 and self.base.new_levels is None, "sources")
+        require(np.isin(self.sources.labels, np.arange(sizes["classes"])).all(), "labels")
 
     def condition(self, labelled: Batch) -> "PooledPosterior":
         own = labelled.where(~labelled.rows.learned)
-        fitted = replace(self.base, mean=self.weights)
-        weights = np.repeat(self.weights[None], len(own), axis=0)
-        refit = own.sizes > 0
-        if self.root is not None:
-            few = np.flatnonzero(refit & (own.sizes <= _SUMMARY_SHARE * len(self.rows.labels)))
-            weights[few], refit[few] = fitted.solve(own.select(few), self.root), False
-        # Each of these fits is as large as all the sources, so they run one at a time.
-        for task in np.flatnonzero(refit):
-            weights[task] = self.base.condition(self.merged(own.select(np.array([task])))).weights[
-                0
-            ]
-        return PooledPosterior(fitted, own, weights, self)
+        return PooledPosterior(replace(self.base, mean=self.weights), own, self)
 
     def costs(self) -> tuple[int, int]:
         return self.base.costs()
-
-    def merged(self, task: Batch) -> Batch:
-        return Batch(task.names, np.array([0, len(self.rows.labels)]), self.rows).joined(task)
 
 
 @dataclass(frozen=True)
 class PooledPosterior(WeightPosterior):
     pooled: PooledPrior
 
-    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
-        merged = WeightPosterior(self.prior, self.pooled.merged(self.labelled), self.weights)
-        return merged.explain(schema, classes).assign(spread=0.0)
+    @cached_property
+    def weights(self) -> Array:
+        pooled, own = self.pooled, self.labelled
+        weights, refit = np.repeat(pooled.weights[None], len(own), axis=0), own.sizes > 0
+        if pooled.root is not None:
+            totals = np.bincount(own.owners, own.weights, len(own))
+            few = np.flatnonzero(refit & (totals <= _SUMMARY_SHARE * pooled.sources.weights.sum()))
+            rows, refit[few] = own.select(few), False
+            weights[few] = self.prior.solve(self._matrix(rows), rows, pooled.weights, pooled.root)
+        # Each of these fits is as large as all the sources, so they run one at a time.
+        for task in np.flatnonzero(refit):
+            weights[task] = pooled.base.condition(self._merged(task)).weights[0]
+        return weights
+
+    def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
+        return self._table(self._merged(0), schema, outcome).assign(spread=0.0)
+
+    def _merged(self, task: int | np.integer) -> Batch:
+        own = self.labelled.select(np.array([task]))
+        return replace(self.pooled.sources.batch, names=own.names).joined(own)

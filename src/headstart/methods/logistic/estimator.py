@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from headstart.core.advice import BayesianClassifier
+from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_count, require_positive
 from headstart.errors import InputError, require_choice
@@ -14,6 +14,7 @@ from headstart.methods.logistic.learning import (
     learn_from_fits,
     tune_spread,
     with_intercept_spread,
+    with_new_levels,
 )
 from headstart.methods.logistic.own_prior import override
 from headstart.methods.logistic.prior import WeightPrior
@@ -50,6 +51,8 @@ class LearnedPriorLogistic(BayesianClassifier):
         The most Newton steps for one task.
     """
 
+    _method = "learned-prior"
+
     spread: float | Literal["sources", "tuned"] = "sources"
     base_spread: float = 1.0
     min_spread: float = 0.2
@@ -74,7 +77,8 @@ class LearnedPriorLogistic(BayesianClassifier):
         if self.prior_spread is not None and (spreads <= 0).any():
             raise InputError(f"prior_spread must be positive, not {self.prior_spread!r}.")
         means = override(prior.mean, self.prior_mean, "prior_mean", *terms)
-        return replace(prior, mean=means, spread=spreads)
+        prior = replace(prior, mean=means, spread=spreads)
+        return with_new_levels(prior, sources.schema.level_slots, self.base_spread)
 
     def _one_spread(self, prior: WeightPrior, sources: Sources) -> float:
         if self.spread != "tuned":

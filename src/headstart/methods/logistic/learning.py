@@ -6,9 +6,9 @@ import numpy as np
 
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
-from headstart.encoding.design import INTERCEPT, learn_design
+from headstart.encoding.design import BLANK, INTERCEPT, learn_design
 from headstart.inference.links import log_loss, score_count
-from headstart.methods.logistic.prior import WeightPrior
+from headstart.methods.logistic.prior import NewLevels, WeightPrior
 
 _CANDIDATE_SPREADS = np.geomspace(1 / 32, 4, 15)
 _TUNING_TASKS = 500
@@ -28,6 +28,17 @@ def with_intercept_spread(prior: WeightPrior, spread: float | None) -> WeightPri
     if spread is None:
         return prior
     return replace(prior, spread=np.where(prior.design.rule == INTERCEPT, spread, prior.spread))
+
+
+def with_new_levels(prior: WeightPrior, slots: Array, otherwise: float) -> WeightPrior:
+    """A new level's variance is that between its column's levels, plus that between tasks."""
+
+    def spread(slot: int) -> float:
+        terms = (prior.design.slot == slot) & (prior.design.rule != BLANK)
+        squares = prior.mean[:, terms] ** 2 + prior.spread[:, terms] ** 2
+        return float(np.sqrt(squares.mean())) if terms.any() else otherwise
+
+    return replace(prior, new_levels=NewLevels(slots, np.array(list(map(spread, slots)), float)))
 
 
 def learn_from_fits(base: WeightPrior, sources: Sources, min_spread: float) -> WeightPrior:
@@ -69,5 +80,5 @@ def tune_spread(prior: WeightPrior, sources: Sources, intercept_spread: float | 
         for position, spread in enumerate(_CANDIDATE_SPREADS):
             trial = replace(prior, mean=mean, spread=np.full_like(mean, spread))
             posterior = with_intercept_spread(trial, intercept_spread).condition(labelled)
-            losses[position] += log_loss(posterior.predict(query), query.labels).sum()
+            losses[position] += log_loss(posterior.predict(query), query.codes) @ query.weights
     return float(_CANDIDATE_SPREADS[losses.argmin()])

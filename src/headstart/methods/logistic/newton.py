@@ -15,9 +15,15 @@ _MAX_HALVINGS = 60
 
 
 def solve_map(
-    matrix: Array, labels: Array, starts: Array, mean: Array, root: Array, max_steps: int = 100
+    matrix: Array,
+    labels: Array,
+    counts: Array,
+    starts: Array,
+    mean: Array,
+    root: Array,
+    max_steps: int = 100,
 ) -> tuple[Array, Array]:
-    """Each task's most probable weights, and whether its fit converged.
+    """Each task's most probable weights, and whether its fit converged. Rows have `counts`.
 
     `mean` has one row for two classes, and otherwise a row per class (softmax). `root` is either
     a spread per weight, shaped like `mean`, or, with a leading axis of one, a square root of the
@@ -27,36 +33,43 @@ def solve_map(
     offsets = matrix @ mean.T
     if len(mean) == 1:
         whitened = matrix @ root[0] if dense else matrix * root[0]
-        shifts, converged = _solve_binary(whitened, offsets[:, 0].copy(), labels, starts, max_steps)
+        shifts, converged = _solve_binary(
+            whitened, offsets[:, 0].copy(), labels, counts, starts, max_steps
+        )
     else:
         factor = np.ascontiguousarray(root[0] if dense else root.reshape(1, -1))
-        shifts, converged = _solve_softmax(matrix, offsets, labels, starts, factor, max_steps)
+        shifts, converged = _solve_softmax(
+            matrix, offsets, labels, counts, starts, factor, max_steps
+        )
     shifts = shifts @ root[0].T if dense else shifts * root.ravel()
     return mean + shifts.reshape(len(shifts), *mean.shape), converged
 
 
 @kernel
 def _solve_binary(
-    matrix: Array, offsets: Array, labels: Array, starts: Array, max_steps: int
+    matrix: Array, offsets: Array, labels: Array, counts: Array, starts: Array, max_steps: int
 ) -> tuple[Array, Array]:
     weights = np.zeros((len(starts) - 1, matrix.shape[1]))
     converged = np.ones(len(weights), np.bool_)
     for task in range(len(weights)):
         first, stop = starts[task], starts[task + 1]
         rows, scores, truth = matrix[first:stop], offsets[first:stop].copy(), labels[first:stop]
+        own = counts[first:stop]
         if len(rows) >= rows.shape[1]:
-            converged[task] = _in_column_space(rows, scores, truth, weights[task], max_steps)
+            converged[task] = _in_column_space(rows, scores, truth, own, weights[task], max_steps)
         elif len(rows):
-            converged[task] = _in_row_space(rows, scores, truth, weights[task], max_steps)
+            converged[task] = _in_row_space(rows, scores, truth, own, weights[task], max_steps)
     return weights, converged
 
 
 @kernel
-def _in_column_space(rows: Array, scores: Array, truth: Array, weights: Array, steps: int) -> bool:
+def _in_column_space(
+    rows: Array, scores: Array, truth: Array, counts: Array, weights: Array, steps: int
+) -> bool:
     count, width = rows.shape
     residual, root_curvature = np.empty(count), np.empty(count)
     for _ in range(steps):
-        _derivatives(scores, truth, residual, root_curvature)
+        _derivatives(scores, truth, counts, residual, root_curvature)
         descent = residual @ rows - weights
         weighted = rows * root_curvature.reshape(-1, 1)
         hessian = weighted.T @ weighted
@@ -65,7 +78,9 @@ def _in_column_space(rows: Array, scores: Array, truth: Array, weights: Array, s
         step = descent.copy()
         _cholesky_solve(hessian, step)
         change, decrement = rows @ step, _dot(descent, step)
-        size = _step_size(scores, change, truth, _dot(weights, step), _dot(step, step), decrement)
+        size = _step_size(
+            scores, change, truth, counts, _dot(weights, step), _dot(step, step), decrement
+        )
         _add(weights, step, size)
         _add(scores, change, size)
         if decrement < _TOLERANCE:
@@ -74,7 +89,9 @@ def _in_column_space(rows: Array, scores: Array, truth: Array, weights: Array, s
 
 
 @kernel
-def _in_row_space(rows: Array, scores: Array, truth: Array, weights: Array, steps: int) -> bool:
+def _in_row_space(
+    rows: Array, scores: Array, truth: Array, counts: Array, weights: Array, steps: int
+) -> bool:
     """The weights are a combination of the rows, so solve for its few coefficients instead."""
     count = len(rows)
     gram, system = np.empty((count, count)), np.empty((count, count))
@@ -85,7 +102,7 @@ def _in_row_space(rows: Array, scores: Array, truth: Array, weights: Array, step
     mix, descent, root_curvature, step, change = work[0], work[1], work[2], work[3], work[4]
     decrement = np.inf
     for _ in range(steps):
-        _derivatives(scores, truth, descent, root_curvature)
+        _derivatives(scores, truth, counts, descent, root_curvature)
         _add(descent, mix, -1.0)
         for i in range(count):
             step[i] = root_curvature[i] * _dot(gram[i], descent)
@@ -98,7 +115,9 @@ def _in_row_space(rows: Array, scores: Array, truth: Array, weights: Array, step
         for i in range(count):
             change[i] = _dot(gram[i], step)
         decrement = _dot(descent, change)
-        size = _step_size(scores, change, truth, _dot(mix, change), _dot(step, change), decrement)
+        size = _step_size(
+            scores, change, truth, counts, _dot(mix, change), _dot(step, change), decrement
+        )
         _add(mix, step, size)
         _add(scores, change, size)
         if decrement < _TOLERANCE:
@@ -109,18 +128,26 @@ def _in_row_space(rows: Array, scores: Array, truth: Array, weights: Array, step
 
 
 @kernel
-def _derivatives(scores: Array, truth: Array, residual: Array, root_curvature: Array) -> None:
+def _derivatives(
+    scores: Array, truth: Array, counts: Array, residual: Array, root_curvature: Array
+) -> None:
     for i in range(len(scores)):
         probability = 1.0 / (1.0 + math.exp(-scores[i]))
-        residual[i] = truth[i] - probability
-        root_curvature[i] = math.sqrt(probability * (1.0 - probability))
+        residual[i] = counts[i] * (truth[i] - probability)
+        root_curvature[i] = math.sqrt(counts[i] * probability * (1.0 - probability))
 
 
 @kernel
 def _step_size(
-    scores: Array, change: Array, truth: Array, slope: float, bend: float, decrement: float
+    scores: Array,
+    change: Array,
+    truth: Array,
+    counts: Array,
+    slope: float,
+    curvature: float,
+    decrement: float,
 ) -> float:
-    """Halve the step until the objective falls. `slope` and `bend` are the prior's share."""
+    """Halve the step until the objective falls. `slope` and `curvature` are the prior's share."""
     reach = 0.0
     for i in range(len(change)):
         reach = max(reach, abs(change[i]))
@@ -129,11 +156,11 @@ def _step_size(
         # Curvature changes by at most exp(reach), so a short Newton step always descends.
         if size * reach <= 1.0:
             break
-        rise = size * slope + 0.5 * size * size * bend
+        rise = size * slope + 0.5 * size * size * curvature
         for i in range(len(scores)):
             sign = 1.0 - 2.0 * truth[i]
-            rise += np.logaddexp(0.0, sign * (scores[i] + size * change[i]))
-            rise -= np.logaddexp(0.0, sign * scores[i])
+            rise += counts[i] * np.logaddexp(0.0, sign * (scores[i] + size * change[i]))
+            rise -= counts[i] * np.logaddexp(0.0, sign * scores[i])
         if rise <= -0.1 * size * decrement:
             break
         size *= 0.5
@@ -142,24 +169,30 @@ def _step_size(
 
 @kernel
 def _solve_softmax(
-    matrix: Array, offsets: Array, labels: Array, starts: Array, root: Array, max_steps: int
+    matrix: Array,
+    offsets: Array,
+    labels: Array,
+    counts: Array,
+    starts: Array,
+    root: Array,
+    max_steps: int,
 ) -> tuple[Array, Array]:
     weights = np.zeros((len(starts) - 1, root.shape[1]))
     converged = np.diff(starts) == 0
     for task in np.flatnonzero(~converged):
         first, stop = starts[task], starts[task + 1]
         rows, scores, truth = matrix[first:stop], offsets[first:stop].copy(), labels[first:stop]
-        own = weights[task]
+        own, own_counts = weights[task], counts[first:stop]
         for _ in range(max_steps):
-            loss, probabilities = _softmax_loss(scores, truth)
+            loss, probabilities = _softmax_loss(scores, truth, own_counts)
             residual = -probabilities
             for i in range(len(truth)):
                 residual[i, truth[i]] += 1.0
-            descent = _pull(rows, root, residual) - own
-            step = _conjugate_gradients(rows, root, probabilities, descent)
+            descent = _pull(rows, root, residual * own_counts.reshape(-1, 1)) - own
+            step = _conjugate_gradients(rows, root, probabilities, own_counts, descent)
             change, decrement, size = _push(rows, root, step), _dot(descent, step), 1.0
             while size * np.abs(change).max() > 0.25:
-                rise = _softmax_loss(scores + size * change, truth)[0] - loss
+                rise = _softmax_loss(scores + size * change, truth, own_counts)[0] - loss
                 rise += size * _dot(own, step) + 0.5 * size * size * _dot(step, step)
                 if rise <= -0.1 * size * decrement:
                     break
@@ -173,7 +206,9 @@ def _solve_softmax(
 
 
 @kernel
-def _conjugate_gradients(rows: Array, root: Array, probabilities: Array, descent: Array) -> Array:
+def _conjugate_gradients(
+    rows: Array, root: Array, probabilities: Array, counts: Array, descent: Array
+) -> Array:
     """The Newton step without its Hessian, whose side would be classes times columns.
 
     The iterates stay in the span of the rows, so few rows mean few iterations.
@@ -188,7 +223,7 @@ def _conjugate_gradients(rows: Array, root: Array, probabilities: Array, descent
         for i in range(len(change)):
             average = _dot(change[i], probabilities[i])
             for k in range(change.shape[1]):
-                change[i, k] = probabilities[i, k] * (change[i, k] - average)
+                change[i, k] = counts[i] * probabilities[i, k] * (change[i, k] - average)
         product = _pull(rows, root, change)
         _add(product, direction, 1.0)
         size = norm / _dot(direction, product)
@@ -213,7 +248,7 @@ def _pull(rows: Array, root: Array, per_score: Array) -> Array:
 
 
 @kernel
-def _softmax_loss(scores: Array, truth: Array) -> tuple[float, Array]:
+def _softmax_loss(scores: Array, truth: Array, counts: Array) -> tuple[float, Array]:
     loss, probabilities = 0.0, np.empty_like(scores)
     for i in range(len(scores)):
         top, total = scores[i].max(), 0.0
@@ -222,7 +257,7 @@ def _softmax_loss(scores: Array, truth: Array) -> tuple[float, Array]:
             total += probabilities[i, k]
         for k in range(scores.shape[1]):
             probabilities[i, k] /= total
-        loss += math.log(total) + top - scores[i, truth[i]]
+        loss += counts[i] * (math.log(total) + top - scores[i, truth[i]])
     return loss, probabilities
 
 

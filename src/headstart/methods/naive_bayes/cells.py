@@ -7,25 +7,24 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.core.checks import (
-    check_numbers,
-    check_positions,
-    require,
-)
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch, starts_of
-from headstart.encoding.columns import Column
 from headstart.encoding.design import MAX_LEVELS
+from headstart.encoding.encoder import Feature
 from headstart.encoding.schema import Schema
+from headstart.records import Record, Sizes, positions, require, stored
 
 
 @dataclass(frozen=True)
-class Feature:
+class Binning(Record):
     """A number falls in a bin between `cuts`. A category's code is looked up in `merged`."""
 
-    slot: int
-    cuts: Array
-    merged: Array
+    slot: int = positions("slot", below="features")
+    cuts: Array = stored("cuts", None)
+    merged: Array = positions("merged", "levels", below="levels")
+
+    def check(self, sizes: Sizes) -> None:
+        require(len(self.merged) == sizes["levels", self.slot], "levels")
 
     @property
     def size(self) -> int:
@@ -38,7 +37,7 @@ class Feature:
             return np.where(np.isnan(column), -1, np.searchsorted(self.cuts, column))
         return np.where(column >= 0, self.merged[np.where(column >= 0, column, 0).astype(int)], -1)
 
-    def names(self, column: Column) -> list[str]:
+    def names(self, column: Feature) -> list[str]:
         if len(self.merged):
             codes = [np.flatnonzero(self.merged == level) for level in range(self.size)]
             return [column.levels[each[0]] if len(each) == 1 else "(other)" for each in codes]
@@ -53,17 +52,15 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Cells:
-    classes: int
-    features: list[Feature]
+class Cells(Record):
+    classes: int = stored("classes")
+    features: list[Binning] = stored("features")
 
-    def check(self, columns: list[Column], classes: int) -> None:
-        require(self.classes == classes, "classes")
-        for feature in self.features:
-            require(0 <= feature.slot < len(columns), "features")
-            levels = len(columns[feature.slot].levels)
-            check_numbers(feature.cuts, (None,), "bins")
-            check_positions(feature.merged, (levels,), levels, "levels")
+    def check(self, sizes: Sizes) -> None:
+        require(self.classes == sizes["classes"], "classes")
+        # Counted here, since `edges` takes memory in proportion to sizes that are not yet trusted.
+        sizes["blocks"] = 1 + self.classes * len(self.features)
+        sizes["cells"] = self.classes * (1 + sum(feature.size for feature in self.features))
 
     @cached_property
     def edges(self) -> Array:
@@ -88,14 +85,14 @@ class Cells:
 
     def counts(self, batch: Batch) -> Array:
         """Shaped (tasks, cells)."""
-        cells, width = self.of(batch.values, batch.labels), self.edges[-1]
+        cells, width = self.of(batch.values, batch.codes), self.edges[-1]
         flat = (cells + batch.owners[:, None] * width)[cells >= 0]
         return np.bincount(flat, None, len(batch) * width).reshape(len(batch), width)
 
     def describe(self, schema: Schema, classes: Array) -> pd.DataFrame:
         """A row per cell, in the cells' order."""
         rows = [("(class rate)", "", label) for label in classes]
-        columns = [schema.columns[feature.slot] for feature in self.features]
+        columns = [schema.features[feature.slot] for feature in self.features]
         names = [f.names(column) for f, column in zip(self.features, columns, strict=True)]
         for label in classes:
             for column, levels in zip(columns, names, strict=True):
@@ -106,30 +103,30 @@ class Cells:
 def learn_cells(sources: Sources, bins: int, keep_descriptors: bool = False) -> Cells:
     """A column that only describes the task repeats its class rate, and would count that twice."""
     batch, features = sources.batch, []
-    for slot, column in enumerate(sources.schema.columns):
+    for slot, column in enumerate(sources.schema.features):
         feature = _feature(slot, column, batch.values[:, slot], bins)
         if feature.size > 1 and (keep_descriptors or not _describes_tasks(feature, batch)):
             features.append(feature)
     return Cells(sources.classes, features)
 
 
-def _feature(slot: int, column: Column, values: Array, bins: int) -> Feature:
+def _feature(slot: int, column: Feature, values: Array, bins: int) -> Binning:
     present = values[~np.isnan(values)]
-    if column.levels:
-        counts = np.bincount(present.astype(int), None, len(column.levels))
+    if column.levels or column.has_levels:
+        counts = np.bincount(present[present >= 0].astype(int), None, len(column.levels))
         kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
         merged = np.full(len(counts), len(kept))
         merged[kept] = np.arange(len(kept))
-        return Feature(slot, np.zeros(0), merged)
+        return Binning(slot, np.zeros(0), merged)
     distinct = np.unique(present).astype(float)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > bins:
         quantiles = np.quantile(present, np.arange(1, bins) / bins, method="lower")
         below = np.unique(np.searchsorted(distinct, quantiles).clip(max=len(distinct) - 2))
-    return Feature(slot, (distinct[below] + distinct[below + 1]) / 2, np.zeros(0, np.int64))
+    return Binning(slot, (distinct[below] + distinct[below + 1]) / 2, np.zeros(0, np.int64))
 
 
-def _describes_tasks(feature: Feature, batch: Batch) -> bool:
+def _describes_tasks(feature: Binning, batch: Batch) -> bool:
     levels = feature.levels(batch.values)
     changes = np.diff(levels) != 0
     within = np.diff(batch.owners) == 0

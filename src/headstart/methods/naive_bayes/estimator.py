@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from headstart.compute import Array
-from headstart.core.advice import BayesianClassifier
+from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.relatedness import by_prediction
 from headstart.core.settings import require_count, require_positive
@@ -40,6 +40,8 @@ class HierarchicalNaiveBayes(BayesianClassifier):
         The number of chains, and the draws in each after warm-up.
     """
 
+    _method = "naive-bayes"
+
     clustered: bool = False
     concentration: float = 20.0
     concentration_spread: float = 1.5
@@ -51,7 +53,9 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     def diagnostics_(self) -> pd.DataFrame:
         """For each class and feature, the worst split `r_hat` and `effective_size`."""
         state, prior = self._state, cast(DirichletPrior, self._state.prior)
-        blocks = prior.cells.describe(state.schema, state.classes).iloc[prior.cells.edges[:-1]]
+        blocks = prior.cells.describe(state.schema, self._classes.values).iloc[
+            prior.cells.edges[:-1]
+        ]
         table = pd.DataFrame(prior.diagnostics, columns=["r_hat", "effective_size"])
         return blocks[["feature", "class"]].reset_index(drop=True).join(table)
 
@@ -59,6 +63,10 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     def n_groups_(self) -> int:
         """How many groups of sources were found."""
         return max(len(cast(DirichletPrior, self._state.prior).groups) - 1, 1)
+
+    @property
+    def _counts_rows(self) -> bool:
+        return True
 
     def _learn(self, sources: Sources) -> DirichletPrior:
         require_positive("concentration", self.concentration)
@@ -73,7 +81,7 @@ class HierarchicalNaiveBayes(BayesianClassifier):
                 f"The chains mixed poorly (R-hat {r_hat.max():.2f}, {effective.min():.0f} "
                 f"effective draws). Fit again with draws={4 * self.draws}, or see diagnostics_.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return prior
 

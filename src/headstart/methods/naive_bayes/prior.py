@@ -2,33 +2,31 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
 from headstart.compute import Array
-from headstart.core.checks import (
-    check_array,
-    check_numbers,
-    require,
-)
 from headstart.core.contracts import BayesianPosterior, Prior
 from headstart.encoding.batch import Batch
-from headstart.encoding.columns import Column
+from headstart.encoding.classes import Classes
 from headstart.encoding.schema import Schema
 from headstart.methods.naive_bayes import dirichlet
 from headstart.methods.naive_bayes.cells import Cells
+from headstart.records import Record, Sizes, require, stored
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(Record):
     """Draws of a hyperprior: Dirichlet `parameters` by cell, and `weights` by block."""
 
-    share: float
-    parameters: Array
-    weights: Array
+    share: float = stored("share", least=5e-324, below=2)
+    parameters: Array = stored("parameters", "cells", "draws", least=5e-324)
+    weights: Array = stored("weights", "blocks", "draws", least=0)
+
+    def check(self, sizes: Sizes) -> None:
+        require(self.weights.any(axis=1).all(), "draws")
 
 
 @dataclass(frozen=True)
@@ -38,36 +36,25 @@ class DirichletPrior(Prior):
     A `pooled` prior holds the sources' counts themselves, so their rows are not counted again.
     """
 
-    tag: ClassVar[str] = "naive-bayes"
+    tag = "naive-bayes"
 
-    cells: Cells
-    groups: list[Group]
-    diagnostics: Array | None = None
-    pooled: bool = False
+    cells: Cells = stored("cells")
+    groups: list[Group] = stored("groups")
+    diagnostics: Array | None = stored("diagnostics", "blocks", 2, least=None, default=None)
+    pooled: bool = stored("pooled", default=False)
 
     @cached_property
     def totals(self) -> list[Array]:
         return [np.add.reduceat(group.parameters, self.cells.edges[:-1]) for group in self.groups]
 
-    def check(self, columns: list[Column], classes: int) -> None:
-        self.cells.check(columns, classes)
-        # Counted here, since `edges` takes memory in proportion to sizes that are not yet trusted.
-        blocks = 1 + classes * len(self.cells.features)
-        cells = classes * (1 + sum(feature.size for feature in self.cells.features))
+    def check(self, sizes: Sizes) -> None:
         require(self.groups, "groups")
-        for group in self.groups:
-            check_numbers(group.weights, (blocks, None), "draws", least=0)
-            check_numbers(group.parameters, (cells, group.weights.shape[1]), "draws", least=0)
-            require(group.parameters.all() and group.weights.any(axis=1).all(), "draws")
-            require(0 < group.share <= 1, "groups")
-        if self.diagnostics is not None:
-            check_array(self.diagnostics, np.float64, (blocks, 2), "diagnostics")
 
     def condition(self, labelled: Batch) -> "DirichletPosterior":
         if self.pooled:
             labelled = labelled.where(~labelled.rows.learned)
         rows = (
-            self.cells.of(labelled.values, labelled.labels),
+            self.cells.of(labelled.values, labelled.codes),
             labelled.rows.learned,
             labelled.starts,
             len(self.groups) > 1,  # the evidence serves only to choose between groups
@@ -118,7 +105,7 @@ class DirichletPosterior(BayesianPosterior):
             joint += rates[owners[:, None], feature]
         return _normalised(joint.transpose(0, 2, 1))
 
-    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
+    def explain(self, schema: Schema, outcome: Classes) -> pd.DataFrame:
         """Probabilities of a level given the class. A high `concentration` means tasks share it."""
         cells = self.prior.cells
         shared, spread = self.prior.condition(self.labelled.window(0, 0))._summary()
@@ -128,7 +115,7 @@ class DirichletPosterior(BayesianPosterior):
             for weights, totals in zip(self.weights, self.prior.totals, strict=True)
         ]
         concentration = np.exp(np.exp(self.log_shares[:, 0]) @ log_alpha)[cells.block_of]
-        return cells.describe(schema, classes).assign(
+        return cells.describe(schema, outcome.values).assign(
             shared=shared, spread=spread, own=own, own_sd=own_sd, concentration=concentration
         )
 

@@ -10,6 +10,7 @@ from joblib import effective_n_jobs
 
 from headstart.compute import Array
 from headstart.methods.transfer.forest import Forest, from_lightgbm
+from headstart.methods.transfer.training import clear_gain
 from headstart.progress import steps
 
 _BLOCK = 10
@@ -36,11 +37,6 @@ class Boosted(NamedTuple):
 
     forest: Forest
     held_out: Array
-
-
-def clear_gain(gains: Array) -> bool:
-    """Whether tasks' gains add up to more than their standard error."""
-    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def boost(

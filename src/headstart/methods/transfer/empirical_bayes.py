@@ -5,25 +5,17 @@ fixed-point forms of EM, which reach a small variance in a few rounds where EM t
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from headstart.compute import Array
 from headstart.inference import ep
-from headstart.inference.mixture import Mixture
+from headstart.inference.mixture import Mixture, diagonal
 
 _POOLING = 3.0  # how many well-measured tasks a variance's target is worth
 _DEFAULT_WEIGHT = 2.0
 _ROUNDS = 15
 _WITHIN_GROUP = 0.7  # the share of all variance that is expected to lie within a group
-
-
-class Tasks(NamedTuple):
-    features: Array
-    labels: Array
-    starts: Array
-    loadings: Array = ep.NO_LOADINGS
 
 
 @dataclass(frozen=True)
@@ -39,9 +31,9 @@ class Hyperprior:
     family: Array
 
 
-def sweep(tasks: Tasks, mean: Array, covariance: Array, sites: Array) -> ep.Propagated:
+def sweep(tasks: ep.Observations, mean: Array, covariance: Array, sites: Array) -> ep.Propagated:
     sweeps = 1 if sites.any() else 2
-    return ep.propagate(*tasks[:3], mean, covariance, sites, sweeps, loadings=tasks.loadings)
+    return ep.propagate(tasks, mean, covariance, sites, sweeps)
 
 
 def shrunk_variances(
@@ -57,7 +49,7 @@ def shrunk_variances(
     return (scatter + _POOLING * target) / (measured + _POOLING)
 
 
-def learn_independent(tasks: Tasks, assumed: Hyperprior) -> Mixture:
+def learn_independent(tasks: ep.Observations, assumed: Hyperprior) -> Mixture:
     """One Gaussian with a diagonal covariance."""
     mean, covariance = assumed.mean, diagonal(np.broadcast_to(assumed.variance, assumed.mean.shape))
     sites, everyone = ep.blank_sites(tasks.features), np.ones(len(tasks.starts) - 1)
@@ -68,11 +60,11 @@ def learn_independent(tasks: Tasks, assumed: Hyperprior) -> Mixture:
         )
         variance = shrunk_variances(np.einsum("kii->ki", covariance), moved, mean, assumed)
         covariance = diagonal(variance)
-    return Mixture(np.ones(1), mean[None], covariance[None], tasks.loadings)
+    return Mixture(np.ones(1), mean[None], covariance[None])
 
 
 def learn_correlated(
-    tasks: Tasks, independent: Mixture, assumed: Hyperprior, strength: float
+    tasks: ep.Observations, independent: Mixture, assumed: Hyperprior, strength: float
 ) -> Mixture:
     """One Gaussian whose covariance is pulled to the diagonal one as if by `strength` tasks."""
     mean, covariance = independent.means[0], independent.covariances[0]
@@ -85,10 +77,10 @@ def learn_correlated(
         covariance = _new_covariance(
             fit, everyone, mean, covariance, independent.covariances[0], strength
         )
-    return Mixture(np.ones(1), mean[None], covariance[None], tasks.loadings)
+    return Mixture(np.ones(1), mean[None], covariance[None])
 
 
-def learn_groups(tasks: Tasks, single: Mixture, groups: int, strength: float) -> Mixture:
+def learn_groups(tasks: ep.Observations, single: Mixture, groups: int, strength: float) -> Mixture:
     """Split one Gaussian into several, each pulled towards it."""
     centre, spread = single.means[0], single.covariances[0]
     sites, closeness = ep.blank_sites(tasks.features), np.linalg.inv((1 - _WITHIN_GROUP) * spread)
@@ -109,11 +101,7 @@ def learn_groups(tasks: Tasks, single: Mixture, groups: int, strength: float) ->
             covariances[group] = _new_covariance(
                 fit, belongs, means[group], covariances[group], _WITHIN_GROUP * spread, strength
             )
-    return Mixture(_shares(membership), np.array(means), np.array(covariances), tasks.loadings)
-
-
-def diagonal(variances: Array) -> Array:
-    return variances[..., None] * np.eye(variances.shape[-1])
+    return Mixture(_shares(membership), np.array(means), np.array(covariances))
 
 
 def _shares(membership: Array) -> Array:

@@ -1,18 +1,19 @@
 """`TransferClassifier`: its settings, and what it can report beyond the other estimators."""
 
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
-from headstart.core.advice import BayesianClassifier
 from headstart.core.chunked import per_chunk
+from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.schema import Schema
 from headstart.errors import InputError, require_choice
+from headstart.inference.likelihoods import for_classes
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.size import check_size
@@ -38,16 +39,18 @@ class TransferClassifier(BayesianClassifier):
         guard against negative transfer off.
     """
 
+    _method = "transfer"
+
     effort: Literal["linear", "medium", "full"] = "full"
     guard: float = 0.01
 
     def novelty(self, tasks: object = None) -> pd.DataFrame:
         """For these tasks, or all, the chance given its labels that each is unlike the sources."""
         state = self._state
-        held = state.store.gather(self.tasks_ if tasks is None else self._held(tasks))
+        held = self._store.get(self.tasks_ if tasks is None else self._held(tasks))
         parts = per_chunk(
             state.prior,
-            state.store,
+            self._store,
             held.window(0, 0),
             lambda posterior, _: posterior.novelty,
             self.n_jobs,
@@ -59,15 +62,16 @@ class TransferClassifier(BayesianClassifier):
     @property
     def stages_(self) -> list[str]:
         """The parts of the model that `fit` kept."""
-        return cast(TransferPrior, self._state.prior).stages()
+        stages = cast(TransferPrior, self._state.prior).stages
+        return list(dict.fromkeys(title for stage in stages for title in stage.titles))
 
-    def _check_size(self, schema: Schema, classes: int) -> None:
-        super()._check_size(schema, classes)
-        check_size(encoded_widths(schema).total(), classes)
+    def _check_size(self, schema: Schema, outcome: Any) -> None:
+        super()._check_size(schema, outcome)
+        check_size(encoded_widths(schema).total(), len(outcome))
 
     def _learn(self, sources: Sources) -> TransferPrior:
         require_choice("effort", self.effort, EFFORTS)
         require_positive("guard", self.guard, or_zero=True)
         if self.guard >= 1:
             raise InputError(f"guard is a probability below 1, not {self.guard!r}.")
-        return learn_prior(sources, self.effort, float(self.guard))
+        return learn_prior(sources, for_classes(sources.classes), self.effort, float(self.guard))

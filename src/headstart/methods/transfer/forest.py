@@ -6,31 +6,25 @@ from typing import Any
 import numpy as np
 
 from headstart.compute import Array, kernel
+from headstart.records import Record, Sizes, positions, require, stored
 
 
 @dataclass(frozen=True)
-class Forest:
+class Forest(Record):
     """Complete binary trees in heap order. Tree `t` adds to output `t % outputs`."""
 
-    columns: Array
-    thresholds: Array
-    leaves: Array
-    outputs: int
+    columns: Array = positions("columns", "trees", "splits", below=2**31)
+    thresholds: Array = stored("thresholds", "trees", "splits", least=None)
+    leaves: Array = stored("leaves", "trees", "leaves")
+    outputs: int = stored("outputs")
 
-    def __post_init__(self) -> None:
-        trees, leaves = self.leaves.shape
-        if leaves.bit_count() != 1 or not (
-            self.columns.shape == self.thresholds.shape == (trees, leaves - 1)
-        ):
-            raise ValueError("the trees' arrays do not match")
-
-    def __len__(self) -> int:
-        return len(self.leaves)
-
-    def fits(self, width: int, outputs: int) -> bool:
-        return outputs == self.outputs and bool(
-            ((self.columns >= 0) & (self.columns < width)).all()
+    def check(self, sizes: Sizes) -> None:
+        require(
+            sizes["leaves"].bit_count() == 1 and sizes["splits"] == sizes["leaves"] - 1, "trees"
         )
+
+    def require_shape(self, inputs: int, outputs: int) -> None:
+        require(outputs == self.outputs and (self.columns < inputs).all(), "trees")
 
     def predict(self, matrix: Array) -> Array:
         depth = self.leaves.shape[1].bit_length() - 1

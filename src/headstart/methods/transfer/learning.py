@@ -1,40 +1,67 @@
 """Learn the transfer model's prior, stage by stage."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
-import numpy as np
-
-from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.methods.transfer.correction_learning import learn_correction
-from headstart.methods.transfer.population import learn_population, with_guard
+from headstart.inference.likelihoods import Likelihood
+from headstart.methods.transfer.marginal import MarginalLoss
+from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
-from headstart.methods.transfer.shared import Inputs
-from headstart.methods.transfer.shared_learning import learn_shared
-from headstart.progress import steps
+from headstart.methods.transfer.stages import (
+    correction,
+    interactions,
+    levels,
+    linear,
+    new_levels,
+    random_effects,
+    smooth,
+    trees,
+)
+from headstart.methods.transfer.stages.guard import Guard
+from headstart.methods.transfer.training import Training, clear_gain
+from headstart.progress import tracked
+
+
+def _learn_curves(training: Training) -> None:
+    """Smooth effects and interactions cost one more fit together, so they are judged together."""
+    if not training.can_bend:
+        return
+    sample, plain = training.sample, training.fit
+    (loss := MarginalLoss(sample, plain.scores[-1], plain.own_variances)).review()
+    proposals = [
+        linear.propose(sample),
+        smooth.propose(sample, training.sources.rng),
+        interactions.propose(sample, loss.derivatives(0.0, slice(None))[0]),
+    ]
+    richer = fit_mixed_model(sample, proposals)
+    before, after = (
+        MarginalLoss(sample, sample.held_out(fit.scores), fit.own_variances).review()
+        for fit in (plain, richer)
+    )
+    if clear_gain(before - after):
+        training.start_from(richer)
+
 
 EFFORTS = ("linear", "medium", "full")
 
-
-def learn_prior(sources: Sources, effort: str, guard: float) -> TransferPrior:
-    flexible, full = effort != "linear", effort == "full"
-    with steps("Learning from the sources", 3) as advance:
-        sample = draw_sample(sources)
-        shared, held_out = learn_shared(sample, sources, expand=flexible, trees=full)
-        advance()
-        fitted = shared.inputs(sample.batch.values)
-        centre = fitted.shared.mean(axis=0)
-        population = learn_population(sample, held_out, centre, flexible, sources.n_jobs)
-        prior = TransferPrior(shared, sample.own_terms, centre, population, False, _summary(fitted))
-        advance()
-        if full:
-            prior = replace(prior, correction=learn_correction(prior, sample, held_out, sources))
-    return replace(prior, mixture=with_guard(population, guard), guarded=True) if guard else prior
+_STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
+    (linear.learn, EFFORTS),
+    (_learn_curves, ("medium", "full")),
+    (trees.learn, ("full",)),
+    (levels.refine, EFFORTS),
+    (random_effects.learn, ("linear",)),
+    (random_effects.learn_groups, ("medium", "full")),
+    (new_levels.learn, EFFORTS),
+    (correction.learn, ("full",)),
+]
 
 
-def _summary(fitted: Inputs) -> Array:
-    """Least squares, with just enough of a ridge to split an effect among redundant terms."""
-    gram = fitted.matrix.T @ fitted.matrix
-    ridge = 1e-6 * len(fitted.matrix) * np.eye(len(gram))
-    return np.linalg.solve(gram + ridge, fitted.matrix.T @ fitted.shared).T.copy()
+def learn_prior(
+    sources: Sources, likelihood: Likelihood, effort: str, guard: float
+) -> TransferPrior:
+    training = Training(sources, draw_sample(sources, likelihood), likelihood)
+    for step in tracked([step for step, at in _STEPS if effort in at], "Learning from the sources"):
+        step(training)
+    stages = training.stages + [Guard(guard)] * (guard > 0)
+    return TransferPrior(training.likelihood, training.sample.design, stages)

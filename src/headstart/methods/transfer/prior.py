@@ -1,93 +1,80 @@
-"""Condition and predict for the transfer model."""
+"""Condition and predict for the transfer model, through whichever stages it has."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.core.checks import (
-    check_numbers,
-    check_positions,
-)
 from headstart.core.contracts import BayesianPosterior, Prior
 from headstart.core.effects import weight_table
 from headstart.encoding.batch import Batch
-from headstart.encoding.columns import Column
+from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
-from headstart.inference.links import probabilities, score_count
-from headstart.inference.mixture import Beliefs, Mixture
-from headstart.methods.transfer.checks import check_correction, check_mixture, check_shared
-from headstart.methods.transfer.correction import Correction, Seen
-from headstart.methods.transfer.shared import Inputs, SharedEffects, rotated, task_features
+from headstart.inference.likelihoods import Likelihood
+from headstart.inference.mixture import Mixture, Posteriors
+from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis, inputs_of, task_features
+from headstart.methods.transfer.stages.linear import Linear
+from headstart.methods.transfer.stages.random_effects import RandomEffects, random_effects_of
+from headstart.records import Sizes, require, stored
 
 _NEIGHBOURS = 256
 
 
+class Predicted(NamedTuple):
+    """Rows, with what the components that were learned from the sources predict for them."""
+
+    batch: Batch
+    inputs: Inputs
+    prediction: Array
+
+
 @dataclass(frozen=True)
 class TransferPrior(Prior):
-    """The last component of a `guarded` mixture is the guard.
+    tag = "transfer"
 
-    `summary` is the linear function closest to the shared score, which `explain` reports.
-    """
+    likelihood: Likelihood = stored("likelihood")
+    design: Design = stored("design")
+    stages: list[Stage] = stored("stages")
 
-    tag: ClassVar[str] = "transfer"
+    def check(self, sizes: Sizes) -> None:
+        for needed in (Linear, RandomEffects):
+            require(sum(isinstance(stage, needed) for stage in self.stages) == 1, "stages")
 
-    shared: SharedEffects
-    own_terms: Array
-    centre: Array
-    mixture: Mixture
-    guarded: bool
-    summary: Array
-    correction: Correction | None = None
+    @cached_property
+    def effects(self) -> RandomEffects:
+        return random_effects_of(self.stages)
 
-    def __post_init__(self) -> None:
-        scores = len(self.shared.weights) - bool(len(self.mixture.loadings))
-        if self.mixture.means.shape[1:] != (scores, 1 + len(self.own_terms)):
-            raise ValueError("the mixture does not match the columns")
-
-    def check(self, columns: list[Column], classes: int) -> None:
-        scores = score_count(classes)
-        check_shared(self.shared, columns, scores)
-        width = len(self.shared.design)
-        check_positions(self.own_terms, (None,), width, "own terms")
-        check_numbers(self.centre, (scores,), "centre")
-        check_numbers(self.summary, (scores, width), "summary")
-        check_mixture(self.mixture, 1 + self.guarded)
-        if self.correction is not None:
-            check_correction(self.correction, len(columns), width)
+    def inputs(self, values: Array) -> Inputs:
+        return inputs_of(self.design, self.stages, values)
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
-        return self.condition_on(labelled, self.shared.inputs(labelled.values))
+        return TransferPosterior(self, labelled, self.inputs(labelled.values))
 
-    def condition_on(self, labelled: Batch, inputs: Inputs) -> "TransferPosterior":
-        beliefs = self.mixture.condition(self.features(inputs), labelled.labels, labelled.starts)
-        return TransferPosterior(self, labelled, inputs, beliefs)
-
-    def features(self, inputs: Inputs) -> Array:
-        shared = rotated(inputs.shared - self.centre, self.mixture.loadings)
-        return task_features(inputs.matrix, shared, self.own_terms)
+    def mixture(self, bases: list[TaskBasis]) -> Mixture:
+        """The prior of a task's weights: the sources' groups first, then any other components."""
+        if not bases:
+            return self._mixture
+        return self._extended(self.effects.mixture.widened(np.hstack([b.variances for b in bases])))
 
     def costs(self) -> tuple[int, int]:
-        clues = 0 if self.correction is None else 60 * len(self.centre)
-        row_cost = self.shared.weights.shape[1] + self.mixture.means[0].size + clues
-        return row_cost, self.mixture.covariances.size
+        row_cost = len(self.design) + self._mixture.means[0].size
+        row_cost += sum(stage.row_cost(self.likelihood.scores) for stage in self.stages)
+        return row_cost, self._mixture.covariances.size
 
-    def stages(self) -> list[str]:
-        expansion = self.shared.expansion
-        kept = {
-            "linear effects": True,
-            "level effects": bool(self.shared.levels),
-            "smooth effects": expansion is not None,
-            "interactions": expansion is not None and expansion.pairs.size > 0,
-            "trees": self.shared.forest is not None,
-            "groups of tasks": len(self.mixture) - self.guarded > 1,
-            "correction": self.correction is not None,
-            "guard": self.guarded,
-        }
-        return [stage for stage, used in kept.items() if used]
+    def basis_cost(self, labelled: Batch) -> int:
+        components, scores, terms = self._mixture.means.shape
+        added = sum(stage.basis_width(labelled) for stage in self.stages)
+        return components * scores * ((terms + added) ** 2 - terms**2)
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return self._extended(self.effects.mixture)
+
+    def _extended(self, groups: Mixture) -> Mixture:
+        return reduce(lambda mixture, stage: stage.extend(mixture), self.stages, groups)
 
 
 @dataclass(frozen=True)
@@ -95,71 +82,91 @@ class TransferPosterior(BayesianPosterior):
     prior: TransferPrior
     labelled: Batch
     inputs: Inputs
-    beliefs: Beliefs
 
     def predict(self, query: Batch) -> Array:
-        inputs = self.prior.shared.inputs(query.values)
-        seen = self.see(query, inputs)
-        chances = seen.chances
-        if self.prior.correction is not None:
-            chances = probabilities(np.add(*self._corrected(seen, self.prior.correction)))
-        if self.prior.guarded:
-            guard = self.beliefs.components(slice(-1, None))
-            alone = guard.scores(self.prior.features(inputs), query.starts).probabilities()
-            chances = chances + self.novelty[query.owners, None] * (alone - chances)
-        return chances.clip(1e-12, 1 - 1e-12)
+        likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
+        features = self._features(query, inputs)
+        prediction = likelihood.predict(self._groups.scores(features, query.starts))
+        if shifts := self._shifts(Predicted(query, inputs, prediction)):
+            prediction = likelihood.shifted(prediction, sum(shifts[1:], shifts[0]))
+        if len((others := self._weights.components(slice(self._group_count, None))).means):
+            alone = likelihood.predict(others.scores(features, query.starts))
+            prediction = prediction + self.novelty[query.owners, None] * (alone - prediction)
+        return prediction.clip(1e-12, 1 - 1e-12)
 
     def draws(self, query: Batch, count: int) -> Array:
-        inputs = self.prior.shared.inputs(query.values)
-        scores, components = self.beliefs.draw_scores(
-            self.prior.features(inputs), query.starts, count
-        )
-        if self.prior.correction is not None:
-            shift = self._corrected(self.see(query, inputs), self.prior.correction)[1]
-            follows = components[query.owners] < len(self._followers.means)
-            scores += follows[..., None] * shift[:, None]
-        return probabilities(scores)
+        likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
+        features, common = self._features(query, inputs), 1 + len(self.prior.effects.own_terms)
+        scores, components = self._weights.draw_scores(features, query.starts, count, common)
+        scores = likelihood.unrotated(scores)
+        for shift in self._shifts(self.predicted(query, inputs)):
+            scores += (components[query.owners] < self._group_count)[..., None] * shift[:, None]
+        return likelihood.inverse_link(scores)
 
     def log_evidence(self) -> Array:
-        return self.beliefs.log_evidence
+        return self._weights.log_evidence
 
     @cached_property
     def novelty(self) -> Array:
-        """Each task's posterior weight on the guard."""
-        return self.beliefs.membership[-1] * self.prior.guarded
+        """Each task's posterior weight on the components that no source shaped."""
+        return self._weights.membership[self._group_count :].sum(axis=0)
 
-    def see(self, rows: Batch, inputs: Inputs) -> Seen:
-        """What the components learned from the sources make of these rows."""
-        scores = self._followers.scores(self.prior.features(inputs), rows.starts)
-        return Seen(rows, inputs, scores.probabilities())
+    def predicted(self, rows: Batch, inputs: Inputs) -> Predicted:
+        scores = self._groups.scores(self._features(rows, inputs), rows.starts)
+        return Predicted(rows, inputs, self.prior.likelihood.predict(scores))
 
     @cached_property
-    def neighbours(self) -> Seen:
+    def neighbours(self) -> Predicted:
+        """The labelled rows that stages may compare a query with."""
         kept = self.labelled.ranks < _NEIGHBOURS
-        return self.see(self.labelled.where(kept), self.inputs.take(kept))
+        return self.predicted(self.labelled.where(kept), self.inputs.take(kept))
 
-    def explain(self, schema: Schema, classes: Array) -> pd.DataFrame:
-        nothing = self.prior.condition(self.labelled.window(0, 0))
-        shared, spread = self._effects(nothing._followers)
-        own, own_sd = self._effects(self.beliefs)
-        design = self.prior.shared.design
-        return weight_table(
-            design, schema, classes, shared=shared, spread=spread, own=own, own_sd=own_sd
-        )
+    def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
+        shared, spread = self._effects(self.prior.condition(self.labelled.window(0, 0))._groups)
+        own, own_sd = self._effects(self._weights)
+        figures = {"shared": shared, "spread": spread, "own": own, "own_sd": own_sd}
+        return weight_table(self.prior.design, schema, outcome, **figures)
 
     @cached_property
-    def _followers(self) -> Beliefs:
-        return self.beliefs.components(slice(-1 if self.prior.guarded else None))
+    def _bases(self) -> list[TaskBasis]:
+        bases = (stage.basis(self.labelled, self.inputs) for stage in self.prior.stages)
+        return [basis for basis in bases if basis is not None]
 
-    def _corrected(self, query: Seen, correction: Correction) -> tuple[Array, Array]:
-        clues = correction.neighbourhood.clues(self.neighbours, query)
-        return clues.base, correction.shift(clues, self.labelled.sizes[query.batch.owners])
+    @cached_property
+    def _weights(self) -> Posteriors:
+        features = self._features(self.labelled, self.inputs)
+        observed = self.prior.likelihood.observe(features, self.labelled)
+        return self.prior.mixture(self._bases).condition(observed)
 
-    def _effects(self, beliefs: Beliefs) -> tuple[Array, Array]:
+    @property
+    def _group_count(self) -> int:
+        return len(self.prior.effects.mixture)
+
+    @cached_property
+    def _groups(self) -> Posteriors:
+        return self._weights.components(slice(self._group_count))
+
+    def _features(self, rows: Batch, inputs: Inputs) -> Array:
+        effects = self.prior.effects
+        shared = self.prior.likelihood.rotated(inputs.shared - effects.centre)
+        common = task_features(inputs.matrix, shared, effects.own_terms)
+        own = [basis.at(rows, inputs) for basis in self._bases]
+        return np.concatenate([common, *own], axis=2) if own else common
+
+    def _shifts(self, rows: Predicted) -> list[Array]:
+        shifts = (stage.shift(self, rows) for stage in self.prior.stages)
+        return [shift for shift in shifts if shift is not None]
+
+    def _effects(self, weights: Posteriors) -> tuple[Array, Array]:
         """A term's effect is the score of a row that has one unit of it and nothing else."""
-        prior, width = self.prior, self.prior.summary.shape[1]
-        centre = np.outer(np.eye(1, width), prior.centre)
-        shared = rotated(prior.summary.T - centre, prior.mixture.loadings)
-        features = task_features(np.eye(width), shared, prior.own_terms)
-        mean, variance = beliefs.scores(features, np.array([0, width])).moments()
+        likelihood, effects, width = (
+            self.prior.likelihood,
+            self.prior.effects,
+            len(self.prior.design),
+        )
+        shared = likelihood.rotated(effects.summary.T - np.outer(np.eye(1, width), effects.centre))
+        features = task_features(np.eye(width), shared, effects.own_terms)
+        unused = weights.means[0].shape[2] - features.shape[2]
+        features = np.pad(features, ((0, 0), (0, 0), (0, unused)))
+        mean, variance = weights.scores(features, np.array([0, width])).moments(likelihood.loadings)
         return mean.T, np.sqrt(variance.T)

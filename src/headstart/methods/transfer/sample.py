@@ -7,15 +7,19 @@ import numpy as np
 from headstart.compute import Array
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch, starts_of
-from headstart.encoding.design import MAX_LEVELS, NUMBER, Design, learn_design
-from headstart.inference.links import score_count
+from headstart.encoding.design import MAX_LEVELS, NUMBER, Design, encoded_widths, learn_design
+from headstart.inference import ep
+from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.empirical_bayes import Hyperprior
 
 FOLDS = 5
+INDICATOR_VARIANCE = 0.1
 _MAX_ROWS = 60_000
 _MAX_OWN_TERMS = 64
 _OUTLIER = 4.0
-_VARIANCES = np.array([0.7, 0.05, 0.1])  # of tasks' intercepts, slopes and indicators
+_VARIANCES = np.array(
+    [0.7, 0.05, INDICATOR_VARIANCE]
+)  # of tasks' intercepts, slopes and indicators
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,16 @@ class Sample:
     batch: Batch
     folds: Array
     lone_source: bool
-    scores: int
+    likelihood: Likelihood
     design: Design
     matrix: Array
     within_variance: Array
     own_terms: Array
     large_categories: dict[int, int]
+
+    @property
+    def scores(self) -> int:
+        return self.likelihood.scores
 
     @property
     def fold_count(self) -> int:
@@ -43,7 +51,7 @@ class Sample:
         """From rows' scores with each fold left out, each row's with its own fold left out."""
         return per_fold[self.folds[self.batch.owners], np.arange(len(self.matrix))]
 
-    def deviations(self) -> Hyperprior:
+    def hyperprior(self) -> Hyperprior:
         """How far tasks are assumed to differ in their intercept, slopes and indicators."""
         family = np.where(self.design.rule[self.own_terms] == NUMBER, 1, 2)
         family[0] = 0
@@ -52,10 +60,10 @@ class Sample:
         return Hyperprior(zeros, mean_variance, _VARIANCES[family], family)
 
 
-def draw_sample(sources: Sources) -> Sample:
-    scores, rng = score_count(sources.classes), sources.rng
-    columns = sources.schema.columns
-    width = sum(min(len(column.levels), MAX_LEVELS) or 1 for column in columns)
+def draw_sample(sources: Sources, likelihood: Likelihood) -> Sample:
+    scores, rng = likelihood.scores, sources.rng
+    columns = sources.schema.features
+    width = encoded_widths(sources.schema).total()
     # Learning costs rows x scores x width squared, so wide tables get fewer rows.
     budget = int(np.clip(1e10 / (scores * (width + 200) ** 2), 10_000, _MAX_ROWS))
     batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng)
@@ -77,9 +85,9 @@ def draw_sample(sources: Sources) -> Sample:
     # One that is constant everywhere is a declared level that only new tasks can teach.
     varying = (within > 0) | (np.ptp(matrix, axis=0) == 0) | lone
     candidates = np.flatnonzero(varying & ~np.isin(design.slot, [-1, *large]))
-    own_terms = np.r_[0, _most_varied(candidates, centred, batch, sources.classes)]
+    own_terms = np.r_[0, _most_varied(candidates, centred, batch, likelihood)]
     folds = np.arange(len(batch)) * min(len(batch), FOLDS) // len(batch)
-    return Sample(batch, folds, lone, scores, design, matrix, within, own_terms, large)
+    return Sample(batch, folds, lone, likelihood, design, matrix, within, own_terms, large)
 
 
 def _bounded(batch: Batch, rows: int, tasks: int, rng: np.random.Generator) -> Batch:
@@ -104,13 +112,14 @@ def _task_means(matrix: Array, batch: Batch) -> Array:
     return np.add.reduceat(matrix, batch.starts[:-1]) / batch.sizes[:, None]
 
 
-def _most_varied(candidates: Array, centred: Array, batch: Batch, classes: int) -> Array:
+def _most_varied(candidates: Array, centred: Array, batch: Batch, likelihood: Likelihood) -> Array:
     """In a wide table, the terms that within tasks go with the labels most beyond chance."""
     if len(candidates) <= _MAX_OWN_TERMS:
         return candidates
     excess, scale = np.zeros((2, centred.shape[1]))
-    for label in range(score_count(classes)):
-        outcome = (batch.labels == label)[:, None] * 1.0
+    zeros = np.zeros((len(centred), likelihood.scores))
+    gradients = ep.tilted(*likelihood.compiled, likelihood.targets(batch.labels), zeros, zeros)[1]
+    for outcome in gradients.T[..., None]:
         products = centred * (outcome - _task_means(outcome, batch)[batch.owners])
         chance = np.add.reduceat(products**2, batch.starts[:-1])
         excess += (np.add.reduceat(products, batch.starts[:-1]) ** 2 - chance).sum(axis=0)

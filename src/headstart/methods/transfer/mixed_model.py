@@ -1,26 +1,29 @@
-"""Learn shared weights and level effects beside each task's own departures.
+"""Learn shared weights and level effects beside each task's random effects.
 
 Given expectation propagation's sites this is a Gaussian mixed model. So one set of statistics per
 fold gives the ridge penalties, the fit, and every fit with a fold left out.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from headstart.compute import Array, kernel
 from headstart.encoding.batch import chunks
-from headstart.methods.transfer.departures import Departures
 from headstart.methods.transfer.empirical_bayes import shrunk_variances
-from headstart.methods.transfer.levels import LevelFit
+from headstart.methods.transfer.marginal import Marginal
 from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.stage import Stage
+from headstart.methods.transfer.stages.levels import LevelFit
+from headstart.methods.transfer.training import MixedFit
 
 _ROUNDS = 10
-_POOLING = 2.0
+_POOLING = 2.0  # how many well-measured weights a family's variance is worth to a block
 
 
-class Basis(NamedTuple):
-    """Terms, and the prior on their weights.
+class Terms(NamedTuple):
+    """Terms that a stage proposes, the prior on their weights, and the stage that weights make.
 
     A variance is learned for each `block` of terms. It is pulled to that of its `family`, which is
     pulled to the default `variance`.
@@ -30,41 +33,30 @@ class Basis(NamedTuple):
     variance: Array
     block: Array
     family: Array
+    stage: Callable[[Array], Stage]
 
 
-class LinearFit(NamedTuple):
-    """`scores` is indexed by the fold left out, and its last entry leaves none out."""
-
-    weights: Array
-    levels: list[LevelFit]
-    scores: Array
-    variances: Array
-
-
-def plain_basis(sample: Sample) -> Basis:
-    """Columns that describe the task get a tight prior: each task tests them only once."""
-    family = np.where(sample.design.slot < 0, 0, np.where(sample.within_variance > 0, 1, 2))
-    variance = np.array([4.0, 0.25, 0.02])[family]
-    return Basis(sample.matrix, variance, sample.design.slot + 1, family)
-
-
-def learn_linear(sample: Sample, basis: Basis) -> LinearFit:
-    values, assumed = sample.batch.values, sample.deviations()
-    departures = Departures(sample.batch, sample.matrix, sample.own_terms, sample.scores)
-    levels = [LevelFit(*category, sample.scores) for category in sample.large_categories.items()]
+def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
+    """The first proposal is the design itself."""
+    proposals = [terms for terms in proposals if len(terms.variance)]
+    values, assumed, basis = sample.batch.values, sample.hyperprior(), _joined(proposals)
+    marginal = Marginal(sample, sample.batch, sample.matrix)
+    levels = [
+        LevelFit(slot, np.zeros((count, sample.scores)))
+        for slot, count in sample.large_categories.items()
+    ]
     weights, penalty = np.zeros((sample.scores, basis.matrix.shape[1])), basis.variance
     variances = assumed.variance + assumed.mean
     for _ in range(_ROUNDS):
         shared = sum((level.current.at(values) for level in levels), basis.matrix @ weights.T)
-        fit = departures.update(shared, variances, sweeps=2)
-        residuals = departures.residuals(fit)
-        precision, pull = _statistics(sample, basis.matrix, departures, fit.covariance, residuals)
+        fit = marginal.update(shared, variances, sweeps=2)
+        residuals = marginal.residuals(fit)
+        precision, pull = _statistics(sample, basis.matrix, marginal, fit.covariance, residuals)
         pull += (precision @ weights[..., None])[..., 0]
         solved, penalty = _ridge(precision.sum(axis=0), pull.sum(axis=0), penalty, basis)
         weights += _step_size(basis.matrix @ (solved - weights).T) * (solved - weights)
         evidence = [
-            level.statistics(departures, residuals, variances[:, 0], sample.folds)
-            for level in levels
+            level.statistics(marginal, residuals, variances[:, 0], sample.folds) for level in levels
         ]
         for level, statistics in zip(levels, evidence, strict=True):
             level.step(statistics)
@@ -73,7 +65,21 @@ def learn_linear(sample: Sample, basis: Basis) -> LinearFit:
     scores = basis.matrix @ by_fold[..., 0].mT
     for level, statistics in zip(levels, evidence, strict=True):
         scores += [each.at(values) for each in map(level.solve, *map(_without, statistics))]
-    return LinearFit(by_fold[-1, ..., 0], levels, scores, variances)
+    parts = np.hsplit(by_fold[-1, ..., 0], np.cumsum([len(each.variance) for each in proposals]))
+    first, *rest = (each.stage(part.copy()) for each, part in zip(proposals, parts, strict=False))
+    stages = [first, *(level.current for level in levels), *rest]
+    level_variances = {level.current.slot: level.variance for level in levels}
+    return MixedFit(stages, scores, variances, penalty[: len(sample.design)], level_variances)
+
+
+def _joined(proposals: list[Terms]) -> Terms:
+    def apart(groups: tuple[Array, ...]) -> Array:
+        firsts = np.cumsum([0, *(each.max() + 1 for each in groups)])
+        return np.concatenate([each + first for each, first in zip(groups, firsts, strict=False)])
+
+    matrices, variances, blocks, families, stages = zip(*proposals, strict=True)
+    matrix = np.hstack(matrices) if len(matrices) > 1 else matrices[0]
+    return Terms(matrix, np.concatenate(variances), apart(blocks), apart(families), stages[0])
 
 
 def _without(per_fold: Array) -> Array:
@@ -88,7 +94,7 @@ def _step_size(change: Array) -> float:
 
 
 def _statistics(
-    sample: Sample, basis: Array, departures: Departures, covariances: Array, residuals: Array
+    sample: Sample, basis: Array, marginal: Marginal, covariances: Array, residuals: Array
 ) -> tuple[Array, Array]:
     """The curvature and gradient of the log evidence in the weights, by fold and score."""
     starts, width = sample.batch.starts, basis.shape[1]
@@ -105,7 +111,7 @@ def _statistics(
             )
             pull[fold] += residuals[rows].T @ basis[rows]
             for k in range(sample.scores):
-                weight = departures.precisions[rows, k, None]
+                weight = marginal.precisions[rows, k, None]
                 seen = basis[rows] * np.sqrt(weight)
                 weighted = np.ascontiguousarray(own[rows] * weight)
                 lost = _absorbed(basis[rows], weighted, cuts, roots[first:stop, k].copy())
@@ -115,7 +121,7 @@ def _statistics(
 
 @kernel
 def _absorbed(basis: Array, weighted_own: Array, starts: Array, roots: Array) -> Array:
-    """A square root of the information on the weights that tasks' own departures soak up."""
+    """A square root of the information on the weights that tasks' random effects soak up."""
     lost = np.empty((len(roots), weighted_own.shape[1], basis.shape[1]))
     for task in range(len(roots)):
         first, stop = starts[task], starts[task + 1]
@@ -123,7 +129,7 @@ def _absorbed(basis: Array, weighted_own: Array, starts: Array, roots: Array) ->
     return lost.reshape(-1, basis.shape[1])
 
 
-def _ridge(precision: Array, pull: Array, penalty: Array, basis: Basis) -> tuple[Array, Array]:
+def _ridge(precision: Array, pull: Array, penalty: Array, basis: Terms) -> tuple[Array, Array]:
     """The weights, and the prior variances that make the evidence highest."""
     for _ in range(3):
         covariance = np.linalg.inv(precision + np.diag(1 / penalty))

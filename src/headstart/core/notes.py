@@ -1,0 +1,53 @@
+"""What an estimator tells the user about a table, as warnings or errors."""
+
+import warnings
+
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.labels import Outcome
+from headstart.encoding.schema import Schema
+from headstart.encoding.warnings import warn_if_row_ids, warn_of_leaks
+from headstart.errors import (
+    DataWarning,
+    InputError,
+    NewLevelWarning,
+    UnknownTaskWarning,
+    counted,
+    listing,
+)
+
+
+def require_content(frame: pd.DataFrame) -> None:
+    if not frame.size:
+        lacking = "feature(s)" if len(frame) else "rows"
+        raise InputError(
+            f"The table has 0 {lacking} (shape={frame.shape}) while a minimum of 1 is required."
+        )
+
+
+def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
+    notes = [f"{name!r} ({why})" for name, why in schema.left_out.items() if why != "ignored"]
+    if notes:
+        message = f"Left out {', '.join(notes)}. Give a column a type to keep it."
+        warnings.warn(message, DataWarning, stacklevel=3)
+    warn_if_row_ids(schema.task, len(batch), len(batch.labels))
+    if outcome.discrete:
+        warn_of_leaks(schema, batch)
+
+
+def on_new_levels(added: dict[str, list[str]]) -> None:
+    if added:
+        shown = "; ".join(f"{listing(levels, 5)} in {name!r}" for name, levels in added.items())
+        message = f"New categories: {shown}. Other tasks learn of them when you refresh the model."
+        warnings.warn(message, NewLevelWarning, stacklevel=3)
+
+
+def on_unknown_tasks(names: Array, refuse: bool) -> None:
+    if not len(names):
+        return
+    message = f"The model has no labels for {counted(len(names), 'task')}: {listing(names)}."
+    if refuse:
+        raise InputError(f"{message} Adapt first, or let unknown tasks take the prior.")
+    warnings.warn(f"{message} The prior is used.", UnknownTaskWarning, stacklevel=5)

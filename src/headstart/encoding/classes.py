@@ -1,0 +1,94 @@
+"""Classes as an outcome: a stored label is a position among them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from headstart.compute import Array
+from headstart.encoding.frames import cell_error
+from headstart.encoding.labels import Outcome
+from headstart.encoding.limits import MAX_CLASSES, check_classes
+from headstart.encoding.text import as_ids, spell
+from headstart.errors import InputError, listing
+from headstart.records import Sizes, require, stored
+
+_LABEL_TYPES = ("string", "integer", "floating", "boolean")
+
+
+@dataclass(frozen=True)
+class Classes(Outcome):
+    """Sorted at `fit`. Any added later go last, so that the rows already held keep their codes."""
+
+    tag = "classes"
+    discrete = True
+
+    values: Array = stored("values", "classes", dtype=np.generic, least=None)
+
+    def check(self, sizes: Sizes) -> None:
+        require(infer_dtype(self.values, skipna=False) in _LABEL_TYPES, "classes")
+        require(2 <= len(set(spell(self.values))) == len(self) <= MAX_CLASSES, "classes")
+        sizes["scores"] = 1 if len(self) == 2 else len(self)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def encode(self, labels: pd.Series) -> Array:
+        texts = as_ids(_like(self.values, labels), "label")
+        known = pd.Index(spell(self.values), dtype=object)
+        codes = known.get_indexer(pd.Index(texts.distinct, dtype=object))[texts.codes]
+        if (unknown := codes < 0).any():
+            problem = f"but the known classes are {listing(self.values, 20)}."
+            raise cell_error(labels, unknown, problem)
+        return codes.astype(float)
+
+    def decode(self, labels: Array) -> Array:
+        return self.values[labels.astype(int)]
+
+    def holds(self, labels: Array) -> bool:
+        return bool(np.isin(labels, np.arange(len(self))).all())
+
+    def extended(self, labels: pd.Series) -> "Classes":
+        """With any new labels. If their types differ, all become text."""
+        new = _like(self.values, labels).drop_duplicates()
+        new = new[~np.isin(spell(new), spell(self.values))]
+        if new.empty:
+            return self
+        both = [*self.values.tolist(), *new.tolist()]
+        if infer_dtype(both) not in ("integer", "floating", "mixed-integer-float"):
+            both = [*spell(self.values), *spell(new)]
+        ordered = learn_classes(labels, both)
+        return replace(self, values=ordered[pd.Index(spell(ordered)).get_indexer(spell(both))])
+
+
+def learn_classes(labels: pd.Series, declared: Any) -> Array:
+    as_ids(labels, "label")
+    values = pd.Series(list(labels.unique() if declared is None else declared), dtype=object)
+    values = values[~pd.Index(spell(values)).duplicated()].infer_objects()
+    kind = infer_dtype(values)
+    if kind == "floating" and (values % 1 != 0).any():
+        raise InputError(
+            f"Unknown label type: {labels.name!r} is continuous, with values such as "
+            f"{listing(values[values % 1 != 0], 3)}. Cut it into classes first."
+        )
+    if kind not in _LABEL_TYPES:
+        raise InputError(
+            "Unknown label type: labels must be all text, all whole numbers or all booleans, "
+            f"but they include {listing(values)}."
+        )
+    if len(values) < 2:
+        raise InputError(
+            f"The labels hold one class only, {listing(values)}, and at least two are needed. "
+            "Add rows of another class, or name them all with classes=[...]."
+        )
+    check_classes(len(values), labels.name)
+    return np.sort(values.to_numpy())
+
+
+def _like(classes: Array, labels: pd.Series) -> pd.Series:
+    """True and 1 are one label, as they are in Python."""
+    kinds = {classes.dtype.kind, labels.dtype.kind}
+    mixed = "b" in kinds and bool(kinds & set("iuf"))
+    return labels.astype(classes.dtype) if mixed and labels.isin([0, 1]).all() else labels

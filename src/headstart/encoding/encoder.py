@@ -1,0 +1,89 @@
+"""What an encoder is: the code for one kind of column, from recognising it to giving it back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.encoding.text import Texts, as_texts
+from headstart.records import Tagged, stored
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column at `fit`, with what the user said of it. A `forced` one is never left out."""
+
+    values: pd.Series
+    weights: Array
+    declared: Sequence[object] | None = None
+    forced: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.values.name)
+
+    @cached_property
+    def texts(self) -> Texts:
+        return as_texts(self.values)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One number in a stored row: a position in `levels`, or else (x - origin) / scale.
+
+    A blank is NaN. The kinds "category" and "ordered" may also hold the negative codes of a
+    `Vocabulary`. `name` is the column's, and `part` tells apart the features of one column.
+    """
+
+    name: str
+    kind: str = "number"
+    origin: float = 0.0
+    scale: float = 1.0
+    levels: Sequence[str] = ()
+    part: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.part})" if self.part else self.name
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("category", "ordered")
+
+
+@dataclass(frozen=True)
+class Encoder(Tagged, ABC):
+    """Defining a subclass with a `tag` adds that column type. The latest defined is asked first."""
+
+    name: str = stored("column")
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, column: Column) -> bool:
+        """Whether the column is of this kind, when the user gave it no type."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, column: Column) -> Self | str:
+        """The encoder, or the reason to leave the column out."""
+
+    @property
+    @abstractmethod
+    def features(self) -> list[Feature]:
+        """What the column adds to a stored row. Each method makes its terms from these."""
+
+    @abstractmethod
+    def encode(self, values: pd.Series) -> list[Array]:
+        """An array for each feature."""
+
+    @abstractmethod
+    def decode(self, encoded: list[Array]) -> Any:
+        """Values that `encode` turns into these arrays again, for `labels` and `refresh`."""
+
+    def relearn(self, column: Column) -> Self | str:
+        """The same kind of encoder, for decoded values."""
+        return self.learn(column)

@@ -1,0 +1,133 @@
+"""Likelihoods: how a label depends on its row's scores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.inference import ep
+from headstart.inference.links import probabilities
+from headstart.inference.mixture import Scores
+from headstart.records import Sizes, Tagged, require, stored
+
+_NO_PARAMETERS = np.zeros((0, 0))
+
+
+class Likelihood(Tagged, ABC):
+    @property
+    @abstractmethod
+    def scores(self) -> int:
+        """How many scores a row has."""
+
+    @property
+    @abstractmethod
+    def compiled(self) -> tuple[int, Array]:
+        """Its branch of the kernel in `ep`, and a matrix of parameters for that branch."""
+
+    @abstractmethod
+    def predict(self, scores: Scores) -> Array:
+        """Each row's prediction, averaged over its uncertain scores."""
+
+    @abstractmethod
+    def inverse_link(self, scores: Array) -> Array:
+        """The prediction for scores that are known, which lie along the last axis."""
+
+    @abstractmethod
+    def shifted(self, prediction: Array, shift: Array) -> Array:
+        """The prediction, with something added to each row's scores."""
+
+    def check(self, sizes: Sizes) -> None:
+        require(self.scores == sizes["scores"], "likelihood")
+        sizes["own scores"] = self.scores if self.loadings is None else self.loadings.shape[1]
+
+    @property
+    def loadings(self) -> Array | None:
+        """Orthonormal directions among the scores, if tasks' weights act along those instead."""
+        return None
+
+    def targets(self, labels: Array) -> Array:
+        """What the kernel needs to know of each label, as a row of a matrix."""
+        return labels[:, None].copy()
+
+    def observe(self, features: Array, rows: Batch) -> ep.Observations:
+        targets = self.targets(rows.labels)
+        return ep.Observations(features, targets, rows.weights, rows.starts, *self.compiled)
+
+    def rotated(self, scores: Array) -> Array:
+        return scores if self.loadings is None else scores @ self.loadings
+
+    def unrotated(self, scores: Array) -> Array:
+        return scores if self.loadings is None else scores @ self.loadings.T
+
+
+class _Categorical(Likelihood):
+    def predict(self, scores: Scores) -> Array:
+        parts = list(map(self._averaged, scores.means, scores.variances))
+        return np.einsum("mn,mnk->nk", scores.membership, parts)
+
+    def inverse_link(self, scores: Array) -> Array:
+        return probabilities(scores)
+
+    def shifted(self, prediction: Array, shift: Array) -> Array:
+        logs = np.log(prediction.clip(1e-9))
+        return probabilities((np.diff(logs) if self.scores == 1 else logs) + shift)
+
+    @abstractmethod
+    def _averaged(self, mean: Array, variance: Array) -> Array: ...
+
+    def _probability(self, code: int, mean: Array, variance: Array) -> Array:
+        targets = np.full((len(mean), 1), float(code))
+        return np.exp(ep.tilted(*self.compiled, targets, mean, variance)[0])
+
+
+@dataclass(frozen=True)
+class Bernoulli(_Categorical):
+    """Two classes. The one score is the log odds of the second."""
+
+    tag = "bernoulli"
+
+    @property
+    def scores(self) -> int:
+        return 1
+
+    @property
+    def compiled(self) -> tuple[int, Array]:
+        return ep.BERNOULLI, _NO_PARAMETERS
+
+    def _averaged(self, mean: Array, variance: Array) -> Array:
+        rarer = self._probability(1, -abs(mean), variance)[:, None]  # the small one is exact
+        return np.where((mean > 0) == np.arange(2), 1 - rarer, rarer)
+
+
+@dataclass(frozen=True)
+class Softmax(_Categorical):
+    """A score for each class. With `directions`, a task's classes vary together."""
+
+    tag = "softmax"
+
+    classes: int = stored("classes", least=3)
+    directions: Array | None = stored("loadings", "classes", None, default=None)
+
+    @property
+    def scores(self) -> int:
+        return self.classes
+
+    @property
+    def loadings(self) -> Array | None:
+        return self.directions
+
+    @property
+    def compiled(self) -> tuple[int, Array]:
+        if self.directions is None:
+            return ep.SOFTMAX, _NO_PARAMETERS
+        return ep.LOADED_SOFTMAX, self.directions
+
+    def _averaged(self, mean: Array, variance: Array) -> Array:
+        each = np.column_stack([self._probability(k, mean, variance) for k in range(self.classes)])
+        return each / each.sum(axis=1, keepdims=True)
+
+
+def for_classes(count: int) -> Likelihood:
+    return Bernoulli() if count == 2 else Softmax(count)

@@ -1,0 +1,24 @@
+"""Open a model file as an estimator of the method that it names."""
+
+import os
+
+from headstart.core.classifier import FewShotClassifier
+from headstart.core.saving import unpack
+from headstart.errors import InputError
+from headstart.methods.registry import METHODS, estimator_class
+from headstart.storage.archive import MALFORMED, damaged, read_archive
+
+
+def load(path: str | os.PathLike[str]) -> FewShotClassifier:
+    """Open a model written by `save`. Nothing in the file is ever run as code."""
+    content = read_archive(path)
+    if isinstance(method := content.get("method"), str) and method not in METHODS:
+        raise InputError(f"{os.fspath(path)} needs a newer release: {method!r} is unknown here.")
+    try:
+        kind = estimator_class(content["method"])
+        settings, fitted, store = unpack(content)
+        return kind(**settings)._hold(fitted, store)
+    except InputError as error:
+        raise InputError(f"{os.fspath(path)} cannot be opened. {error}") from error
+    except MALFORMED as error:
+        raise damaged(path, error) from error

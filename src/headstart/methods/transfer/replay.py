@@ -1,0 +1,76 @@
+"""Replay the sources as new tasks with few labels, to learn from what the model gets wrong."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from headstart.compute import Array, map_threads
+from headstart.encoding.batch import Batch
+from headstart.methods.transfer.prior import Predicted, TransferPosterior, TransferPrior
+from headstart.methods.transfer.stage import Inputs
+from headstart.methods.transfer.training import Training
+
+_SHOTS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
+_QUERIES = 8
+_EPISODES = 5000
+_ENOUGH_TASKS = 4
+_ENOUGH_ROWS = 200
+_HONEST_REPEATS = 0.01  # the least share of repeated rows whose labels differ
+
+_Result = TypeVar("_Result")
+
+
+class Episodes(NamedTuple):
+    """Labelled rows, query rows and each episode's task. Rows' keys say where they are from."""
+
+    labelled: Batch
+    query: Batch
+    tasks: Array
+
+
+def draw_episodes(training: Training) -> Episodes | None:
+    sample, rng, batch = training.sample, training.sources.rng, training.sample.batch
+    if sample.lone_source or len(batch) < _ENOUGH_TASKS or len(batch.values) < _ENOUGH_ROWS:
+        return None
+    count = min(int(_EPISODES / np.sqrt(sample.scores)), len(batch.values) // 2)
+    tasks, rows = np.sort(np.arange(count) % len(batch)), np.arange(batch.starts[-1])
+    numbered = Batch(batch.names, batch.starts, batch.rows._replace(keys=rows))
+    episodes = numbered.where(numbered.ranks < 8 * _SHOTS[-1]).select(tasks).shuffled(rng)
+    shots = _SHOTS[rng.integers(np.searchsorted(_SHOTS, episodes.sizes))][episodes.owners]
+    known = episodes.ranks < shots
+    asked = ~known & (episodes.ranks < shots + _QUERIES)
+    if (originals := _originals(batch)) is not None:
+        cells = episodes.owners * len(rows) + originals[episodes.rows.keys]
+        asked[asked] = ~np.isin(cells[asked], cells[known])
+    return Episodes(episodes.where(known), episodes.where(asked), tasks) if asked.any() else None
+
+
+def replay(
+    training: Training,
+    episodes: Episodes,
+    read: Callable[[TransferPosterior, Predicted], _Result],
+) -> list[_Result]:
+    """What `read` makes of the predictions of the stages so far, a chunk of episodes at a time."""
+    prior = TransferPrior(training.likelihood, training.sample.design, training.stages)
+    inputs = Inputs(training.sample.matrix, training.held_out)
+
+    def run(chunk: slice) -> _Result:
+        known, asked = episodes.labelled.span(chunk), episodes.query.span(chunk)
+        posterior = TransferPosterior(prior, known, inputs.take(known.rows.keys))
+        return read(posterior, posterior.predicted(asked, inputs.take(asked.rows.keys)))
+
+    row_cost, task_cost = prior.costs()
+    chunks = episodes.labelled.chunks(row_cost, task_cost + prior.basis_cost(episodes.labelled))
+    return map_threads(run, chunks, training.sources.n_jobs, "Replaying sources")
+
+
+def _originals(batch: Batch) -> Array | None:
+    """The first row like each, if repeated rows are mere copies, as those of a weighted row are.
+
+    A copy among the labels would give the answer away. Honest repeats sometimes disagree.
+    """
+    prints = batch.rows.fingerprints() + batch.owners.astype(np.uint64)
+    _, firsts, kinds = np.unique(prints, return_index=True, return_inverse=True)
+    disagreeing = (batch.labels != batch.labels[firsts[kinds]]).sum()
+    return firsts[kinds] if disagreeing < _HONEST_REPEATS * (len(kinds) - len(firsts)) else None

@@ -1,0 +1,83 @@
+"""What a stage is: one addition to the shared score, to a task's own terms, or to the prior."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.design import Design
+from headstart.inference.mixture import Mixture
+from headstart.records import Tagged
+
+if TYPE_CHECKING:
+    from headstart.methods.transfer.prior import Predicted, TransferPosterior
+
+
+class Inputs(NamedTuple):
+    """Rows as the model sees them: the design matrix, and the shared scores."""
+
+    matrix: Array
+    shared: Array
+
+    def take(self, rows: Array | slice) -> "Inputs":
+        return Inputs(self.matrix[rows], self.shared[rows])
+
+
+class TaskBasis(NamedTuple):
+    """Terms that come from each task's own labelled rows, with independent Gaussian weights.
+
+    `at` gives them for rows of the same tasks, shaped (rows, scores, width). `variances` is shaped
+    (scores, width).
+    """
+
+    at: Callable[[Batch, Inputs], Array]
+    variances: Array
+
+
+class Stage(Tagged):
+    """A stage overrides the hooks that it needs. `stages_` lists it by its `title`, if any."""
+
+    title: ClassVar[str] = ""
+
+    @property
+    def titles(self) -> list[str]:
+        return [self.title] if self.title else []
+
+    def score(self, values: Array, matrix: Array) -> Array | None:
+        """What it adds to the shared scores of stored rows, given their design matrix too."""
+        return None
+
+    def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis | None:
+        return None
+
+    def basis_width(self, labelled: Batch) -> int:
+        """An upper bound that is cheap to find."""
+        return 0
+
+    def extend(self, mixture: Mixture) -> Mixture:
+        """The prior of a task's weights, with any components that it appends."""
+        return mixture
+
+    def shift(self, posterior: "TransferPosterior", rows: "Predicted") -> Array | None:
+        """What it adds to the scores after the task's labels have been taken into account."""
+        return None
+
+    def row_cost(self, scores: int) -> int:
+        """Roughly how many numbers it holds for a row."""
+        return 0
+
+
+def inputs_of(design: Design, stages: Sequence[Stage], values: Array) -> Inputs:
+    matrix = design.expand(values)
+    parts = [part for stage in stages if (part := stage.score(values, matrix)) is not None]
+    return Inputs(matrix, sum(parts[1:], parts[0]))
+
+
+def task_features(matrix: Array, shared: Array, own_terms: Array) -> Array:
+    """What a task's weights multiply: the shared score, then the terms that are its own."""
+    features = np.empty((*shared.shape, 1 + len(own_terms)))
+    features[:, :, 0] = shared
+    features[:, :, 1:] = matrix[:, None, own_terms]
+    return features

@@ -1,0 +1,94 @@
+"""Shrunken effects for the levels of a large category, as in a crossed random effect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.methods.transfer.marginal import Marginal
+from headstart.methods.transfer.stage import Stage, inputs_of
+from headstart.methods.transfer.training import Training
+from headstart.records import Sizes, positions, require, stored
+
+_DAMPING = 0.7  # all levels and the linear weights move at once, and would overshoot together
+_PASSES = 4
+
+
+@dataclass(frozen=True)
+class Levels(Stage):
+    tag = "levels"
+    title = "level effects"
+
+    slot: int = positions("slot", below="features")
+    effects: Array = stored("effects", None, "scores")
+
+    def check(self, sizes: Sizes) -> None:
+        require(0 < len(self.effects) == sizes["levels", self.slot], "level effects")
+
+    def score(self, values: Array, matrix: Array) -> Array:
+        return self.at(values)
+
+    def at(self, values: Array) -> Array:
+        known = values[:, self.slot] >= 0
+        return self.effects[np.where(known, values[:, self.slot], 0).astype(int)] * known[:, None]
+
+
+class LevelFit:
+    """One category's effects, refined in place by Newton steps. Statistics are kept by fold."""
+
+    def __init__(self, slot: int, effects: Array, variance: float = 0.25) -> None:
+        self.current, self.variance = Levels(slot, effects), variance
+
+    def statistics(
+        self, marginal: Marginal, residuals: Array, intercept_variance: Array, folds: Array
+    ) -> Array:
+        """Each fold's evidence on each level and score: precision, and precision times mean."""
+        batch, effects = marginal.batch, self.current.effects
+        codes = batch.values[:, self.current.slot]
+        codes = np.where(codes >= 0, codes, len(effects)).astype(np.int64)
+        cells, cell = np.unique(batch.owners * (len(effects) + 1) + codes, return_inverse=True)
+        task, level = np.divmod(cells, len(effects) + 1)
+        totals = np.zeros((2, folds.max() + 1, len(effects) + 1, effects.shape[1]))
+        for k, variance in enumerate(intercept_variance):
+            precision = np.bincount(cell, marginal.precisions[:, k])
+            # Part of what a level's rows show in one task is only that task's intercept.
+            precision -= precision**2 / (np.bincount(task, precision) + 1 / variance)[task]
+            np.add.at(totals[0, ..., k], (folds[task], level), precision)
+            np.add.at(totals[1, ..., k], (folds[task], level), np.bincount(cell, residuals[:, k]))
+        totals[1, :, :-1] += totals[0, :, :-1] * effects
+        return totals[:, :, :-1]
+
+    def step(self, statistics: Array) -> None:
+        precision, pull = statistics.sum(axis=1)
+        for _ in range(5):
+            solved = self.solve(precision, pull).effects
+            measured = precision / (precision + 1 / self.variance)
+            self.variance = float((solved**2).sum() + 0.1) / float(measured.sum() + 1)
+        self.current.effects[:] += _DAMPING * (solved - self.current.effects).clip(-2, 2)
+
+    def solve(self, precision: Array, pull: Array) -> Levels:
+        return Levels(self.current.slot, pull / (precision + 1 / self.variance))
+
+
+def refine(training: Training) -> None:
+    """A sample is enough for the weights, but a rare level needs every row that it has."""
+    sample, everyone, own = training.sample, training.sources.batch, training.fit.own_variances
+    levels = [
+        LevelFit(stage.slot, stage.effects, training.fit.level_variances[stage.slot])
+        for stage in training.stages
+        if isinstance(stage, Levels)
+    ]
+    if not levels or len(sample.matrix) == len(everyone.values):
+        return
+    row_cost = len(sample.design) + own.size + sum(s.row_cost(len(own)) for s in training.stages)
+    for _ in range(_PASSES):
+        totals = [np.zeros((2, 1, *level.current.effects.shape)) for level in levels]
+        for tasks in everyone.chunks(row_cost // 4 + 1, own.size * own.shape[1]):
+            chunk = everyone.span(tasks)
+            inputs = inputs_of(sample.design, training.stages, chunk.values)
+            marginal = Marginal(sample, chunk, inputs.matrix)
+            residuals = marginal.residuals(marginal.update(inputs.shared, own, 2))
+            for level, total in zip(levels, totals, strict=True):
+                total += level.statistics(marginal, residuals, own[:, 0], np.zeros(len(chunk), int))
+        for level, total in zip(levels, totals, strict=True):
+            level.step(total)

@@ -1,0 +1,55 @@
+"""A weight of its own, within a task, for each level that `fit` did not meet."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.design import AT_LEAST, EQUALS
+from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
+from headstart.methods.transfer.sample import INDICATOR_VARIANCE
+from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
+from headstart.methods.transfer.stages.random_effects import random_effects_of
+from headstart.methods.transfer.training import Training
+from headstart.records import positions, stored
+
+
+@dataclass(frozen=True)
+class NewLevels(Stage):
+    """A weight's variance is that between its column's levels, plus that between tasks."""
+
+    tag = "new levels"
+
+    slots: Array = positions("slots", "categories", below="features")
+    variances: Array = stored("variances", "categories", "own scores", least=5e-324)
+
+    def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis | None:
+        terms = NewLevelTerms(labelled, self.slots)
+        if not terms.width:
+            return None
+        # One variance stays on the weights, so that the guard can replace it with a wide one.
+        usual = self.variances.mean(axis=0)
+        heights = np.sqrt(self.variances / usual)
+        return TaskBasis(
+            lambda rows, _: terms.at(rows, heights), np.outer(usual, [1] * terms.width)
+        )
+
+    def basis_width(self, labelled: Batch) -> int:
+        return most_new_levels(labelled, self.slots)
+
+
+def learn(training: Training) -> None:
+    if len(slots := training.sources.schema.level_slots):
+        training.stages.append(NewLevels(slots, np.array([_variance(training, s) for s in slots])))
+
+
+def _variance(training: Training, slot: int) -> Array:
+    design, fit, effects = training.sample.design, training.fit, random_effects_of(training.stages)
+    terms = (design.slot == slot) & np.isin(design.rule, (EQUALS, AT_LEAST))
+    # An ordered column's effects are a random walk of its terms' weights.
+    spread = (terms.sum() + 2) / 6 if AT_LEAST in design.rule[terms] else 1.0
+    levels = spread * fit.term_variances[terms].sum() / max(terms.sum(), 1)
+    tasks = effects.variances[:, 1:][:, terms[effects.own_terms]]
+    tasks = spread * tasks.mean(axis=1) if tasks.size else np.full(len(tasks), INDICATOR_VARIANCE)
+    return levels + fit.level_variances.get(slot, 0.0) + tasks

@@ -1,0 +1,178 @@
+"""How tasks' own weights are distributed: one Gaussian, or one for each group of tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import null_space
+from scipy.special import logsumexp, softmax
+
+from headstart.compute import Array, map_threads
+from headstart.encoding.batch import ranges, starts_of
+from headstart.inference.ep import Observations
+from headstart.inference.likelihoods import Softmax
+from headstart.inference.mixture import Mixture, blend
+from headstart.methods.transfer import empirical_bayes
+from headstart.methods.transfer.empirical_bayes import Hyperprior
+from headstart.methods.transfer.stage import Inputs, Stage, inputs_of, task_features
+from headstart.methods.transfer.training import Training
+from headstart.records import Sizes, positions, require, stored
+
+_MAX_TASKS = 3000
+_GROUPS = (2, 4)
+_TASKS_PER_GROUP = 4
+_MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the classes
+_JUDGING_ROWS = 100
+_FEW_SHOTS = 24
+_MANY_TASKS = 100
+_WORTHWHILE = 0.001  # as a share of the held-out loss
+
+
+@dataclass(frozen=True)
+class RandomEffects(Stage):
+    """A task has a weight on the shared score less its `centre`, and on each of `own_terms`.
+
+    `summary` is the linear function closest to the shared score, which `explain` reports.
+    """
+
+    tag = "random effects"
+
+    own_terms: Array = positions("own_terms", None, below="terms")
+    centre: Array = stored("centre", "scores")
+    summary: Array = stored("summary", "scores", "terms")
+    mixture: Mixture = stored("mixture")
+
+    def check(self, sizes: Sizes) -> None:
+        require(sizes["own weights"] == 1 + len(self.own_terms) > 1, "own terms")
+
+    @property
+    def titles(self) -> list[str]:
+        return ["groups of tasks"] if len(self.mixture) > 1 else []
+
+    @property
+    def variances(self) -> Array:
+        """Of each weight over all tasks, shaped (scores, weights)."""
+        shares, means = self.mixture.weights, self.mixture.means
+        between = (means - np.tensordot(shares, means, 1)) ** 2
+        return np.tensordot(shares, np.einsum("mkii->mki", self.mixture.covariances) + between, 1)
+
+
+def random_effects_of(stages: Sequence[Stage]) -> RandomEffects:
+    return next(stage for stage in stages if isinstance(stage, RandomEffects))
+
+
+def learn(training: Training, groups: Sequence[int] = ()) -> None:
+    sample = training.sample
+    fitted = inputs_of(sample.design, training.stages, sample.batch.values)
+    centre = fitted.shared.mean(axis=0)
+    mixture = _learn_mixture(training, centre, groups)
+    training.stages.append(RandomEffects(sample.own_terms, centre, _summary(fitted), mixture))
+
+
+def learn_groups(training: Training) -> None:
+    learn(training, _GROUPS)
+
+
+class _Population:
+    """It takes held-out shared scores: tasks would seem too close to ones fitted to them."""
+
+    def __init__(self, training: Training, centre: Array) -> None:
+        sample, likelihood = training.sample, training.likelihood
+        shared = likelihood.rotated(training.held_out - centre)
+        features = task_features(sample.matrix, shared, sample.own_terms)
+        self.everyone = likelihood.observe(features, sample.batch)
+        # A task follows the shared score with a weight near one. Its intercept undoes the centring.
+        own, mean = sample.hyperprior(), np.zeros(features.shape[1:])
+        mean[:, 0], mean[:, 1] = 1, likelihood.rotated(centre)
+        self.assumed = Hyperprior(
+            mean, np.r_[0.02, own.mean_variance], np.r_[0.05, own.variance], np.r_[-1, own.family]
+        )
+
+    def tasks(self, chosen: Array, most_rows: int | None = None) -> Observations:
+        features, targets, weights, starts, branch, parameters = self.everyone
+        sizes = np.diff(starts)[chosen].clip(0, most_rows)
+        rows = ranges(starts[chosen], sizes)
+        observed = features[rows], targets[rows], weights[rows]
+        return Observations(*observed, starts_of(sizes), branch, parameters)
+
+    def single(self, tasks: Observations) -> Mixture:
+        independent = empirical_bayes.learn_independent(tasks, self.assumed)
+        strength = 10 + tasks.features.shape[2]
+        return empirical_bayes.learn_correlated(tasks, independent, self.assumed, strength)
+
+    def split(self, tasks: Observations, single: Mixture, groups: int) -> Mixture:
+        if groups == 1:
+            return single
+        return empirical_bayes.learn_groups(tasks, single, groups, 15 + tasks.features.shape[2])
+
+
+def _learn_mixture(training: Training, centre: Array, groups: Sequence[int]) -> Mixture:
+    sample, n_jobs, population = (
+        training.sample,
+        training.sources.n_jobs,
+        _Population(training, centre),
+    )
+    if sample.lone_source:
+        return Mixture.gaussian(population.assumed.mean, population.assumed.variance)
+    chosen = np.arange(min(len(sample.batch), _MAX_TASKS))
+    if isinstance(training.likelihood, Softmax) and sample.scores <= _MAX_LOADED_CLASSES:
+        directions = _class_directions(population.tasks(chosen), population.assumed)
+        training.likelihood = Softmax(sample.scores, directions)
+        population = _Population(training, centre)
+    sizes = [1, *(n for n in groups if len(chosen) >= _TASKS_PER_GROUP * n)]
+    shares = _judge(population, chosen, sizes, n_jobs) if len(sizes) > 1 else np.ones(1)
+    tasks, kept = population.tasks(chosen), np.flatnonzero(shares > 0.15)
+    single = population.single(tasks)
+    parts = map_threads(
+        lambda at: population.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
+    )
+    return blend(parts, shares[kept] / shares[kept].sum())
+
+
+def _summary(fitted: Inputs) -> Array:
+    """Least squares, with just enough of a ridge to split an effect among redundant terms."""
+    gram = fitted.matrix.T @ fitted.matrix
+    ridge = 1e-6 * len(fitted.matrix) * np.eye(len(gram))
+    return np.linalg.solve(gram + ridge, fitted.matrix.T @ fitted.shared).T.copy()
+
+
+def _class_directions(tasks: Observations, assumed: Hyperprior) -> Array:
+    """The contrasts of classes along which tasks differ independently.
+
+    With ordered classes, for one, a task that has more of the highest has fewer of the lowest.
+    """
+    prior = empirical_bayes.learn_independent(tasks, assumed)
+    own = prior.condition(tasks).means[0] - prior.means[0]
+    owners = np.repeat(np.arange(len(own)), np.diff(tasks.starts))
+    contrasts = null_space(np.ones((1, own.shape[1])))
+    deviations = np.einsum("nkd,nkd->nk", tasks.features, own[owners]) @ contrasts
+    directions = contrasts @ np.linalg.eigh(deviations.T @ deviations)[1]
+    return directions * np.where(directions[0] < 0, -1, 1)
+
+
+def _judge(population: _Population, chosen: Array, sizes: list[int], n_jobs: int | None) -> Array:
+    """Each number of groups' share, by how well it predicts a few labels of held-out tasks."""
+    folds = 2 if len(chosen) >= _MANY_TASKS else 4
+
+    def held_out_evidence(fold: int) -> Array:
+        known = population.tasks(chosen[chosen % folds != fold], _JUDGING_ROWS)
+        new, single = population.tasks(chosen[fold::folds], _JUDGING_ROWS), population.single(known)
+        # A long task counts as several new ones, since the prior matters for the first labels.
+        cuts = np.union1d(new.starts, new.starts[:-1, None] + _few_shot_cuts(np.diff(new.starts)))
+        mixtures = [population.split(known, single, groups) for groups in sizes]
+        return np.array([mix.condition(new._replace(starts=cuts)).log_evidence for mix in mixtures])
+
+    evidence = np.hstack(map_threads(held_out_evidence, range(folds), n_jobs, "Looking for groups"))
+    shares = np.full(len(sizes), 1 / len(sizes))
+    for _ in range(100):
+        counts = softmax(evidence + np.log(shares)[:, None], axis=0).sum(axis=1) + 0.5
+        shares = counts / counts.sum()
+    # Every component costs a pass at prediction, so groups must earn theirs where we can tell.
+    gain = (logsumexp(evidence + np.log(shares)[:, None], axis=0) - evidence[0]).sum()
+    idle = len(chosen) >= _MANY_TASKS and gain < -_WORTHWHILE * evidence[0].sum()
+    return np.eye(len(sizes))[0] if idle else shares
+
+
+def _few_shot_cuts(sizes: Array) -> Array:
+    offsets = np.arange(0, _JUDGING_ROWS, _FEW_SHOTS)
+    return np.where(offsets < sizes[:, None] - _FEW_SHOTS // 2, offsets, 0)

@@ -1,0 +1,87 @@
+"""The content of older model files, rewritten as the current format has it.
+
+Each step works on plain trees, so it never changes when the classes do.
+"""
+
+from typing import Any
+
+import numpy as np
+
+Tree = dict[str, Any]
+
+
+def migrate(content: Tree, version: int) -> Tree:
+    for step in (_from_format_1,)[version - 1 :]:
+        content = step(content)
+    return content
+
+
+def _from_format_1(old: Tree) -> Tree:
+    """No weights, and no terms for new levels: such a model predicts as before until `refresh`."""
+    schema, tasks, classes = old["schema"], old["tasks"], old["classes"]
+    prior, tag = old["prior"], old["prior_tag"]
+    if tag == "transfer":
+        prior = _transfer(prior, len(classes))
+    elif tag == "logistic":
+        prior["new_levels"] = None
+    elif tag == "pooled-logistic":
+        prior["base"] |= {"tag": "logistic", "new_levels": None}
+        prior["sources"] = _tasks(["(all sources)"], [0, len(prior["rows"]["keys"])], prior["rows"])
+    model = {
+        "schema": schema | {"encoders": _encoders(schema["columns"])},
+        "outcome": {"tag": "classes", "name": old["label"], "values": classes},
+        "weight_name": None,
+        "named": old["named"],
+        "prior": prior | {"tag": tag},
+    }
+    tasks = _tasks(tasks["names"], tasks["starts"], tasks["rows"])
+    return {"method": old["method"], "settings": old["settings"], "model": model, "tasks": tasks}
+
+
+def _tasks(names: Any, starts: Any, rows: Tree) -> Tree:
+    added = {"labels": rows["labels"].astype(float), "weights": np.ones(len(rows["labels"]))}
+    layout = {"names": np.array(names, object), "starts": np.array(starts), "new_levels": {}}
+    return rows | added | layout
+
+
+def _encoders(columns: list[Tree]) -> list[Tree]:
+    """Format 1 listed a date's weekday and hour as columns of their own, after the date."""
+    encoders: list[Tree] = []
+    for column in columns:
+        kind, scaling = column["kind"], {"origin": column["origin"], "scale": column["scale"]}
+        if kind in ("weekday", "hour"):
+            encoders[-1] |= {"weekday": True} if kind == "weekday" else {"hours": scaling}
+        else:
+            date = {"days": scaling, "weekday": False, "hours": None}
+            fields = date if kind == "date" else {"scaling": scaling, "levels": column["levels"]}
+            encoders.append({"tag": kind, "column": column["name"], **fields})
+    return encoders
+
+
+def _transfer(old: Tree, classes: int) -> Tree:
+    shared, mixture, guarded = old["shared"], old["mixture"], old["guarded"]
+    weights, width = shared["weights"], len(shared["design"]["slot"])
+    stages = [{"tag": "linear", "weights": weights[:, :width].copy()}]
+    stages += [{"tag": "levels", **category} for category in shared["levels"]]
+    if (expansion := shared["expansion"]) is not None:
+        products, basis = np.hsplit(weights[:, width:], [expansion["pairs"].shape[1]])
+        expansion["offset"] = np.zeros(len(weights))  # it was part of the intercept
+        stages.append({"tag": "smooth", "weights": basis.copy(), **expansion})
+        if products.size:
+            stages.append({"tag": "interactions", "weights": products.copy(), **expansion})
+    if shared["forest"] is not None:
+        stages.append({"tag": "trees", "forest": shared["forest"]})
+    # The guard was the mixture's last component.
+    groups = {name: mixture[name][: -1 if guarded else None] for name in ("means", "covariances")}
+    shares = mixture["weights"][: len(groups["means"])]
+    effects = {"own_terms": old["own_terms"], "centre": old["centre"], "summary": old["summary"]}
+    groups["weights"] = shares / shares.sum()
+    stages.append({"tag": "random effects", "mixture": groups, **effects})
+    if old["correction"] is not None:
+        stages.append({"tag": "correction", **old["correction"]})
+    if guarded:
+        stages.append({"tag": "guard", "share": float(mixture["weights"][-1])})
+    loadings = mixture["loadings"] if mixture["loadings"].size else None
+    softmax = {"tag": "softmax", "classes": classes, "loadings": loadings}
+    likelihood = {"tag": "bernoulli"} if classes == 2 else softmax
+    return {"likelihood": likelihood, "design": shared["design"], "stages": stages}

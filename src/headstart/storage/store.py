@@ -1,0 +1,37 @@
+"""What a store is: the labelled rows of tasks, by id."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.vocabulary import Vocabulary
+
+
+class Store(ABC):
+    """Work on some tasks costs no more when there are many others."""
+
+    vocabulary: Vocabulary
+
+    @abstractmethod
+    def names(self) -> Array:
+        """The sorted ids of the tasks that have rows."""
+
+    @abstractmethod
+    def sizes(self, names: Array) -> Array:
+        """How many rows each of these tasks has."""
+
+    @abstractmethod
+    def get(self, names: Array) -> Batch:
+        """These tasks' rows. An unknown task has none."""
+
+    @abstractmethod
+    def update(self, names: Array, change: Callable[[Batch], Batch]) -> None:
+        """Replace these tasks' rows by what `change` makes of them, for all of them or none."""
+
+    @abstractmethod
+    def delete(self, names: Array) -> None: ...
+
+    @abstractmethod
+    def scan(self) -> Batch:
+        """Every task's rows, in the order of `names`."""

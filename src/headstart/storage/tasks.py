@@ -1,0 +1,57 @@
+"""A store's content as a model file holds it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pandas.api.types import infer_dtype
+
+from headstart.compute import Array
+from headstart.encoding.batch import NEW_CODES, UNSEEN, Batch, Rows
+from headstart.encoding.schema import Schema
+from headstart.records import Record, Sizes, positions, require, stored
+from headstart.storage.store import Store
+
+
+@dataclass(frozen=True)
+class SavedTasks(Record):
+    names: Array = stored("names", None, dtype=np.object_, least=None)
+    starts: Array = positions("starts", None, below=2**62)
+    values: Array = stored("values", "rows", "features", dtype=np.float32, least=None)
+    labels: Array = stored("labels", "rows")
+    weights: Array = stored("weights", "rows", least=5e-324)
+    keys: Array = stored("keys", "rows", dtype=np.uint64, least=None)
+    learned: Array = stored("learned", "rows", dtype=np.bool_, least=None)
+    new_levels: dict[str, dict[str, float]] = stored("new_levels")
+
+    @classmethod
+    def of(cls, store: Store, schema: Schema) -> Self:
+        """A new level that only forgotten tasks used is left behind."""
+        tasks, new_levels = store.scan(), {}
+        for slot in schema.level_slots:
+            name, column = schema.features[slot].name, tasks.values[:, slot]
+            if len(codes := np.unique(column[column < UNSEEN])):
+                levels = map(str, store.vocabulary.decode(name, codes))
+                new_levels[name] = dict(zip(levels, codes.tolist(), strict=True))
+        return cls(tasks.names, tasks.starts, *tasks.rows, new_levels)
+
+    def check(self, sizes: Sizes) -> None:
+        require(infer_dtype(self.names, skipna=False) in ("string", "empty"), "task ids")
+        require((self.names[:-1] < self.names[1:]).all(), "task ids")
+        check_rows(self.starts, len(self.names), self.values, sizes)
+
+    @property
+    def batch(self) -> Batch:
+        rows = Rows(self.values, self.labels, self.weights, self.keys, self.learned)
+        return Batch(self.names, self.starts, rows)
+
+
+def check_rows(starts: Array, tasks: int, values: Array, sizes: Sizes) -> None:
+    require(len(starts) == tasks + 1 and (np.diff(starts) > 0).all(), "task sizes")
+    require(starts[0] == 0 and starts[-1] == len(values), "task sizes")
+    for slot, column in enumerate(values.T):
+        require(not np.isinf(column).any(), "rows")
+        if levels := sizes["levels", slot]:
+            new = column[column < UNSEEN].view(np.uint32)
+            require(((new >= NEW_CODES.start) & (new < NEW_CODES.stop)).all(), "category codes")
+            require(not (column >= levels).any(), "category codes")
