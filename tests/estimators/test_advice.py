@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from discovery import is_knn
+from discovery import estimators, title
 from numpy.testing import assert_array_equal
 from scipy.special import expit
 from simulated import people
@@ -11,10 +11,19 @@ from sklearn.metrics import roc_auc_score
 
 import headstart as hs
 
+BAYESIAN = ["HierarchicalNaiveBayes", "LearnedPriorLogistic", "TransferClassifier"]
+ADVISING = [*BAYESIAN, "VirtualInstanceKNN"]
+OFFERED_BY = {"related": ADVISING, "suggest": ADVISING, "predict_interval": BAYESIAN}
 
-def require(estimator, method):
-    if not hasattr(estimator, method):
-        pytest.skip(f"{type(estimator).__name__} has no {method}.")
+
+def only(names):
+    return pytest.mark.parametrize("estimator", names, indirect=True)
+
+
+@pytest.mark.parametrize("method", OFFERED_BY)
+def test_which_estimators_offer_which_methods(method):
+    offering = [title(each) for each in estimators("person") if hasattr(each, method)]
+    assert sorted(offering) == OFFERED_BY[method]
 
 
 def two_groups(tasks, rows, seed, prefix):
@@ -27,10 +36,8 @@ def two_groups(tasks, rows, seed, prefix):
     return X.assign(person=[f"{prefix}{n}" for n in owner]), y
 
 
+@only(BAYESIAN)  # to kNN, a source with opposite labels is just as related
 def test_related_ranks_the_own_group_first(estimator):
-    require(estimator, "related")
-    if is_knn(estimator):
-        pytest.skip("To kNN, a source with opposite labels is just as related.")
     estimator.fit(*two_groups(20, 60, 0, "")).adapt(*two_groups(40, 8, 1, "new"))
     areas = []
     for task in range(40):
@@ -42,15 +49,15 @@ def test_related_ranks_the_own_group_first(estimator):
     assert np.mean(areas) >= (0.95 if with_weights else 0.8)
 
 
+@only(OFFERED_BY["related"])
 def test_related_leaves_out_the_task_itself_and_the_forgotten(fitted):
-    require(fitted, "related")
     sources = set(fitted.forget("p1").related("p0").source)
     assert sources == set(fitted.tasks_) - {"p0"}
     assert fitted.forget(list(sources)).related("p0").empty
 
 
+@only(OFFERED_BY["suggest"])
 def test_suggest_gives_each_task_its_rows_in_any_order(fitted):
-    require(fitted, "suggest")
     X = pd.concat([people(2, 30, prefix="new")[0], people(1, 2)[0]], ignore_index=True)
     chosen = fitted.suggest(X, n=4)
     assert X.person[chosen].tolist() == ["new0"] * 4 + ["new1"] * 4 + ["p0"] * 2
@@ -62,12 +69,12 @@ def test_suggest_gives_each_task_its_rows_in_any_order(fitted):
         fitted.suggest(X, n=0)
 
 
+@only(OFFERED_BY["predict_interval"])
 def test_intervals_hold_the_prediction_and_narrow_with_labels(fitted):
-    require(fitted, "predict_interval")
     X, y = people(1, 200, prefix="new")
-    before, chances = fitted.predict_interval(X), fitted.predict_proba(X)
+    before, proba = fitted.predict_interval(X), fitted.predict_proba(X)
     assert before.shape == (200, 2, 2)
-    assert_array_equal(chances.clip(before[..., 0], before[..., 1]), chances)
+    assert_array_equal(proba.clip(before[..., 0], before[..., 1]), proba)
     assert np.diff(fitted.predict_interval(X, 0.5)).mean() < np.diff(before).mean()
     assert np.diff(fitted.adapt(X, y).predict_interval(X)).mean() < 0.7 * np.diff(before).mean()
     assert fitted.predict_interval(X[:0]).shape == (0, 2, 2)

@@ -6,10 +6,13 @@ from discovery import estimators
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people, split
 from sklearn.base import clone
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import headstart as hs
 
 
 @pytest.mark.filterwarnings("ignore::headstart.DataWarning")
@@ -42,8 +45,14 @@ def test_adapt_through_a_pipeline(estimator):
 
 
 def test_cross_validation_by_task(estimator):
-    X, y = people(6)
-    scores = cross_val_score(
-        estimator, X, y, groups=X.person, cv=GroupKFold(2), scoring="neg_log_loss"
-    )
-    assert (scores > -1.5).all()
+    """Where tasks are alike, the sources alone beat a coin. Target-only cannot use them."""
+    X, y = people(8, 100, spread=0)
+    folds = list(GroupKFold(2).split(X, y, X.person))
+    scores = cross_val_score(estimator, X, y, cv=folds, scoring="neg_log_loss")
+    for score, (train, test) in zip(scores, folds, strict=True):
+        proba = clone(estimator).fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])
+        assert score == pytest.approx(-log_loss(y[test], proba))
+    if isinstance(estimator, hs.TargetOnly):
+        assert_allclose(scores, -np.log(2))
+    else:
+        assert scores.mean() > 0.1 - np.log(2)

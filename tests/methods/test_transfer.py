@@ -49,14 +49,15 @@ def test_explain_recovers_the_population_in_the_users_units(sources):
     assert (abs((table.spread * [1, 100, 1, 1]) ** 2 - variances) < 4 * errors).all()
 
 
-@pytest.mark.parametrize("shots", [0, 8])
-def test_intervals_cover(sources, shots):
-    X, y, truth = simulate(linear, 1000, shots + 1, seed=1, prefix="new")
-    X_new, y_new, X_query, _ = split(X, y, shots)
-    model = fit(*sources, effort="linear").adapt(X_new, y_new)
-    low, high = model.predict_interval(X_query)[:, 1].T
-    covered = (low <= truth[X_query.index]) & (truth[X_query.index] <= high)
-    assert covered.mean() == pytest.approx(0.9, abs=4 * np.sqrt(0.09 / 1000))
+def test_intervals_cover():
+    """Coverage has two errors: 0.007 from the 2,000 new tasks, and 0.007 from the learned prior."""
+    model = fit(*simulate(linear, 2000, 20)[:2], effort="linear")
+    for shots in (0, 8):
+        X, y, truth = simulate(linear, 2000, shots + 1, seed=1, prefix=f"new{shots}-")
+        X_new, y_new, X_query, _ = split(X, y, shots)
+        low, high = model.adapt(X_new, y_new).predict_interval(X_query)[:, 1].T
+        covered = (low <= truth[X_query.index]) & (truth[X_query.index] <= high)
+        assert covered.mean() == pytest.approx(0.9, abs=4 * np.hypot(0.007, 0.007))
 
 
 def test_the_guard_takes_over_for_a_contrary_task(sources):
@@ -70,22 +71,28 @@ def test_the_guard_takes_over_for_a_contrary_task(sources):
 
 
 def test_non_linear_stages_are_kept_where_they_help():
-    def bent(X, own):
+    def non_linear(X, own):
         return 0.5 * own[0] + 2 * X.a * X.b + 3 * (abs(X.c) < 0.3)
 
-    X, y, _ = simulate(bent, 60, 40)
-    new = simulate(bent, 40, 40, seed=1, prefix="new")[:2]
+    X, y, _ = simulate(non_linear, 60, 40)
+    new = simulate(non_linear, 40, 40, seed=1, prefix="new")[:2]
     models = [fit(X, y, effort=effort) for effort in ("linear", "medium", "full")]
     assert models[0].stages_ == ["linear effects", "guard"]
     assert {"interactions", "trees"} <= set(models[2].stages_)
     assert (np.diff([new_task_loss(model, *new, 4) for model in models]) < -0.01).all()
 
 
-def test_noise_keeps_no_trees_and_stays_calibrated():
-    X, y, _ = simulate(lambda X, own: 0 * X.a, 60, 30)
-    model = fit(X, y)
-    assert not {"trees", "correction", "interactions"} & set(model.stages_)
-    assert abs(model.predict_proba(X.assign(person="new")) - 0.5).mean() < 0.04
+def test_noise_keeps_no_stage_for_long_and_stays_calibrated():
+    """A stage passes its check on about one noise table in ten, so not on five in a row."""
+    always_kept = {"trees", "correction", "interactions"}
+    for seed in range(5):
+        X, y, _ = simulate(lambda X, own: 0 * X.a, 60, 30, seed)
+        model = fit(X, y)
+        # Four weights from 1,800 rows leave an error of 0.019, with a standard deviation of 0.007.
+        assert abs(model.predict_proba(X.assign(person="new")) - 0.5).mean() < 0.05
+        if not (always_kept := always_kept & set(model.stages_)):
+            break
+    assert not always_kept
 
 
 def test_the_correction_learns_local_habits(tmp_path):
@@ -100,9 +107,12 @@ def test_the_correction_learns_local_habits(tmp_path):
     plain = new_task_loss(fit(*habits(30, 0, "t"), effort="medium"), *new, 12)
     assert new_task_loss(model, *new, 12) < 0.6 * plain
     model.save(tmp_path / "model")
-    chances, bounds = model.predict_proba(new[0]), model.predict_interval(new[0][:30])
-    assert_array_equal(hs.load(tmp_path / "model").predict_proba(new[0]), chances)
-    assert np.corrcoef(bounds.mean(axis=2).ravel(), chances[:30].ravel())[0, 1] > 0.95
+    proba, bounds = model.predict_proba(new[0]), model.predict_interval(new[0][::10])
+    assert_array_equal(hs.load(tmp_path / "model").predict_proba(new[0]), proba)
+    # An interval that left out the correction would reach down to the linear model's answer.
+    lows = bounds[..., 0][proba[::10] > 0.9]
+    print("LOWS", len(lows), np.median(lows))
+    assert np.median(lows) > 0.7
 
 
 def test_a_column_that_describes_the_task_helps_before_any_label():
@@ -118,15 +128,18 @@ def test_a_large_category_learns_from_rows_beyond_the_sample(monkeypatch):
     effects, item = rng.normal(0, 1.5, 2000), rng.integers(2000, size=30_000)
     X = pd.DataFrame({"person": np.arange(len(item)) // 10, "item": [f"i{n}" for n in item]})
     model = fit(X, rng.random(len(X)) < expit(effects[item]), effort="linear")
-    chances = model.predict_proba(X.assign(person="new"))[:, 1]
-    assert np.corrcoef(chances, expit(effects[item]))[0, 1] > 0.88
+    proba = model.predict_proba(X.assign(person="new"))[:, 1]
+    assert np.corrcoef(proba, expit(effects[item]))[0, 1] > 0.88
 
 
 def test_a_wide_table_keeps_own_slopes_where_tasks_differ():
+    """Only 64 of the 103 columns get a slope per task. The one that needs it comes last."""
     X, y, _ = simulate(lambda X, own: 2 * own[0] * X.c, 80, 30)
-    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(X), 60))).add_prefix("noise")
-    table = fit(X.join(noise), y, effort="linear").explain().set_index("feature")
-    assert table.spread.idxmax() == "c"
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(X), 100))).add_prefix("noise")
+    wide = noise.join(X.rename(columns={"c": "z"}))
+    spread = fit(wide, y, effort="linear").explain().set_index("feature").spread
+    assert (spread.drop("(intercept)") > 0).sum() == 64
+    assert spread.idxmax() == "z"
 
 
 def test_every_stage_is_the_same_on_any_threads():
