@@ -12,8 +12,9 @@ from headstart.errors import DataWarning, InputError, NewLevelWarning, UnknownTa
 if TYPE_CHECKING:
     from headstart.core.reading import read_table
     from headstart.encoding.wide import stack_labels
-    from headstart.evaluation.result import Evaluation, evaluate
+    from headstart.evaluation.result import Evaluation
     from headstart.evaluation.scorer import FewShotScorer
+    from headstart.evaluation.study import evaluate
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.knn import VirtualInstanceKNN
     from headstart.methods.loading import load
@@ -55,7 +56,7 @@ _HOMES = {
     "TargetOnly": "methods.baselines",
     "TransferClassifier": "methods.transfer",
     "VirtualInstanceKNN": "methods.knn",
-    "evaluate": "evaluation.result",
+    "evaluate": "evaluation.study",
     "load": "methods.loading",
     "locked": "storage.locking",
     "read_table": "core.reading",

@@ -16,8 +16,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import headstart as hs
 from headstart.evaluation import splits
-from headstart.evaluation.curves import TaskBootstrap, labels_saved
+from headstart.evaluation.curves import labels_saved
 from headstart.evaluation.measures import episode_measures
+from headstart.evaluation.significance import mean_interval
 
 QUICK = {"task": "person", "methods": "learned-prior", "draws": 2, "folds": 2}
 
@@ -68,10 +69,10 @@ def test_held_out_labels_cannot_reach_a_fit(settings):
             return super().adapt(X, y)
 
         def predict_proba(self, X):
-            chances = super().predict_proba(X)
+            proba = super().predict_proba(X)
             if (X.person < 0).all():
-                calls.append((self.sources, self.labelled, X, chances))
-            return chances
+                calls.append((self.sources, self.labelled, X, proba))
+            return proba
 
     X, y = people(4)
     settings = {**QUICK, **settings, "methods": Spy(None), "draws": 1, "shots": [4], "test_rows": 8}
@@ -79,19 +80,21 @@ def test_held_out_labels_cannot_reach_a_fit(settings):
     for sources, labelled, asked, _ in calls:
         assert not set(X.person[list(sources)]) & set(X.person[asked.index])
         assert not labelled & set(zip(asked.person, asked.index, strict=True))
-    _, labelled, asked, chances = calls[0]
+    _, labelled, asked, proba = calls[0]
     if "order" in settings:
         latest = X.distance[[row for _, row in labelled]].groupby(X.person).max()
         assert (latest < asked.distance.groupby(X.person).min()).all()
     calls.clear()
     hs.evaluate(X, y.mask(y.index.isin(asked.index), y.map({"no": "yes", "yes": "no"})), **settings)
-    assert_array_equal(calls[0][3], chances)
+    assert_array_equal(calls[0][3], proba)
 
 
 def test_the_papers_design():
     """The paper's example: 228 rows give 100 to test, then 4 sets of 32 down to 64 sets of 2."""
     labels, tasks = np.arange(228) % 4 == 0, splits.Grouped(np.arange(228), np.array([228]))
-    designs = list(splits.nested(tasks, labels, [2, 4, 8, 16, 32], 100, np.random.default_rng(0)))
+    designs = list(
+        splits.nested_episodes(tasks, labels, [2, 4, 8, 16, 32], 100, np.random.default_rng(0))
+    )
     sets = [each.labelled.rows.reshape(-1, each.shots) for each in designs]
     assert [len(each) for each in sets] == [64, 32, 16, 8, 4]
     for design, rows in zip(designs, sets, strict=True):
@@ -104,12 +107,12 @@ def test_the_papers_design():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_measures_match_scikit_learn(classes):
     rng = np.random.default_rng(0)
-    chances, labels = rng.dirichlet(np.ones(classes), 60), rng.integers(classes, size=60)
-    ours = episode_measures(chances, labels, np.arange(60) // 30).loc[1]
-    chances, labels = chances[30:], labels[30:]
-    scores = chances[:, 1] if classes == 2 else chances
-    assert ours.log_loss == pytest.approx(metrics.log_loss(labels, chances))
-    assert ours.accuracy == pytest.approx(metrics.accuracy_score(labels, chances.argmax(axis=1)))
+    proba, labels = rng.dirichlet(np.ones(classes), 60), rng.integers(classes, size=60)
+    ours = episode_measures(proba, labels, np.arange(60) // 30).loc[1]
+    proba, labels = proba[30:], labels[30:]
+    scores = proba[:, 1] if classes == 2 else proba
+    assert ours.log_loss == pytest.approx(metrics.log_loss(labels, proba))
+    assert ours.accuracy == pytest.approx(metrics.accuracy_score(labels, proba.argmax(axis=1)))
     assert ours.auc == pytest.approx(metrics.roc_auc_score(labels, scores, multi_class="ovr"))
     assert ours.brier == pytest.approx(metrics.brier_score_loss(labels, scores))
 
@@ -117,8 +120,8 @@ def test_measures_match_scikit_learn(classes):
 @pytest.mark.parametrize("tasks", [4, 30])
 def test_intervals_cover(tasks):
     rng = np.random.default_rng(0)
-    bounds = [TaskBootstrap(tasks, rng).mean(rng.normal(size=tasks))[1:] for _ in range(600)]
-    covered = sum(low < 0 < high for low, high in bounds)
+    bounds = mean_interval("x", pd.DataFrame(rng.normal(size=(tasks, 600))))
+    covered = ((bounds["x_low"] < 0) & (bounds["x_high"] > 0)).sum()
     assert stats.binomtest(int(covered), 600, 0.95).pvalue > 0.001
 
 
@@ -145,7 +148,7 @@ def test_verdicts(tasks, spread, method, conclusion, words):
     assert words in result.verdict
 
 
-def test_any_classifier_or_pipeline_can_compete():
+def test_any_classifier_or_pipeline_can_be_compared():
     raw = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["person", "colour"]))
     methods = {
         "plain": LogisticRegression(),

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from report_samples import AWKWARD, LONG, evaluated, with_methods, with_tasks
 
-from headstart.report import selection, wording
+from headstart.report import formatting, selection
 from headstart.report.page import render
 from headstart.report.plots import learning_curves
 
@@ -97,10 +97,10 @@ def test_an_unknown_measure_is_refused():
         learning_curves(evaluated(), "speed")
 
 
-def test_wording():
-    assert wording.shorten("hospital number 12345", 12) == "hospita…2345"
-    assert wording.shorten("a\x00b\nc") == "a b c"
-    assert [wording.percent(share) for share in (0, 0.001, 0.999, 1)] == [
+def test_formatting():
+    assert formatting.shorten("hospital number 12345", 12) == "hospita…2345"
+    assert formatting.shorten("a\x00b\nc") == "a b c"
+    assert [formatting.percent(share) for share in (0, 0.001, 0.999, 1)] == [
         "0%",
         "<1%",
         ">99%",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.core.settings import require_count
 from headstart.errors import InputError
 
 _SIDE = 64
@@ -28,10 +29,8 @@ def make_bitmaps(
     for name, count in (("n_source", n_source), ("n_target", n_target)):
         if not isinstance(count, Integral) or not 0 <= count <= _SIDE**2:
             raise InputError(f"{name} must be a whole number from 0 to {_SIDE**2}, not {count!r}.")
-    if random_state is not None and (not isinstance(random_state, Integral) or random_state < 0):
-        raise InputError(
-            f"random_state must be a whole number from 0 up, or None, not {random_state!r}."
-        )
+    if random_state is not None:
+        require_count("random_state", random_state, least=0)
     tasks = []
     # A stream per task, so that the sources' size does not change the target's rows.
     streams = np.random.default_rng(random_state).spawn(len(_PHASES))

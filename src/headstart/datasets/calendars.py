@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headstart.datasets.people import CRITICAL, Contact, Person
+from headstart.datasets.people import Contact, Person, roughly
 
 DAYS = 56
 OPENING, NOON, CLOSING = 7 * 60, 12 * 60, 19 * 60
+# How often a meeting recurs, its period in days, and the share of meetings that are like it.
+_SERIES = [("regular", 7, 0.4), ("occasional", 14, 0.2), ("one-time", DAYS, 0.4)]
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,7 @@ def working_days(first: int = 0) -> list[int]:
 def make_calendar(rng: np.random.Generator, person: Person) -> list[Day]:
     """Book weekly series first, then fortnightly ones, then single meetings in the gaps."""
     calendar = [Day([], _desk_minutes(person, day)) for day in range(DAYS)]
-    for frequency, period, share in [
-        ("regular", 7, 0.4),
-        ("occasional", 14, 0.2),
-        ("one-time", DAYS, 0.4),
-    ]:
+    for frequency, period, share in _SERIES:
         first_days = [day for day in working_days() if day < period]
         count = rng.poisson(share * person.meetings_a_day * len(first_days))
         for first in rng.choice(first_days, count):
@@ -85,7 +83,3 @@ def _make_activity(rng: np.random.Generator, person: Person, frequency: str) -> 
         frequency=frequency,
         away=rng.random() < person.share_away,
     )
-
-
-def roughly(rng: np.random.Generator, importance: int, spread: int = 1) -> int:
-    return min(CRITICAL, max(0, importance + int(rng.integers(-spread, spread + 1))))

@@ -12,6 +12,7 @@ _LOADS = ["very light", "light", "moderate", "busy", "very busy", "full"]
 _LOAD_LIMITS = [0.15, 0.3, 0.45, 0.6, 0.75]
 _SPANS = ["up to 15 min", "16-30 min", "31-60 min"]
 _DAY_LIMITS = [0, 3, 6]
+_MILITARY_JOBS = ["military officer", "military planner"]
 _PLACES = ["local", "away"]
 
 
@@ -29,12 +30,7 @@ FEATURES = {
     "urgency": _ordered(*_IMPORTANCE),
     "topic_importance": _ordered(*_IMPORTANCE),
     "inviter_job": _unordered(
-        "military officer",
-        "military planner",
-        "student",
-        "faculty",
-        "administrator",
-        "funding agent",
+        *_MILITARY_JOBS, "student", "faculty", "administrator", "funding agent"
     ),
     "relationship": _unordered("subordinate", "peer", "supervisor", "family member", "other"),
     "recent_meeting": _ordered("same day", "1-3 days ago", "4-6 days ago", "a week ago or more"),

@@ -4,17 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headstart.datasets.calendars import (
-    CLOSING,
-    DAYS,
-    NOON,
-    OPENING,
-    Activity,
-    Day,
-    roughly,
-    working_days,
-)
-from headstart.datasets.people import Contact, Person
+from headstart.datasets.calendars import CLOSING, DAYS, NOON, OPENING, Activity, Day, working_days
+from headstart.datasets.people import Contact, Person, roughly
 
 _LAST_FORTNIGHT = working_days(DAYS - 14)
 

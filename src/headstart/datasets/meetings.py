@@ -1,18 +1,17 @@
 """The simulated table of meeting requests."""
 
 from collections.abc import Iterator
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.core.settings import require_count
 from headstart.datasets.calendars import DAYS, make_calendar
 from headstart.datasets.features import FEATURES, describe
 from headstart.datasets.invitations import make_request
 from headstart.datasets.people import make_person
 from headstart.datasets.preferences import accepts, make_preferences
-from headstart.errors import InputError
 
 _GROUP_SIZES = {"military": 8, "research": 13}
 _FEWEST, _MOST, _TOTAL = 99, 400, 3966
@@ -28,10 +27,8 @@ def make_meetings(random_state: int | None = 0) -> pd.DataFrame:
     features, and `accepted` ("yes" or "no"). Each `random_state` gives different people, and None
     gives new ones on every call.
     """
-    if random_state is not None and (not isinstance(random_state, Integral) or random_state < 0):
-        raise InputError(
-            f"random_state must be a whole number from 0 up, or None, not {random_state!r}."
-        )
+    if random_state is not None:
+        require_count("random_state", random_state, least=0)
     rng = np.random.default_rng(random_state)
     people = [(group, index + 1) for group, size in _GROUP_SIZES.items() for index in range(size)]
     rows = [
@@ -52,16 +49,12 @@ def _request_counts(rng: np.random.Generator, people: int) -> Array:
             return rng.permutation([_FEWEST, _MOST, *counts])
 
 
-def _answered_requests(
-    rng: np.random.Generator, group: str, count: int
-) -> Iterator[dict[str, str]]:
+def _answered_requests(rng: np.random.Generator, group: str, count: int) -> Iterator[dict]:
     """One new person's rows. As in the study, accepting a request does not book it."""
     person = make_person(rng, group, DAYS)
     calendar = make_calendar(rng, person)
     preferences = make_preferences(rng, group)
     for _ in range(count):
         request = make_request(rng, person, calendar)
-        yield {
-            **describe(request),
-            "accepted": "yes" if accepts(rng, preferences, request) else "no",
-        }
+        accepted = accepts(rng, preferences, request)
+        yield describe(request) | {"accepted": "yes" if accepted else "no"}

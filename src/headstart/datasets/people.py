@@ -83,3 +83,7 @@ def _make_contacts(rng: np.random.Generator, role: str, projects: list[Project])
         Contact(identity, *kinds[rng.integers(len(kinds))], projects[rng.integers(len(projects))])
         for identity in range(rng.integers(15, 31))
     ]
+
+
+def roughly(rng: np.random.Generator, importance: int, spread: int = 1) -> int:
+    return min(CRITICAL, max(0, importance + int(rng.integers(-spread, spread + 1))))

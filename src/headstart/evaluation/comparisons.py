@@ -2,42 +2,30 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from headstart.evaluation.curves import TaskBootstrap, labels_saved
+from headstart.evaluation.curves import labels_saved
 from headstart.evaluation.deviance import analysis_of_deviance
-from headstart.evaluation.significance import holm, paired_t_test
+from headstart.evaluation.significance import holm, mean_interval, paired_t_test
 from headstart.report.findings import BASELINES, TARGET_ONLY
 
 OUTCOMES = ["helped", "hurt", "undecided"]
 
 
-def compare(
-    by_task: pd.DataFrame, episodes: pd.DataFrame, bootstrap: TaskBootstrap
-) -> pd.DataFrame:
+def compare(by_task: pd.DataFrame, episodes: pd.DataFrame) -> pd.DataFrame:
     losses = by_task.pivot(index="task", columns=["method", "shots"], values="log_loss")
     counts, rows = episodes.groupby(["method", "shots"]), []
     for method, shots in losses.columns:
         for baseline in BASELINES if method not in BASELINES else ():
-            ours, theirs = losses[method, shots].to_numpy(), losses[baseline, shots].to_numpy()
+            ours, theirs = losses[method, shots], losses[baseline, shots]
             pair = pd.concat(counts.get_group((name, shots)) for name in (method, baseline))
-            training_set = pair.groupby(["task", "episode"]).ngroup()
-            deviance = analysis_of_deviance(
-                pair["hits"], pair["trials"], pair["method"], training_set
+            sets = pair.groupby(["task", "episode"]).ngroup()
+            test = analysis_of_deviance(pair["correct"], pair["trials"], pair["method"], sets)
+            rows.append(
+                {"method": method, "baseline": baseline, "shots": shots}
+                | mean_interval("gain", theirs - ours)
+                | {"p_value": paired_t_test(theirs, ours), "p_deviance": test.p_value}
             )
-            tests = paired_t_test(theirs, ours), deviance.p_value
-            rows.append((method, baseline, shots, *bootstrap.mean(theirs - ours), *tests))
-    names = [
-        "method",
-        "baseline",
-        "shots",
-        "gain",
-        "gain_low",
-        "gain_high",
-        "p_value",
-        "p_deviance",
-    ]
-    table = pd.DataFrame(rows, columns=names)
+    table = pd.DataFrame(rows)
     table.insert(7, "p_adjusted", holm(table["p_value"].to_numpy()))
     return table
 
@@ -47,11 +35,9 @@ def task_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     losses = rows[rows["shots"] > 0].pivot_table("loss", ["task", "row"], "method", sort=False)
     gains = losses.drop(columns=TARGET_ONLY).rsub(losses[TARGET_ONLY], axis="index")
     groups = gains.stack().groupby(["method", "task"], sort=False)
-    gain, count = groups.mean(), groups.size()
-    half = stats.t.ppf(0.975, count - 1) * groups.sem()
-    table = pd.DataFrame({"gain": gain, "gain_low": gain - half, "gain_high": gain + half})
-    sure = [table["gain_low"] > 1e-9, table["gain_high"] < -1e-9]
-    table["outcome"] = np.select(sure, OUTCOMES[:2], OUTCOMES[2])
+    table = pd.DataFrame(mean_interval("gain", groups))
+    clear = [table["gain_low"] > 1e-9, table["gain_high"] < -1e-9]
+    table["outcome"] = np.select(clear, OUTCOMES[:2], OUTCOMES[2])
     return table.swaplevel().reset_index()
 
 

@@ -1,68 +1,40 @@
-"""Learning curves, with intervals from resampling whole tasks."""
+"""Learning curves, with intervals over tasks."""
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from headstart.compute import Array
 from headstart.evaluation.measures import MEAN_MEASURES
+from headstart.evaluation.significance import mean_interval, t_interval
 
 _RESAMPLES = 500
 
 
-class TaskBootstrap:
-    """The same resamples of the tasks serve every figure."""
-
-    def __init__(self, tasks: int, rng: np.random.Generator) -> None:
-        self.counts = rng.multinomial(tasks, np.full(tasks, 1 / tasks), _RESAMPLES).astype(float)
-
-    def mean(self, per_task: Array) -> tuple[float, float, float]:
-        """The mean over the tasks that have a figure, and its interval."""
-        known = ~np.isnan(per_task)
-        if not known.any():
-            return np.nan, np.nan, np.nan
-        sizes = self.counts @ known
-        means = (self.counts @ np.nan_to_num(per_task))[sizes > 0] / sizes[sizes > 0]
-        return _interval(float(per_task[known].mean()), means, int(known.sum()))
-
-    def calibration_error(self, gaps: Array) -> tuple[float, float, float]:
-        """`gaps` is predicted less observed, by task and bin."""
-        errors = abs(self.counts @ gaps).sum(axis=1) / len(gaps)
-        return _interval(float(abs(gaps.mean(axis=0)).sum()), errors, len(gaps))
-
-
-def _interval(estimate: float, resampled: Array, tasks: int) -> tuple[float, float, float]:
-    """Percentiles would be too narrow with few tasks, so widen the spread as Student's t does."""
-    if tasks < 2:
-        return estimate, np.nan, np.nan
-    half = stats.t.ppf(0.975, tasks - 1) * resampled.std() * np.sqrt(tasks / (tasks - 1))
-    return estimate, estimate - half, estimate + half
-
-
 def learning_curves(
-    by_task: pd.DataFrame, bins: pd.DataFrame, bootstrap: TaskBootstrap
+    by_task: pd.DataFrame, bins: pd.DataFrame, rng: np.random.Generator
 ) -> pd.DataFrame:
-    rows, bins_of = [], bins.groupby(["method", "shots"])
-    for (method, shots), tasks in by_task.groupby(["method", "shots"], sort=False):
-        own = bins_of.get_group((method, shots)).eval("gap = predicted - observed")
+    groups = by_task.groupby(["method", "shots"], sort=False)
+    means = [pd.DataFrame(mean_interval(name, groups[name])) for name in MEAN_MEASURES]
+    curves = pd.concat(means, axis="columns").join(_calibration_errors(bins, rng)).clip(lower=0)
+    curves[["accuracy_high", "auc_high"]] = curves[["accuracy_high", "auc_high"]].clip(upper=1)
+    return curves.reset_index()
+
+
+def _calibration_errors(bins: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """This measure is no mean over tasks, so its standard error comes from resampling them."""
+    tasks, rows = bins["task"].nunique(), {}
+    resamples = rng.multinomial(tasks, np.full(tasks, 1 / tasks), _RESAMPLES) / tasks
+    for key, own in bins.eval("gap = predicted - observed").groupby(["method", "shots"]):
         gaps = own.pivot(index="task", columns="bin", values="gap").fillna(0).to_numpy()
-        figures = {name: bootstrap.mean(tasks[name].to_numpy()) for name in MEAN_MEASURES}
-        figures["calibration_error"] = bootstrap.calibration_error(gaps)
-        row = {"method": method, "shots": shots}
-        for name, values in figures.items():
-            bounded = np.clip(values, 0, 1 if name in ("accuracy", "auc") else None)
-            row |= dict(zip([name, f"{name}_low", f"{name}_high"], bounded, strict=True))
-        rows.append(row)
-    return pd.DataFrame(rows)
+        error = abs(resamples @ gaps).sum(axis=1).std() * np.sqrt(tasks / max(tasks - 1, 1))
+        rows[key] = t_interval("calibration_error", abs(gaps.mean(axis=0)).sum(), error, tasks)
+    return pd.DataFrame(rows).T.rename_axis(["method", "shots"])
 
 
 def reliability(bins: pd.DataFrame) -> pd.DataFrame:
-    totals = bins.drop(columns="task").groupby(["method", "shots", "bin"], sort=False).sum()
-    totals[["predicted", "observed"]] = totals[["predicted", "observed"]].div(
-        totals["share"], axis=0
-    )
-    totals["share"] /= bins["task"].nunique()
-    return totals.sort_index().reset_index()[["method", "shots", "predicted", "observed", "share"]]
+    totals = bins.groupby(["method", "shots", "bin"]).sum()
+    means = totals[["predicted", "observed"]].div(totals["share"], axis="index")
+    means["share"] = totals["share"] / bins["task"].nunique()
+    return means.droplevel("bin").reset_index()
 
 
 def labels_saved(curve: pd.Series, alone: pd.Series) -> tuple[float, bool]:

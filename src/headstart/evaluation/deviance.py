@@ -4,25 +4,22 @@ A cell's log odds are its treatment's plus `sd * u`, where `u` is its group's st
 likelihood is smooth and even in `sd`, so the search needs no bound at zero.
 """
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc
+from scipy.optimize import minimize
+from scipy.special import chdtrc, expit, exprel, logit
 
-from headstart.compute import Array, inline_kernel, kernel
+from headstart.compute import Array
+from headstart.core.settings import require_count
 from headstart.errors import InputError
-from headstart.evaluation.significance import finite_vector
+from headstart.evaluation.significance import finite_vectors
 
 _MOST_QUADRATURE_POINTS = 100
-
-_Objective = Callable[[Array], tuple[float, Array]]
+_FIRST_SD = 0.3  # the slope in sd is zero at zero, so a search that started there would stay
 
 
 @dataclass(frozen=True)
@@ -71,28 +68,20 @@ def analysis_of_deviance(
     _, groups = _codes("group", group, len(wins))
     if len(levels) < 2:
         raise InputError("treatment must have at least two levels to compare.")
-    points = _checked_points(quadrature_points)
-    null = _fit(wins, totals, np.zeros_like(treatments), groups, points)
-    full = _fit(wins, totals, treatments, groups, points, null.group_sd)
-    chi_squared = max(0.0, 2 * (full.log_likelihood - null.log_likelihood))
-    return Deviance(
-        levels=levels,
-        intercept=float(full.log_odds[0]),
-        effects=tuple((full.log_odds[1:] - full.log_odds[0]).tolist()),
-        group_sd=full.group_sd,
-        chi_squared=chi_squared,
-        degrees_of_freedom=len(levels) - 1,
-        p_value=float(chdtrc(len(levels) - 1, chi_squared)),
-    )
+    require_count("quadrature_points", quadrature_points)
+    if quadrature_points > _MOST_QUADRATURE_POINTS:
+        raise InputError(f"quadrature_points must be at most {_MOST_QUADRATURE_POINTS}.")
+    counts = np.zeros((2, len(levels), groups.max() + 1))
+    np.add.at(counts.T, (groups, treatments), np.c_[wins, totals])
+    *_, null = _fit(counts.sum(axis=1, keepdims=True), quadrature_points)
+    (intercept, *others), group_sd, full = _fit(counts, quadrature_points)
+    effects, chi_squared = tuple(each - intercept for each in others), max(0.0, null - full)
+    p_value = float(chdtrc(len(effects), chi_squared))
+    return Deviance(levels, intercept, effects, group_sd, chi_squared, len(effects), p_value)
 
 
 def _counts(successes: ArrayLike, trials: ArrayLike) -> tuple[Array, Array]:
-    wins, totals = finite_vector("successes", successes), finite_vector("trials", trials)
-    if len(wins) != len(totals):
-        raise InputError(
-            f"successes and trials must have the same length, not {len(wins):,} and "
-            f"{len(totals):,}."
-        )
+    wins, totals = finite_vectors(successes=successes, trials=trials)
     # Counts are often recovered as an accuracy times a size, which leaves rounding error.
     if any((np.abs(counts - counts.round()) > 1e-6).any() for counts in (wins, totals)):
         raise InputError("successes and trials must be whole numbers, not shares.")
@@ -118,184 +107,54 @@ def _codes(name: str, values: ArrayLike, cells: int) -> tuple[tuple[Any, ...], A
     return tuple(levels), codes
 
 
-def _checked_points(points: int) -> int:
-    if not isinstance(points, Integral) or not 1 <= points <= _MOST_QUADRATURE_POINTS:
-        raise InputError(
-            f"quadrature_points must be a whole number from 1 to {_MOST_QUADRATURE_POINTS}, "
-            f"not {points!r}."
-        )
-    return int(points)
+def _fit(counts: Array, points: int) -> tuple[list[float], float, float]:
+    """The treatments' log odds, the groups' sd and the deviance, up to a constant.
 
-
-class _Fit(NamedTuple):
-    log_odds: Array
-    group_sd: float
-    log_likelihood: float
-
-
-def _fit(
-    successes: Array, trials: Array, treatments: Array, groups: Array, points: int, sd: float = 0.3
-) -> _Fit:
-    """Fit from a first guess at `sd`. Treatments and groups are codes that count from zero."""
-    order = np.argsort(groups, kind="stable")
-    cells = successes[order], trials[order], treatments[order]
-    starts = np.concatenate([[0], np.bincount(groups).cumsum()])
-    modes = np.zeros(len(starts) - 1)
-    rule = _quadrature_rule(points)
-    wins, totals = np.bincount(treatments, successes), np.bincount(treatments, trials)
-    # The slope in sd is always zero at zero, so a search that started there would stay.
-    start = np.append(np.log((wins + 0.5) / (totals - wins + 0.5)), max(sd, 0.1))
-    best, value = _maximise(lambda at: _log_likelihood(at, *cells, starts, modes, *rule), start)
-    return _Fit(best[:-1], abs(float(best[-1])), value)
-
-
-@cache
-def _quadrature_rule(points: int) -> tuple[Array, Array]:
-    """Gauss-Hermite nodes, and log weights with the normal density divided out."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(points)
-    return nodes, np.log(weights / weights.sum()) + nodes**2 / 2
-
-
-def _maximise(objective: _Objective, point: Array) -> tuple[Array, float]:
-    """Newton's method, halving each step until it climbs."""
-    value, gradient = objective(point)
-    for _ in range(100):
-        step = _uphill_step(objective, point, gradient)
-        promised = gradient @ step
-        if promised < 1e-8:
-            break
-        for halvings in range(30):
-            share = 0.5**halvings
-            new_value, new_gradient = objective(point + share * step)
-            if new_value > value + 0.1 * share * promised:
-                break
-        else:
-            break
-        point, value, gradient = point + share * step, new_value, new_gradient
-    return point, value
-
-
-def _uphill_step(objective: _Objective, point: Array, gradient: Array) -> Array:
-    """A bounded Newton step that climbs even where the likelihood is not concave."""
-    nudge = 1e-5
-    nudged = np.array([objective(near)[1] for near in point + nudge * np.eye(len(point))])
-    curvatures, axes = np.linalg.eigh((gradient - nudged) / nudge)
-    step = axes @ (gradient @ axes / np.maximum(np.abs(curvatures), 1e-10))
-    return step / max(1.0, np.abs(step).max() / 2)
-
-
-@inline_kernel
-def _chance(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-log_odds))
-
-
-@inline_kernel
-def _softplus(value: float) -> float:
-    return max(value, 0.0) + math.log1p(math.exp(-abs(value)))
-
-
-@kernel
-def _mode(
-    parameters: Array, successes: Array, trials: Array, treatments: Array, guess: float
-) -> float:
-    """One group's likeliest `u`, by Newton steps that bisect when they overshoot."""
-    sd, mode = parameters[-1], guess
-    low, high = -np.inf, np.inf
-    for _ in range(200):
-        slope, curvature = -mode, 1.0
-        for cell in range(len(trials)):
-            chance = _chance(parameters[treatments[cell]] + sd * mode)
-            slope += sd * (successes[cell] - trials[cell] * chance)
-            curvature += sd * sd * trials[cell] * chance * (1 - chance)
-        step = slope / curvature
-        if abs(step) < 1e-7:
-            return mode + step
-        low, high = (mode, high) if step > 0 else (low, mode)
-        mode = mode + step if abs(step) < (high - low) / 2 else (low + high) / 2
-    return mode
-
-
-@kernel
-def _width(
-    parameters: Array, trials: Array, treatments: Array, mode: float, residual: float, out: Array
-) -> float:
-    """The width of one group's peak.
-
-    The nodes move with the parameters, so `out` receives the gradients of the mode (row 0) and of
-    the log width (row 1).
+    `counts` holds successes and then trials, each by treatment and group.
     """
-    sd = parameters[-1]
-    out[:] = 0.0
-    variance = skew = 0.0
-    for cell in range(len(trials)):
-        chance = _chance(parameters[treatments[cell]] + sd * mode)
-        cell_variance = trials[cell] * chance * (1 - chance)
-        variance += cell_variance
-        skew += cell_variance * (1 - 2 * chance)
-        out[0, treatments[cell]] -= sd * cell_variance
-        out[1, treatments[cell]] += sd * sd * cell_variance * (1 - 2 * chance)
-    curvature = 1 + sd * sd * variance
-    out[0, -1] = residual - sd * mode * variance
-    out[1, -1] = 2 * sd * variance + sd * sd * skew * mode
-    for index in range(len(parameters)):
-        out[0, index] /= curvature
-        out[1, index] = -(out[1, index] + sd**3 * skew * out[0, index]) / (2 * curvature)
-    return 1 / math.sqrt(curvature)
+    # Groups with the same counts have the same likelihood, and large studies are mostly repeats.
+    (successes, trials), repeats = np.unique(counts, axis=2, return_counts=True)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(points)
+    log_weights = (np.log(weights / weights.sum()) + nodes**2 / 2)[:, None, None]
+    mode = np.zeros(len(repeats))
+
+    def deviance(parameters: Array) -> tuple[float, Array]:
+        fixed, sd = parameters[:-1, None], parameters[-1]
+        width, mode_gradient, log_width_gradient = _laplace(successes, trials, fixed, sd, mode)
+        u = mode + width * nodes[:, None, None]  # by node, treatment and group
+        log_odds = fixed + sd * u
+        cells = successes * log_odds - trials * np.logaddexp(0, log_odds)
+        joint = cells.sum(axis=1, keepdims=True) - u**2 / 2 + log_weights
+        marginal = np.logaddexp.reduce(joint)
+        residuals = successes - trials * expit(log_odds)
+        total = residuals.sum(axis=1, keepdims=True)
+        # The parameters change the density at each node, and they move the node too.
+        moved = (sd * total - u) * (mode_gradient + (u - mode) * log_width_gradient)
+        at_nodes = np.hstack([residuals, u * total]) + moved
+        gradient = log_width_gradient + (np.exp(joint - marginal) * at_nodes).sum(axis=0)
+        return -2 * (marginal[0] + np.log(width)) @ repeats, -2 * gradient @ repeats
+
+    start = np.append(logit((successes @ repeats + 0.5) / (trials @ repeats + 1)), _FIRST_SD)
+    best = minimize(deviance, start, jac=True, tol=1e-4)
+    return best.x[:-1].tolist(), abs(float(best.x[-1])), float(best.fun)
 
 
-@kernel
-def _log_joint(
-    parameters: Array, successes: Array, trials: Array, treatments: Array, u: float, out: Array
-) -> tuple[float, float]:
-    """One group's log density at `u` and its summed residual. `out` receives the gradient."""
-    out[:] = 0.0
-    value, residual = -u * u / 2, 0.0
-    for cell in range(len(trials)):
-        log_odds = parameters[treatments[cell]] + parameters[-1] * u
-        value += successes[cell] * log_odds - trials[cell] * _softplus(log_odds)
-        cell_residual = successes[cell] - trials[cell] * _chance(log_odds)
-        out[treatments[cell]] += cell_residual
-        residual += cell_residual
-    out[-1] = u * residual
-    return value, residual
+def _laplace(successes: Array, trials: Array, fixed: Array, sd: float, mode: Array) -> list[Array]:
+    """Move `mode` to each group's likeliest `u`, by Newton steps on all groups at once.
 
-
-@kernel
-def _log_likelihood(
-    parameters: Array,
-    successes: Array,
-    trials: Array,
-    treatments: Array,
-    starts: Array,
-    modes: Array,
-    nodes: Array,
-    log_weights: Array,
-) -> tuple[float, Array]:
-    """The log likelihood and its exact gradient. `modes` carries each call's peaks to the next."""
-    size = len(parameters)
-    total, gradient = 0.0, np.zeros(size)
-    direct, weighted, moves = np.zeros(size), np.zeros(size), np.zeros((2, size))
-    for group in range(len(modes)):
-        cells = slice(starts[group], starts[group + 1])
-        wins, totals, levels = successes[cells], trials[cells], treatments[cells]
-        mode = modes[group] = _mode(parameters, wins, totals, levels, modes[group])
-        peak, residual = _log_joint(parameters, wins, totals, levels, mode, direct)
-        width = _width(parameters, totals, levels, mode, residual, moves)
-        mass, value = 0.0, peak
-        weighted[:] = 0.0
-        for node in range(len(nodes)):
-            offset = width * nodes[node]
-            if len(nodes) > 1:
-                value, residual = _log_joint(
-                    parameters, wins, totals, levels, mode + offset, direct
-                )
-            weight = math.exp(log_weights[node] + value - peak)
-            slope = parameters[-1] * residual - mode - offset
-            mass += weight
-            for index in range(size):
-                node_move = moves[0, index] + offset * moves[1, index]
-                weighted[index] += weight * (direct[index] + slope * node_move)
-        total += peak + math.log(width * mass)
-        for index in range(size):
-            gradient[index] += moves[1, index] + weighted[index] / mass
-    return total, gradient
+    Returns the width of each peak, and the gradients of its mode and of its log width.
+    """
+    for _ in range(200):
+        rate = expit(fixed + sd * mode)
+        residual, variances = (successes - trials * rate).sum(axis=0), trials * rate * (1 - rate)
+        curvature = 1 + sd**2 * (variance := variances.sum(axis=0))
+        step = (sd * residual - mode) / curvature
+        if abs(step).max() < 1e-10:
+            break
+        # Shortened by this much, a step on a logistic likelihood cannot overshoot.
+        mode += step / exprel(np.log1p(abs(sd * step)))
+    mode_gradient = np.vstack([-sd * variances, residual - sd * mode * variance]) / curvature
+    skews = sd**2 * variances * (1 - 2 * rate)
+    direct = np.vstack([skews, 2 * sd * variance + skews.sum(axis=0) * mode])
+    curvature_gradient = direct + sd * skews.sum(axis=0) * mode_gradient
+    return [curvature**-0.5, mode_gradient, -curvature_gradient / (2 * curvature)]

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from headstart.core.classifier import FewShotClassifier
 from headstart.core.settings import require_count
 from headstart.encoding.classes import Classes
 from headstart.encoding.frames import as_frame, find_column
 from headstart.encoding.labels import as_labels
 from headstart.encoding.text import as_ids
 from headstart.errors import InputError, listing, require_choice
-from headstart.evaluation.contestants import adapted, last_step
 from headstart.evaluation.measures import MEAN_MEASURES, episode_measures
-from headstart.evaluation.splits import Grouped, drawn
+from headstart.evaluation.predictors import adapted, can_adapt, last_step
+from headstart.evaluation.splits import Grouped, random_episodes
 
 
 @dataclass(frozen=True)
@@ -50,26 +49,23 @@ class FewShotScorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         model = last_step(estimator)
-        if not isinstance(model, FewShotClassifier):
+        if not can_adapt(model):
             raise InputError(f"{type(model).__name__} cannot adapt. Compare it with hs.evaluate.")
         frame = as_frame(X)
-        tasks, labels = (
-            self._new_tasks(frame, model),
-            Classes(None, model.classes_).encode(as_labels(y, frame)).astype(int),
-        )
+        tasks = self._new_tasks(frame, model)
+        labels = Classes(None, model.classes_).encode(as_labels(y, frame)).astype(int)
         rng, scores = np.random.default_rng(self.random_state), []
         for _ in range(self.draws):
-            (episodes,) = drawn(tasks, [self.shots], 1, len(frame), rng)
+            (episodes,) = random_episodes(tasks, [self.shots], 1, len(frame), rng)
             known, test = episodes.labelled.rows, episodes.test
             copy = adapted(estimator, _safe_indexing(X, known), model.classes_[labels[known]])
             last_step(copy).set_params(on_unknown_task="prior")
-            chances = copy.predict_proba(_safe_indexing(X, test.rows))
-            scores.append(
-                episode_measures(chances, labels[test.rows], test.owners)[self.measure].mean()
-            )
+            proba = copy.predict_proba(_safe_indexing(X, test.rows))
+            measures = episode_measures(proba, labels[test.rows], test.owners)
+            scores.append(measures[self.measure].mean())
         return float(np.mean(scores)) * (-1 if self.measure in ("log_loss", "brier") else 1)
 
-    def _new_tasks(self, frame: Any, model: FewShotClassifier) -> Grouped:
+    def _new_tasks(self, frame: Any, model: Any) -> Grouped:
         ids = as_ids(frame[find_column(frame.columns.tolist(), self.task, "task")], "task id")
         if known := sorted(set(ids.distinct).intersection(model.tasks_)):
             raise InputError(

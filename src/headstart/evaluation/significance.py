@@ -1,8 +1,10 @@
-"""The paired t test, and a correction for making several tests at once."""
+"""Student's t test and interval, and a correction for making several tests at once."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr
+from scipy import stats
 
 from headstart.compute import Array
 from headstart.errors import InputError
@@ -17,21 +19,27 @@ def paired_t_test(better: ArrayLike, worse: ArrayLike) -> float:
     there are fewer than two pairs, or every pair is tied. It is 0 when `better` leads by the same
     amount in every pair, which is the limit of the test as the variance vanishes.
     """
-    first, second = finite_vector("better", better), finite_vector("worse", worse)
-    if len(first) != len(second):
-        raise InputError(
-            f"better and worse must have the same length, not {len(first):,} and {len(second):,}."
-        )
+    first, second = finite_vectors(better=better, worse=worse)
     differences = first - second
     # A steady lead in the last bit is rounding, and would otherwise count as certain.
     differences[np.abs(differences) <= _ROUNDING * np.abs(first)] = 0.0
     if len(differences) < 2 or not differences.any():
         return 1.0
     differences /= np.abs(differences).max()
-    standard_error = differences.std(ddof=1) / np.sqrt(len(differences))
-    if standard_error == 0:
-        return 0.0 if differences[0] > 0 else 1.0
-    return float(stdtr(len(differences) - 1, -differences.mean() / standard_error))
+    if np.ptp(differences) < 1e-12:
+        return float(differences[0] < 0)
+    return float(stats.ttest_1samp(differences, 0, alternative="greater").pvalue)
+
+
+def t_interval(name: str, estimate: Any, standard_error: Any, count: Any) -> dict[str, Any]:
+    """The estimate and its 95% interval, as three columns. A count of one has no interval."""
+    half = stats.t.ppf(0.975, count - 1) * standard_error
+    return {name: estimate, f"{name}_low": estimate - half, f"{name}_high": estimate + half}
+
+
+def mean_interval(name: str, values: Any) -> dict[str, Any]:
+    """The same for the mean of a series, or of each of its groups."""
+    return t_interval(name, values.mean(), values.sem(), values.count())
 
 
 def holm(p_values: ArrayLike) -> Array:
@@ -40,7 +48,7 @@ def holm(p_values: ArrayLike) -> Array:
     Rejecting those at or below a level keeps the chance of any false rejection within that level,
     however the tests depend on each other.
     """
-    raw = finite_vector("p_values", p_values)
+    (raw,) = finite_vectors(p_values=p_values)
     if ((raw < 0) | (raw > 1)).any():
         raise InputError("p_values must lie between 0 and 1.")
     order = np.argsort(raw)
@@ -49,14 +57,19 @@ def holm(p_values: ArrayLike) -> Array:
     return np.minimum(adjusted, 1.0)
 
 
-def finite_vector(name: str, values: ArrayLike) -> Array:
-    """A copy of the argument called `name`, as a vector of finite floats."""
-    try:
-        vector = np.array(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers.") from error
-    if vector.ndim != 1:
-        raise InputError(f"{name} must be one-dimensional, but its shape is {vector.shape}.")
-    if not np.isfinite(vector).all():
-        raise InputError(f"{name} holds missing or infinite values.")
-    return vector
+def finite_vectors(**arguments: ArrayLike) -> list[Array]:
+    """The arguments as vectors of finite floats, all of one length."""
+    vectors = []
+    for name, values in arguments.items():
+        try:
+            vectors.append(vector := np.asarray(values, dtype=float))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} must hold numbers.") from error
+        if vector.ndim != 1:
+            raise InputError(f"{name} must be one-dimensional, but its shape is {vector.shape}.")
+        if not np.isfinite(vector).all():
+            raise InputError(f"{name} holds missing or infinite values.")
+    if len(set(map(len, vectors))) > 1:
+        lengths = " and ".join(f"{len(vector):,}" for vector in vectors)
+        raise InputError(f"{' and '.join(arguments)} must have the same length, not {lengths}.")
+    return vectors

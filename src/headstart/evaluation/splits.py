@@ -11,8 +11,8 @@ from headstart.encoding.batch import ranges, starts_of
 from headstart.errors import InputError
 
 SHOTS = (0, 2, 4, 8, 16, 32)
-_AFFORDING = 0.6
-_TEST_ROWS = 4
+_LEAST_SHARE = 0.6  # of tasks that must have the rows for a default number of labels
+_TEST_ROWS = 4  # fewer make a task's score mostly noise
 
 
 class Grouped(NamedTuple):
@@ -41,22 +41,23 @@ class Grouped(NamedTuple):
 
 
 class Episodes(NamedTuple):
-    """Each episode plays one task as new, with `shots` labels. `turn` counts a task's episodes."""
+    """Each episode treats one task as new, with `shots` labels. `repeat` counts within a task."""
 
     shots: int
     task: Array
-    turn: Array
+    repeat: Array
     labelled: Grouped
     test: Grouped
 
 
-def affordable(sizes: Array, wanted: Sequence[int] | None) -> tuple[list[int], int]:
+def feasible_shots(sizes: Array, wanted: Sequence[int] | None) -> tuple[list[int], int]:
     """The numbers of labels to try, and the rows that a task needs in order to be scored."""
-    for shots in wanted or ():
+    wanted = [] if wanted is None else list(wanted)
+    for shots in wanted:
         require_count("Each number of shots", shots, least=0)
     for spare in (_TEST_ROWS, 1):
         shares = {int(n): (sizes >= n + spare).mean() for n in sorted(wanted or SHOTS)}
-        kept = [n for n, share in shares.items() if share >= _AFFORDING or (wanted and share)]
+        kept = [n for n, share in shares.items() if share >= _LEAST_SHARE or (wanted and share)]
         if any(kept):
             return kept, kept[-1] + spare
     raise InputError(
@@ -65,32 +66,30 @@ def affordable(sizes: Array, wanted: Sequence[int] | None) -> tuple[list[int], i
     )
 
 
-def drawn(
+def random_episodes(
     tasks: Grouped, shots: list[int], draws: int, test_rows: int, rng: np.random.Generator | None
 ) -> Iterator[Episodes]:
     """A task's first rows are its labels, after a shuffle unless `rng` is None.
 
     Every number of labels is tested on the same rows.
     """
-    task, turn = np.divmod(np.arange(len(tasks.sizes) * draws), draws)
+    task, repeat = np.divmod(np.arange(len(tasks.sizes) * draws), draws)
     if rng is None:
         rows = tasks.select(task)
     else:
         rows = _shuffled_copies(tasks, draws, shots[-1] + test_rows, rng)
     test = rows.where((rows.ranks >= shots[-1]) & (rows.ranks < shots[-1] + test_rows))
     for count in shots:
-        yield Episodes(count, task, turn, rows.where(rows.ranks < count), test)
+        yield Episodes(count, task, repeat, rows.where(rows.ranks < count), test)
 
 
-def nested(
+def nested_episodes(
     tasks: Grouped, labels: Array, shots: list[int], test_rows: int, rng: np.random.Generator
 ) -> Iterator[Episodes]:
     """Marx et al.'s design: one test set, and disjoint, nested, class-stratified training sets."""
     most, smaller = shots[-1], [count for count in shots if count]
     if any(np.array(smaller[1:], int) % smaller[:-1]):
-        raise InputError(
-            f"Nested sets need each number of shots to divide the next, unlike {shots}."
-        )
+        raise InputError(f"Nested sets need each number of shots to divide the next: {shots}.")
     rows = tasks.sorted_by(rng.random(len(tasks.rows)))
     tested = np.minimum(test_rows, tasks.sizes - most)
     usable = (tasks.sizes - tested) // most * most
@@ -99,12 +98,11 @@ def nested(
     pool = pool.sorted_by(labels[pool.rows])
     for count in shots:
         sets = usable // count if count else np.ones_like(usable)
-        task, turn = np.repeat(np.arange(len(sets)), sets), ranges(0 * sets, sets)
+        task, repeat = np.repeat(np.arange(len(sets)), sets), ranges(0 * sets, sets)
         # Dealing class-sorted rows in turn stratifies the sets, and twice the sets splits each one.
         dealt = pool.sorted_by(pool.ranks % sets[pool.owners]).rows[: count * len(task)]
-        yield Episodes(
-            count, task, turn, Grouped(dealt, np.full(len(task), count)), test.select(task)
-        )
+        labelled = Grouped(dealt, np.full(len(task), count))
+        yield Episodes(count, task, repeat, labelled, test.select(task))
 
 
 def _shuffled_copies(tasks: Grouped, draws: int, kept: int, rng: np.random.Generator) -> Grouped:

@@ -1,7 +1,7 @@
-"""Run an evaluation: fit once per fold, adapt per episode, and gather the findings."""
+"""`evaluate`: fit once per fold, adapt per episode, and gather the findings."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, product
 from typing import Any, Literal
 
 import numpy as np
@@ -10,70 +10,95 @@ import pandas as pd
 from headstart.compute import Array, map_threads
 from headstart.core.settings import require_count
 from headstart.errors import InputError, counted, require_choice
-from headstart.evaluation import contestants, splits
 from headstart.evaluation.comparisons import compare, summarise, task_outcomes
-from headstart.evaluation.curves import TaskBootstrap, learning_curves, reliability
-from headstart.evaluation.measures import MEAN_MEASURES, Marks, mark
-from headstart.evaluation.portrait import portrait
-from headstart.evaluation.table import Table
+from headstart.evaluation.curves import learning_curves, reliability
+from headstart.evaluation.heterogeneity import describe_tasks
+from headstart.evaluation.measures import MEAN_MEASURES, Scores, score
+from headstart.evaluation.predictors import fit_predictor, named_estimators
+from headstart.evaluation.result import Evaluation
+from headstart.evaluation.splits import Episodes, feasible_shots, nested_episodes, random_episodes
+from headstart.evaluation.table import Table, prepare
 from headstart.evaluation.verdict import decide
-from headstart.methods.logistic import LearnedPriorLogistic
-from headstart.methods.transfer import TransferClassifier
-from headstart.report.findings import Findings
 
-_EPISODES_WANTED = 400
+_EPISODES_WANTED = 400  # so that fewer tasks get more draws each
 
 
-@dataclass(frozen=True)
-class Plan:
-    shots: Sequence[int] | None
-    folds: int | Literal["leave-one-out"]
-    draws: int | None
-    design: str
-    ordered: bool
-    test_rows: int
-    max_tasks: int
-    seed: int
-    n_jobs: int | None
+def evaluate(
+    X: Any,
+    y: Any,
+    task: str | int,
+    *,
+    methods: Any = None,
+    shots: Sequence[int] | None = None,
+    folds: int | Literal["leave-one-out"] = 5,
+    draws: int | None = None,
+    order: str | int | None = None,
+    design: Literal["random", "nested"] = "random",
+    test_rows: int = 100,
+    max_tasks: int = 10_000,
+    column_types: Mapping[Any, str] | None = None,
+    categories: Mapping[Any, Sequence[Any]] | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Evaluation:
+    """Does transfer help on this table? Hold out whole tasks, and draw learning curves.
 
-    def __post_init__(self) -> None:
-        require_choice("design", self.design, ("random", "nested"))
-        if self.folds != "leave-one-out":
-            require_count('folds, unless it is "leave-one-out",', self.folds, least=2)
-        for name in ("test_rows", "max_tasks", *(["draws"] if self.draws is not None else [])):
-            require_count(name, getattr(self, name))
-        require_count("The seed", self.seed, least=0)
-        if self.ordered and self.design == "nested":
-            raise InputError("Nested training sets are random, so they cannot follow an order.")
+    Parameters
+    ----------
+    methods
+        Names, estimators or scikit-learn classifiers, in a list or a dict by name. The default is
+        "transfer" and "learned-prior". "target-only", "pooled" and "majority" are always added; a
+        dict entry with one of those names replaces that baseline.
+    shots
+        The numbers of labels per new task. The default is 0, 2, 4, 8, 16 and 32, as far as most
+        tasks' sizes allow.
+    folds
+        How many groups of tasks to hold out in turn, or "leave-one-out".
+    draws
+        Random choices of labels per task. The default is 3 to 20, and more for fewer tasks.
+    order
+        A column of dates or numbers. A task's earliest rows are then its labels.
+    design
+        "nested" is Marx et al.'s: a fixed test set, and disjoint class-stratified training sets.
+    test_rows, max_tasks
+        The most rows tested per task and draw, and the most tasks scored.
+    column_types, categories, random_state, n_jobs
+        As for the estimators.
+    """
+    ordered = order is not None
+    _check_settings(folds, draws, design, ordered, test_rows, max_tasks, random_state)
+    table = prepare(X, y, task, order, column_types, categories)
+    estimators = named_estimators(methods, table, random_state)
+    rng, sizes = np.random.default_rng(random_state), table.tasks.sizes
+    shots, needed = feasible_shots(sizes, shots)
+    scored = rng.permutation(np.flatnonzero(sizes >= needed))[:max_tasks]
+    folds = len(scored) if isinstance(folds, str) else min(folds, len(scored))
+    held_out = [np.sort(scored[fold::folds]) for fold in range(folds)]
+    draws = 1 if ordered else draws or int(np.clip(_EPISODES_WANTED // len(scored), 3, 20))
 
+    def episodes_of(fold: int) -> Iterator[Episodes]:
+        tasks, rng = table.tasks.select(held_out[fold]), np.random.default_rng([random_state, fold])
+        if design == "nested":
+            return nested_episodes(tasks, table.labels, shots, test_rows, rng)
+        return random_episodes(tasks, shots, draws, test_rows, None if ordered else rng)
 
-def run_study(table: Table, methods: Any, plan: Plan) -> Findings:
-    estimators = contestants.gather(methods, table, plan.seed)
-    rng, sizes = np.random.default_rng(plan.seed), table.tasks.sizes
-    shots, needed = splits.affordable(sizes, plan.shots)
-    scored = rng.permutation(np.flatnonzero(sizes >= needed))[: plan.max_tasks]
-    count = len(scored) if isinstance(plan.folds, str) else min(plan.folds, len(scored))
-    folds = [np.sort(scored[fold::count]) for fold in range(count)]
-    draws = (
-        1 if plan.ordered else plan.draws or int(np.clip(_EPISODES_WANTED // len(scored), 3, 20))
-    )
-    marks = _play(table, estimators, folds, shots, draws, plan)
-
-    by_task = marks.episodes.groupby(["method", "shots", "task"], sort=False)[MEAN_MEASURES].mean()
-    by_task = by_task.reset_index()[["task", "method", "shots", *MEAN_MEASURES]]
-    bootstrap = TaskBootstrap(len(scored), rng)
-    curves, outcomes = learning_curves(by_task, marks.bins, bootstrap), task_outcomes(marks.rows)
+    scores = _cross_validate(table, estimators, held_out, episodes_of, n_jobs)
+    by_task = scores.episodes.groupby(["task", "method", "shots"], sort=False)[MEAN_MEASURES].mean()
+    by_task = by_task.reset_index()
+    curves, outcomes = learning_curves(by_task, scores.bins, rng), task_outcomes(scores.rows)
     summary = summarise(curves, outcomes)
-    verdict = decide(by_task, summary)
-    effects, task_map = portrait(_with_weights(estimators, verdict.best, table, plan), table, rng)
-    return Findings(
-        *verdict,
+    verdict, conclusion, best = decide(by_task, summary)
+    effects, task_map = describe_tasks(estimators[best], table, rng, random_state, n_jobs)
+    return Evaluation(
+        verdict,
+        conclusion,
+        best,
         summary=summary,
         curves=curves,
-        comparisons=compare(by_task, marks.episodes, bootstrap),
+        comparisons=compare(by_task, scores.episodes),
         by_task=by_task.assign(task=table.names[by_task["task"]]),
         outcomes=outcomes.assign(task=table.names[outcomes["task"]]),
-        calibration=reliability(marks.bins),
+        calibration=reliability(scores.bins),
         effects=effects,
         task_map=task_map,
         columns=table.schema.describe(),
@@ -85,57 +110,54 @@ def run_study(table: Table, methods: Any, plan: Plan) -> Findings:
             "rows": len(table.labels),
             "tasks": len(sizes),
             "scored_tasks": len(scored),
-            "folds": count,
+            "folds": folds,
             "shots": shots,
-            "design": _describe(plan, count, draws),
+            "design": _describe(design, ordered, folds, draws, test_rows),
         },
     )
 
 
-def _play(
+def _check_settings(
+    folds: object, draws: object, design: str, ordered: bool, test_rows: int, tasks: int, seed: int
+) -> None:
+    require_choice("design", design, ("random", "nested"))
+    if folds != "leave-one-out":
+        require_count('folds, unless it is "leave-one-out",', folds, least=2)
+    require_count("test_rows", test_rows)
+    require_count("max_tasks", tasks)
+    require_count("draws", 1 if draws is None else draws)
+    require_count("The seed", seed, least=0)
+    if ordered and design == "nested":
+        raise InputError("Nested training sets are random, so they cannot follow an order.")
+
+
+def _cross_validate(
     table: Table,
     estimators: dict[str, Any],
-    folds: list[Array],
-    shots: list[int],
-    draws: int,
-    plan: Plan,
-) -> Marks:
-    def episodes_of(fold: int) -> Iterator[splits.Episodes]:
-        tasks, rng = table.tasks.select(folds[fold]), np.random.default_rng([plan.seed, fold])
-        if plan.design == "nested":
-            return splits.nested(tasks, table.labels, shots, plan.test_rows, rng)
-        return splits.drawn(tasks, shots, draws, plan.test_rows, None if plan.ordered else rng)
-
-    def play(job: tuple[str, int]) -> list[Marks]:
+    held_out: list[Array],
+    episodes_of: Callable[[int], Iterator[Episodes]],
+    n_jobs: int | None,
+) -> Scores:
+    def score_fold(job: tuple[str, int]) -> list[list[pd.DataFrame]]:
         method, fold = job
-        sources = table.tasks.rows[~np.isin(table.tasks.owners, folds[fold])]
-        predict, results = contestants.fit(estimators[method], table, sources), []
+        sources = table.tasks.rows[~np.isin(table.tasks.owners, held_out[fold])]
+        predict, results = fit_predictor(estimators[method], table, sources), []
         for episodes in episodes_of(fold):
-            test, tasks = episodes.test, folds[fold][episodes.task]
-            marks = mark(predict(episodes), table.labels[test.rows], test.owners, test.rows, tasks)
-            results.append(Marks(*(m.assign(method=method, shots=episodes.shots) for m in marks)))
+            test, tasks = episodes.test, held_out[fold][episodes.task]
+            parts = score(predict(episodes), table.labels[test.rows], test.owners, test.rows, tasks)
+            results.append([part.assign(method=method, shots=episodes.shots) for part in parts])
         return results
 
-    jobs = [(method, fold) for method in estimators for fold in range(len(folds))]
-    played = [marks for job in map_threads(play, jobs, plan.n_jobs, "Evaluating") for marks in job]
-    return Marks(*(pd.concat(parts, ignore_index=True) for parts in zip(*played, strict=True)))
+    jobs = list(product(estimators, range(len(held_out))))
+    results = chain(*map_threads(score_fold, jobs, n_jobs, "Evaluating"))
+    return Scores(*(pd.concat(parts, ignore_index=True) for parts in zip(*results, strict=True)))
 
 
-def _with_weights(estimators: dict[str, Any], best: str, table: Table, plan: Plan) -> Any:
-    """The best method if it has effects to show, and otherwise a quick one that does."""
-    if isinstance(estimators[best], TransferClassifier | LearnedPriorLogistic):
-        return estimators[best].set_params(n_jobs=plan.n_jobs)
-    return TransferClassifier(**table.settings(), effort="linear", random_state=plan.seed)
-
-
-def _describe(plan: Plan, folds: int, draws: int) -> str:
-    if plan.design == "nested":
+def _describe(design: str, ordered: bool, folds: int, draws: int, test_rows: int) -> str:
+    labels = "its earliest rows" if ordered else f"drawn at random {counted(draws, 'time')}"
+    if design == "nested":
         labels = "disjoint, nested, class-stratified sets of its rows"
-    else:
-        labels = (
-            "its earliest rows" if plan.ordered else f"drawn at random {counted(draws, 'time')}"
-        )
     return (
         f"Whole tasks were held out in {counted(folds, 'fold')}. A held-out task's labels were "
-        f"{labels}, and it was tested on up to {plan.test_rows} other rows."
+        f"{labels}, and it was tested on up to {test_rows} other rows."
     )

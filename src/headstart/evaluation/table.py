@@ -1,6 +1,6 @@
 """The user's table, typed once so that every fold reads its columns the same way."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.encoding.batch import Rows
 from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.design import learn_design
 from headstart.encoding.encoder import Column
 from headstart.encoding.frames import as_frame, cell_error, find_column
 from headstart.encoding.labels import as_labels
@@ -36,6 +37,18 @@ class Table:
     def rows(self, positions: Array, task_ids: Array) -> pd.DataFrame:
         """These rows, under other task ids."""
         return self.frame.take(positions).assign(**{str(self.schema.task): task_ids})
+
+    def labelled(self, positions: Array, task_ids: Array) -> tuple[pd.DataFrame, Array]:
+        return self.rows(positions, task_ids), self.classes[self.labels[positions]]
+
+    def numeric(self, sources: Array) -> Callable[[Array], Array]:
+        """From positions to a matrix of numbers, centred on the rows at `sources`."""
+        design = learn_design(self.schema, self.values[sources])
+        return lambda positions: design.expand(self.values[positions])[:, 1:]
+
+    def scales(self) -> dict[str, float]:
+        """Each number's standard deviation, under the name that `explain` gives it."""
+        return {each.title: each.scale for each in self.schema.features if each.kind != "boolean"}
 
     def settings(self) -> dict[str, Any]:
         """What makes one of our estimators read any part of the table as the whole was read."""

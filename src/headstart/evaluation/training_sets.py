@@ -28,11 +28,12 @@ def nested_sets(
         raise InputError(f"There are {len(tasks):,} task ids, but {len(y):,} labels.")
     ids = as_ids(pd.Series(np.asarray(tasks), name="tasks"), "task id")
     labels = as_ids(pd.Series(np.asarray(y), name="y"), "label").codes
-    counts, needed = splits.affordable(ids.counts(), shots)
+    counts, needed = splits.feasible_shots(ids.counts(), shots)
     kept = np.flatnonzero(ids.counts() >= needed)
     grouped = splits.Grouped(np.argsort(ids.codes, kind="stable"), ids.counts()).select(kept)
-    rng, parts, first = np.random.default_rng(random_state), [], 0
-    for episodes in splits.nested(grouped, labels, [n for n in counts if n], test_rows, rng):
+    counts, parts, first = [count for count in counts if count], [], 0
+    rng = np.random.default_rng(random_state)
+    for episodes in splits.nested_episodes(grouped, labels, counts, test_rows, rng):
         for test, rows in ((False, episodes.labelled), (True, episodes.test)):
             names = ids.distinct[kept[episodes.task[rows.owners]]]
             columns = {"task": names, "shots": episodes.shots, "row": rows.rows, "test": test}

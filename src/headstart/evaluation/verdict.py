@@ -1,9 +1,7 @@
 """Turn the comparisons into a conclusion, and say it in plain sentences."""
 
 import math
-from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from headstart.errors import counted
@@ -16,13 +14,8 @@ _TOO_FEW = 5
 _TOO_FEW_TO_RULE_OUT = 10
 
 
-class Verdict(NamedTuple):
-    text: str
-    conclusion: str
-    best: str
-
-
-def decide(by_task: pd.DataFrame, summary: pd.DataFrame) -> Verdict:
+def decide(by_task: pd.DataFrame, summary: pd.DataFrame) -> tuple[str, str, str]:
+    """The verdict, the conclusion and the best method."""
     few_shot = by_task[by_task["shots"] > 0]
     losses = few_shot.pivot_table("log_loss", "task", "method", sort=False)
     means = losses.mean()
@@ -62,7 +55,7 @@ def decide(by_task: pd.DataFrame, summary: pd.DataFrame) -> Verdict:
             f"{change[POOLED]} pooling all rows. {_labels_needed(own['labels_saved'], most)} "
             f"Of {tasks}, it clearly helped {own['helped']:.0%} and hurt {own['hurt']:.0%}."
         )
-    return Verdict(text, conclusion, best)
+    return text, conclusion, best
 
 
 def _conclude(losses: pd.DataFrame, best: str) -> tuple[str, set[str]]:
@@ -74,7 +67,7 @@ def _conclude(losses: pd.DataFrame, best: str) -> tuple[str, set[str]]:
     p_values = [paired_t_test(losses[worse], losses[better]) for better, worse in claims]
     shown = {
         (better, worse)
-        for (better, worse), p in zip(claims, holm(np.array(p_values)), strict=True)
+        for (better, worse), p in zip(claims, holm(p_values), strict=True)
         if p < _LEVEL and means[better] < (1 - _WORTHWHILE.get(worse, 0.01)) * means[worse]
     }
     beaten = {worse for better, worse in shown if better == best}

@@ -4,8 +4,7 @@ import pandas as pd
 
 import headstart as hs
 from headstart.experiments import figures
-from headstart.experiments.outcome import Claim, Outcome
-from headstart.experiments.statistics import summarise_trials
+from headstart.experiments.outcome import Claim, Outcome, positive
 from headstart.progress import tracked
 
 _TRAINING_ROWS = 200
@@ -30,6 +29,13 @@ def bitmap_all(seed: int, quick: bool) -> Outcome:
     return _outcome(trials, [0.762, 0.796, 0.800], claims)
 
 
+def summarise_trials(trials: pd.DataFrame) -> pd.DataFrame:
+    """The last rows of the paper's tables. The interval is the normal one, as there."""
+    p_values = trials.apply(hs.evaluation.paired_t_test, worse=trials["alone"])
+    rows = {"mean": trials.mean(), "sd": trials.std(), "interval": 1.96 * trials.sem()}
+    return pd.DataFrame(rows | {"p against alone": p_values}).T
+
+
 def _run(sources: dict[str, list[str]], seed: int, quick: bool) -> pd.DataFrame:
     """Each trial's accuracy, with the paper's k, threshold and unsmoothed votes."""
     plain = hs.TargetOnly("task", model="knn", n_neighbors=3, smoothing=0)
@@ -51,14 +57,11 @@ def _run(sources: dict[str, list[str]], seed: int, quick: bool) -> pd.DataFrame:
 def _above(trials: pd.DataFrame, upper: str, lower: str, paper: str) -> Claim:
     lead = (trials[upper] - trials[lower]).mean()
     p_value = hs.evaluation.paired_t_test(trials[upper], trials[lower])
-    return Claim(f"T3 {upper} is above T3 {lower} (our p = {p_value:.3f})", paper, lead, lead > 0)
+    return positive(f"T3 {upper} is above T3 {lower} (our p = {p_value:.3f})", lead, paper)
 
 
 def _outcome(trials: pd.DataFrame, paper: list[float], claims: list[Claim]) -> Outcome:
     summary = summarise_trials(trials)
-    summary.loc["p against alone"] = trials.apply(
-        hs.evaluation.paired_t_test, args=(trials["alone"],)
-    )
     summary.loc["paper's mean"] = paper
     table = pd.concat([trials, summary]).rename_axis("trial").reset_index()
     return Outcome(table, figures.trial_means(trials, summary, paper), claims)

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import pandas as pd
 
 import headstart as hs
 from headstart.experiments import figures
-from headstart.experiments.outcome import Claim, Outcome
-from headstart.experiments.statistics import curve_table
-from headstart.experiments.trials import Trials, by_task
+from headstart.experiments.outcome import Claim, Outcome, positive
+from headstart.experiments.trials import Trials, curve_table
 from headstart.progress import tracked
 
 PAPER_METHODS: dict[str, Callable[..., Any]] = {
@@ -27,34 +27,25 @@ def ensemble(trials: Trials) -> Outcome:
     methods = PAPER_METHODS | {"TransferClassifier": transfer}
     table = _held_out(trials, trials.targets, trials.X[trials.task].unique().tolist(), methods)
     means = table.pivot(index="shots", columns="method", values="accuracy")
-    significant = (table.query("method == 'learned prior'")["p_value"] < 0.05).mean()
-    over_flat, ours = (means["learned prior"] - means["flat"]), means["TransferClassifier"]
-    lead = (ours - means["learned prior"]).mean()
+    share = (table.query("method == 'learned prior'")["p_value"] < 0.05).mean()
+    flat = (means["learned prior"] - means["flat"]).min()
+    lead = (means["TransferClassifier"] - means["learned prior"]).mean()
     claims = [
         Claim(
-            "Learned prior beats target-only: share of sizes with p < 0.05",
-            "1",
-            significant,
-            significant == 1,
+            "Learned prior beats target-only: share of sizes with p < 0.05", "1", share, share == 1
         ),
-        Claim(
-            "Learned prior is above flat at every size: smallest lead",
-            "flat does poorly",
-            over_flat.min(),
-            over_flat.min() > 0,
+        positive(
+            "Learned prior is above flat at every size: smallest lead", flat, "flat does poorly"
         ),
-        Claim(
-            "TransferClassifier is above the learned prior: mean lead", "not tried", lead, lead > 0
-        ),
+        positive("TransferClassifier is above the learned prior: mean lead", lead, "not tried"),
     ]
     return Outcome(table, figures.curves({"Transfer from the other tasks": table}), claims)
 
 
 def domains(trials: Trials, groups: dict[str, list[str]]) -> Outcome:
-    routes = [(source, target) for target in groups for source in groups]
     tables = {
         (source, target): _held_out(trials, groups[target], groups[source], PAPER_METHODS)
-        for source, target in routes
+        for target, source in product(groups, groups)
     }
     table = pd.concat(tables, names=["sources", "targets", None]).reset_index(level=[0, 1])
     means = table.pivot_table("accuracy", ["sources", "targets"], "method")
@@ -65,27 +56,21 @@ def domains(trials: Trials, groups: dict[str, list[str]]) -> Outcome:
     harder = learned["research"] - learned["military"]
     claims = [
         Claim("Learned prior has the best mean accuracy: number of panels", "4", wins, wins == 4),
-        Claim("Flat does better across groups than within: lead", "above 0", across, across > 0),
-        Claim("Military targets are harder: researchers' lead", "above 0", harder, harder > 0),
+        positive("Flat does better across groups than within: lead", across),
+        positive("Military targets are harder: researchers' lead", harder),
     ]
-    panels = {
-        f"{source} to {target}".capitalize(): each for (source, target), each in tables.items()
-    }
+    panels = {" to ".join(route).capitalize(): each for route, each in tables.items()}
     return Outcome(table, figures.curves(panels), claims)
-
-
-def folds_of(targets: list[str]) -> list[list[str]]:
-    count = len(targets) if len(targets) <= _LEAVE_ONE_OUT else _FOLDS
-    return [targets[fold::count] for fold in range(count)]
 
 
 def _held_out(
     trials: Trials, targets: list[str], sources: list[str], methods: dict[str, Callable[..., Any]]
 ) -> pd.DataFrame:
-    scores = []
-    for fold in tracked(folds_of(targets) if set(targets) & set(sources) else [targets], "Tasks"):
+    count = len(targets) if len(targets) <= _LEAVE_ONE_OUT else _FOLDS
+    folds, scores = [targets[fold::count] for fold in range(count)], []
+    for fold in tracked(folds if set(targets) & set(sources) else [targets], "Tasks"):
         for name, method in methods.items():
             model = trials.fit(method, set(sources).difference(fold))
             scores.append(trials.score(model, fold).assign(method=name))
     scores.insert(len(PAPER_METHODS), trials.majority(targets).assign(method="majority"))
-    return curve_table(by_task(pd.concat(scores)))
+    return curve_table(pd.concat(scores))

@@ -17,11 +17,10 @@ def curves(panels: dict[str, pd.DataFrame]) -> Figure:
         for place, (method, curve) in enumerate(table.groupby("method", sort=False)):
             colour, shots = _COLOURS[place % 7], curve["shots"].astype(str)
             style = {"color": colour, "marker": "s", "markersize": 5}
-            axes.plot(
-                shots, curve["accuracy"], _LINES[place % 4], mfc="white", label=method, **style
-            )
+            accuracy = curve["accuracy"]
+            axes.plot(shots, accuracy, _LINES[place % 4], mfc="white", label=method, **style)
             marked = curve["p_value"] < 0.05
-            axes.plot(shots[marked], curve["accuracy"][marked], linestyle="", **style)
+            axes.plot(shots[marked], accuracy[marked], linestyle="", **style)
         axes.set(title=title, xlabel="Labels from the target", ylabel="Accuracy")
         axes.spines[["top", "right"]].set_visible(False)
     legend = all_axes[0].get_legend_handles_labels()
@@ -34,15 +33,9 @@ def shares_of_pairs(table: pd.DataFrame) -> Figure:
     figure = Figure((9, 3.4), layout="constrained")
     panels = table.groupby("against", sort=False)
     for axes, (against, shares) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
-        below = 0.0
+        shots, below = shares["shots"].astype(str), 0.0
         for outcome, colour in (("wins", _COLOURS[0]), ("ties", "#DDDDDD"), ("loses", _COLOURS[1])):
-            axes.bar(
-                shares["shots"].astype(str),
-                shares[outcome],
-                bottom=below,
-                color=colour,
-                label=outcome,
-            )
+            axes.bar(shots, shares[outcome], bottom=below, color=colour, label=outcome)
             below = below + shares[outcome]
         axes.set(title=f"Hierarchical against {against}", xlabel="Labels from the target")
     figure.axes[0].set(ylabel="Share of pairs", ylim=(0, 1))
@@ -55,10 +48,8 @@ def trial_means(trials: pd.DataFrame, summary: pd.DataFrame, paper: list[float])
     figure = Figure((6.5, 3.4), layout="constrained")
     axes, names = figure.subplots(), list(trials)
     axes.plot(names, trials.T, color="#DDDDDD", linewidth=0.8)
-    label = "Simulated: mean, 95% interval"
-    axes.errorbar(
-        names, summary.loc["mean"], summary.loc["interval"], fmt="o", capsize=4, label=label
-    )
+    mean, interval = summary.loc["mean"], summary.loc["interval"]
+    axes.errorbar(names, mean, interval, fmt="o", capsize=4, label="Simulated: mean, 95% interval")
     axes.plot(names, paper, "x", color=_COLOURS[1], label="The paper")
     axes.set(ylabel="Accuracy on T3", xmargin=0.2)
     axes.spines[["top", "right"]].set_visible(False)

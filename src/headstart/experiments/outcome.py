@@ -15,6 +15,10 @@ class Claim(NamedTuple):
     holds: bool
 
 
+def positive(claim: str, lead: float, paper: str = "above 0") -> Claim:
+    return Claim(claim, paper, lead, lead > 0)
+
+
 class Outcome(NamedTuple):
     table: pd.DataFrame
     figure: Figure

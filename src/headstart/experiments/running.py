@@ -29,11 +29,9 @@ def run(name: str, seed: int, quick: bool, table: UserTable | None = None) -> Ou
 
 def _domains(seed: int, quick: bool) -> Outcome:
     meetings = hs.datasets.make_meetings(seed)
-    people = (
-        meetings.drop_duplicates("person").groupby("group", observed=True).head(2 if quick else 99)
-    )
+    people = meetings.drop_duplicates("person").groupby("group").head(2 if quick else 99)
     trials = prepare(*_as_table(meetings[meetings["person"].isin(people["person"])]), seed, quick)
-    groups = people.groupby("group", observed=True)["person"]
+    groups = people.groupby("group")["person"]
     return ensembles.domains(trials, {name: [f"task {n}" for n in ids] for name, ids in groups})
 
 

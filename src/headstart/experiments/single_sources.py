@@ -9,9 +9,8 @@ import pandas as pd
 import headstart as hs
 from headstart.experiments import figures
 from headstart.experiments.ensembles import PAPER_METHODS
-from headstart.experiments.outcome import Claim, Outcome
-from headstart.experiments.statistics import curve_table
-from headstart.experiments.trials import Trials, by_task, set_id
+from headstart.experiments.outcome import Claim, Outcome, positive
+from headstart.experiments.trials import Trials, by_task, curve_table, set_id
 from headstart.progress import tracked
 
 MOST_TASKS = 21  # as many as the paper has, which gives its 420 pairs
@@ -23,9 +22,7 @@ _BAYES: dict[str, Callable[..., Any]] = {
 
 
 def pairs(trials: Trials) -> Outcome:
-    logistic = {
-        f"logistic {name}": PAPER_METHODS[name] for name in ("learned prior", "target-only")
-    }
+    logistic = {f"logistic {key}": PAPER_METHODS[key] for key in ("learned prior", "target-only")}
     scores = _from_each_source(trials, _BAYES | logistic)
     table = pd.concat(_significant_shares(scores, against) for against in ("flat", "target-only"))
     means = by_task(scores).mean()
@@ -34,36 +31,26 @@ def pairs(trials: Trials) -> Outcome:
         for target in tracked(trials.targets, "Many sources")
     )
     safe = 1 - table.query("against == 'flat'")["loses"].mean()
-    claims = [
-        Claim(
-            "Hierarchical beats or ties flat in 90% of pairs or more",
-            "almost always",
-            safe,
-            safe >= 0.9,
-        )
-    ]
+    claim = "Hierarchical beats or ties flat in 90% of pairs or more"
+    claims = [Claim(claim, "almost always", safe, safe >= 0.9)]
     alone = table.query("against == 'target-only'").set_index("shots")
     for shots, paper in ((alone.index[0], (0.5, 0.4)), (alone.index[-1], (0.4, 0.1))):
         for outcome, share in zip(("wins", "loses"), paper, strict=True):
             ours = alone.loc[shots, outcome]
             claim = f"Share of pairs that it {outcome} against target-only at {shots}, within 0.15"
             claims.append(Claim(claim, str(share), ours, abs(ours - share) <= 0.15))
-    gains = {
-        "Logistic regression from one source": means["logistic learned prior"]
-        - means["logistic target-only"],
-        "Naive Bayes from many sources": by_task(many)["many"].mean() - means["target-only"],
-    }
-    for name, gain in gains.items():
-        claims.append(
-            Claim(f"{name} gains under 0.01 on target-only", "no clear gain", gain, gain < 0.01)
-        )
+    means["many"] = by_task(many)["many"].mean()
+    for name, method, baseline in (
+        ("Logistic regression from one source", "logistic learned prior", "logistic target-only"),
+        ("Naive Bayes from many sources", "many", "target-only"),
+    ):
+        claim, gain = f"{name} gains under 0.01 on target-only", means[method] - means[baseline]
+        claims.append(Claim(claim, "no clear gain", gain, gain < 0.01))
     return Outcome(table, figures.shares_of_pairs(table), claims)
 
 
 def best_source(trials: Trials) -> Outcome:
-    scores = _from_each_source(
-        trials, {name: _BAYES[name] for name in ("hierarchical", "target-only")}
-    )
+    scores = _from_each_source(trials, {key: _BAYES[key] for key in _BAYES if key != "flat"})
     single = scores.query("method == 'hierarchical'")
     oracle = _source_only_accuracy(trials)
     picks, clustered = {}, []
@@ -80,15 +67,12 @@ def best_source(trials: Trials) -> Outcome:
         "picked by related": single[single["source"] == single["set"].map(picks)],
         "clustered": pd.concat(clustered),
     }
-    table = curve_table(
-        by_task(pd.concat(rows.assign(method=name) for name, rows in lines.items()))
-    )
+    table = curve_table(pd.concat(rows.assign(method=name) for name, rows in lines.items()))
     means = table.pivot(index="shots", columns="method", values="accuracy")
     claims = []
     for upper, lower in (("best source", "target-only"), ("target-only", "worst source")):
-        lead = (means[upper] - means[lower]).min()
         claim = f"{upper.capitalize()} is above {lower} at every size: smallest lead"
-        claims.append(Claim(claim, "above 0", lead, lead > 0))
+        claims.append(positive(claim, (means[upper] - means[lower]).min()))
     gains = means.sub(means["random source"], axis="index")
     closed = gains.div(gains["best source"].clip(1e-9), axis="index")
     for method in ("picked by related", "clustered"):
@@ -128,7 +112,7 @@ def _significant_shares(scores: pd.DataFrame, against: str) -> pd.DataFrame:
     both, outcomes = scores[scores["method"].isin(["hierarchical", against])], []
     for (shots, *_), pair in both.groupby(["shots", "source", "task"]):
         ours = pair["method"] == "hierarchical"
-        test = hs.evaluation.analysis_of_deviance(pair["hits"], pair["trials"], ours, pair["set"])
+        test = hs.evaluation.analysis_of_deviance(pair.correct, pair.trials, ours, pair["set"])
         decided = "wins" if test.effects[0] > 0 else "loses"
         outcomes.append((shots, decided if test.p_value < 0.05 else "ties"))
     table = pd.DataFrame(outcomes, columns=["shots", "outcome"])

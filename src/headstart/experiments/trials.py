@@ -41,12 +41,12 @@ class Trials:
         return copy.deepcopy(model).adapt(self._rows(labelled), self.y.iloc[labelled["row"]])
 
     def score(self, model: Any, targets: Iterable[str]) -> pd.DataFrame:
-        """The `hits`, `trials` and `accuracy` of each `set`, with its `task` and `shots`."""
+        """The `correct`, `trials` and `accuracy` of each `set`, with its `task` and `shots`."""
         test = self._of(targets, test=True)
         predicted = self.adapted(model, targets).predict(self._rows(test))
-        right = test.assign(hit=predicted == self.y.to_numpy()[test["row"]])
-        groups = right.groupby(["task", "shots", "set"])["hit"]
-        return groups.agg(hits="sum", trials="size", accuracy="mean").reset_index()
+        right = test.assign(right=predicted == self.y.to_numpy()[test["row"]])
+        groups = right.groupby(["task", "shots", "set"])["right"]
+        return groups.agg(correct="sum", trials="size", accuracy="mean").reset_index()
 
     def majority(self, targets: Iterable[str]) -> pd.DataFrame:
         """The share of each task's commoner class, as in the paper's figures."""
@@ -94,3 +94,14 @@ def prepare(
 def by_task(scores: pd.DataFrame) -> pd.DataFrame:
     """Mean accuracy, indexed by shots and task, with a column per `method`."""
     return scores.pivot_table("accuracy", ["shots", "task"], "method", sort=False).sort_index()
+
+
+def curve_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each method's mean accuracy, and the paired t test that it is above target-only's."""
+    accuracies, test = by_task(scores), hs.evaluation.paired_t_test
+    rows = [
+        (method, shots, tasks[method].mean(), test(tasks[method], tasks["target-only"]))
+        for method in accuracies
+        for shots, tasks in accuracies.groupby("shots")
+    ]
+    return pd.DataFrame(rows, columns=["method", "shots", "accuracy", "p_value"])

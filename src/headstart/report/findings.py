@@ -1,10 +1,9 @@
-"""The numbers that an evaluation produces."""
+"""What a report shows: the frames that an evaluation produces."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
-MEASURES = ("log_loss", "accuracy", "auc", "brier", "calibration_error")
 TARGET_ONLY, POOLED, MAJORITY = BASELINES = ("target-only", "pooled", "majority")
 
 
@@ -25,7 +24,8 @@ class Findings:
         `labels_saved` against target-only, whether that is only a lower bound (`saved_at_least`),
         and the shares of tasks `helped`, `hurt` and `undecided`.
     curves
-        A row per `method` and `shots`. Each of `MEASURES` has a `_low` and a `_high` beside it.
+        A row per `method` and `shots`. `log_loss`, `accuracy`, `auc`, `brier` and
+        `calibration_error` each have a `_low` and a `_high` beside them.
     comparisons
         A row per `method`, `baseline` and `shots`: the `gain` in log loss with `gain_low` and
         `gain_high`, the paired t test's `p_value`, that corrected as `p_adjusted`, and

@@ -6,8 +6,10 @@ import jinja2
 import matplotlib.style
 from markupsafe import Markup
 
-from headstart.report import plots, plots_tasks, selection, wording
+from headstart.errors import counted
+from headstart.report import plots, plots_tasks, selection
 from headstart.report.findings import POOLED, TARGET_ONLY, Findings
+from headstart.report.formatting import MEASURE_TITLES, decimal, labels_saved, percent, shorten
 from headstart.report.plots_style import method_styles
 from headstart.report.svg import inline
 
@@ -19,6 +21,7 @@ HEADLINES = {
     "too-few-tasks": "Too few tasks to tell",
 }
 MOST_HURT, MOST_COLUMNS, MOST_SKIPPED = 10, 200, 20
+_FILTERS: tuple[Any, ...] = counted, decimal, labels_saved, percent, shorten
 
 
 def render(findings: Findings) -> str:
@@ -29,7 +32,7 @@ def render(findings: Findings) -> str:
             findings=findings,
             facts=findings.facts,
             headline=HEADLINES[findings.conclusion],
-            summary=_summary(findings),
+            summary=findings.summary.sort_values("log_loss", kind="stable").to_dict("records"),
             curves=_curves(findings),
             gains=_gains(findings),
             calibration=_calibration(findings),
@@ -48,25 +51,14 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        shorten=wording.shorten,
-        decimal=wording.decimal,
-        percent=wording.percent,
-        labels_saved=wording.labels_saved,
-        counted=wording.counted,
-    )
+    environment.filters.update({each.__name__: each for each in _FILTERS})
     return environment.get_template("report.html")
 
 
-def _summary(findings: Findings) -> list[dict[str, Any]]:
-    return findings.summary.sort_values("log_loss", kind="stable").to_dict("records")
-
-
 def _key(findings: Findings, name: str, shown: list[str]) -> dict[str, Markup]:
-    styles = method_styles(selection.methods(findings))
     return {
         method: inline(plots.swatch(style), f"{name}-key-{number}")
-        for number, (method, style) in enumerate(styles.items())
+        for number, (method, style) in enumerate(method_styles(findings).items())
         if method in shown
     }
 
@@ -74,10 +66,10 @@ def _key(findings: Findings, name: str, shown: list[str]) -> dict[str, Markup]:
 def _curves(findings: Findings) -> dict[str, Any]:
     panels = [
         inline(plots.curves_panel(findings, measure), measure, f"Learning curves: {title}")
-        for measure, title in wording.MEASURE_TITLES.items()
+        for measure, title in MEASURE_TITLES.items()
         if measure != "brier" and selection.measured(findings, measure)
     ]
-    return {"panels": panels, "key": _key(findings, "curves", selection.methods(findings))}
+    return {"panels": panels, "key": _key(findings, "curves", list(findings.curves["method"]))}
 
 
 def _gains(findings: Findings) -> dict[str, Any] | None:
@@ -96,14 +88,11 @@ def _gains(findings: Findings) -> dict[str, Any] | None:
 
 
 def _calibration(findings: Findings) -> dict[str, Any]:
-    panels = [
-        inline(
-            plots.calibration_panel(findings, shots),
-            f"calibration-{shots}",
-            f"Calibration with {wording.counted(shots, 'label')}",
-        )
-        for shots in selection.calibration_shots(findings)
-    ]
+    panels = []
+    for shots in selection.calibration_shots(findings):
+        title = f"Calibration with {counted(shots, 'label')}"
+        panel = plots.calibration_panel(findings, shots)
+        panels.append(inline(panel, f"calibration-{shots}", title))
     key = _key(findings, "calibration", [findings.best, TARGET_ONLY, POOLED])
     return {"panels": panels, "key": key}
 
@@ -116,9 +105,8 @@ def _effects(findings: Findings) -> dict[str, Any] | None:
     panels = []
     for by, title in titles.items():
         largest = selection.largest_effects(findings, by)
-        panels.append(
-            inline(plots_tasks.effects_panel(largest, title, len(classes) > 1), by, title)
-        )
+        panel = plots_tasks.effects_panel(largest, title, len(classes) > 1)
+        panels.append(inline(panel, by, title))
     return {"panels": panels, "classes": classes}
 
 

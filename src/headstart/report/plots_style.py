@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from headstart.report.findings import MAJORITY, POOLED, TARGET_ONLY
+from headstart.report.findings import BASELINES, MAJORITY, POOLED, TARGET_ONLY, Findings
 
 # Okabe and Ito's colours, with Tol's indigo and wine, stay apart under colour blindness.
 BLUE, GREEN, PINK, SKY = "#0072b2", "#009e73", "#cc79a7", "#56b4e9"
@@ -20,6 +20,7 @@ COLOURS = (BLUE, ORANGE, GREEN, PINK, INDIGO, VERMILION, SKY, WINE)
 MARKERS = "osD^vPX*"
 # At this width in inches, text of this size in points is about 12 pixels high on a phone.
 PANEL_WIDTH, TEXT_SIZE = 4.0, 10
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "headstart"}
 
 Style = dict[str, Any]
 OUTCOME_STYLES: dict[str, Style] = {
@@ -27,10 +28,10 @@ OUTCOME_STYLES: dict[str, Style] = {
     "undecided": {"color": GREY, "marker": "o"},
     "hurt": {"color": VERMILION, "marker": "v"},
 }
-_BASELINE_STYLES: dict[str, Style] = {
-    TARGET_ONLY: {"color": VERMILION, "marker": "s", "linestyle": "--"},
-    POOLED: {"color": ORANGE, "marker": "^", "linestyle": "-."},
-    MAJORITY: {"color": GREY, "marker": "x", "linestyle": ":"},
+_BASELINE_STYLES = {
+    TARGET_ONLY: (VERMILION, "s", "--"),
+    POOLED: (ORANGE, "^", "-."),
+    MAJORITY: (GREY, "x", ":"),
 }
 
 
@@ -38,10 +39,7 @@ class PlainFigure(Figure):
     """A figure that keeps SVG text as text and saves the same each time, whoever saves it."""
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with (
-            matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "headstart"}),
-            _any_script(),
-        ):
+        with matplotlib.rc_context(_SVG_SETTINGS), _any_script():
             super().savefig(*args, **kwargs)
 
     def draw(self, renderer: Any) -> None:
@@ -57,16 +55,13 @@ def _any_script() -> Iterator[None]:
         yield
 
 
-def method_styles(methods: list[str]) -> dict[str, Style]:
-    spare = cycle(zip((BLUE, GREEN, PINK, INDIGO, SKY, WINE, INK), "oDvP*X<", strict=True))
-    styles = {}
-    for method in methods:
-        if method in _BASELINE_STYLES:
-            style = _BASELINE_STYLES[method]
-        else:
-            colour, marker = next(spare)
-            style = {"color": colour, "marker": marker, "linestyle": "-"}
-        styles[method] = {**style, "markersize": 4.5, "linewidth": 1.5}
+def method_styles(findings: Findings) -> dict[str, Style]:
+    """The best method first and the baselines last."""
+    spare = cycle(zip((BLUE, GREEN, PINK, INDIGO, SKY, WINE, INK), "oDvP*X<", "-" * 7, strict=True))
+    methods, styles = findings.curves["method"].unique(), {}
+    for method in sorted(methods, key=lambda name: (name != findings.best, name in BASELINES)):
+        colour, marker, line = _BASELINE_STYLES.get(method) or next(spare)
+        styles[method] = {"color": colour, "marker": marker, "ls": line, "ms": 4.5, "lw": 1.5}
     return styles
 
 

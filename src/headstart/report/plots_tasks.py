@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
+from headstart.report.formatting import shorten
 from headstart.report.plots_style import (
     BLUE,
     COLOURS,
@@ -17,7 +18,6 @@ from headstart.report.plots_style import (
     literal,
     panel,
 )
-from headstart.report.wording import shorten
 
 MOST_NAMED_GAINS = 20
 MOST_NAMED_ON_MAP = 40
@@ -67,17 +67,10 @@ def effects_panel(effects: pd.DataFrame, title: str, name_classes: bool) -> Figu
 def map_panel(tasks: pd.DataFrame) -> Figure:
     figure, axes = panel("", height=3.3)
     named = len(tasks) <= MOST_NAMED_ON_MAP
+    size, alpha = (7, 1) if named else (4.5, 0.7)
     for number, (_, group) in enumerate(tasks.groupby("group", dropna=False)):
-        axes.plot(
-            group["x"],
-            group["y"],
-            linestyle="",
-            marker=MARKERS[number % len(MARKERS)],
-            color=COLOURS[number % len(COLOURS)],
-            markersize=7 if named else 4.5,
-            markeredgewidth=0,
-            alpha=1 if named else 0.7,
-        )
+        marker, colour = MARKERS[number % len(MARKERS)], COLOURS[number % len(COLOURS)]
+        axes.plot(group["x"], group["y"], marker, color=colour, ms=size, mew=0, alpha=alpha)
     axes.set(xticks=[], yticks=[])
     axes.margins(0.12)
     axes.set_aspect("equal", adjustable="datalim")

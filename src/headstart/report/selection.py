@@ -3,18 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from headstart.report.findings import BASELINES, POOLED, TARGET_ONLY, Findings
+from headstart.report.findings import POOLED, TARGET_ONLY, Findings
 
 MOST_GAINS = 80
 MOST_MAPPED = 600
 MOST_EFFECTS = 8
 SMALLEST_BIN = 0.005
-
-
-def methods(findings: Findings) -> list[str]:
-    """The best method first and the baselines last."""
-    names = findings.curves["method"].unique()
-    return sorted(names, key=lambda name: (name != findings.best, name in BASELINES))
 
 
 def measured(findings: Findings, measure: str) -> bool:

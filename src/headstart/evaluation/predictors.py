@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -14,7 +13,6 @@ from sklearn.pipeline import Pipeline
 
 from headstart.compute import Array
 from headstart.core.classifier import FewShotClassifier
-from headstart.encoding.design import learn_design
 from headstart.errors import InputError
 from headstart.evaluation.splits import Episodes
 from headstart.evaluation.table import Table
@@ -24,10 +22,10 @@ from headstart.report.findings import BASELINES, MAJORITY
 Predictor = Callable[[Episodes], Array]
 
 DEFAULT_METHODS = ("transfer", "learned-prior")
-_TASK_INDICATORS = 300
+_TASK_INDICATORS = 300  # the matrix is dense, so it cannot have a column for every task
 
 
-def gather(methods: Any, table: Table, seed: int) -> dict[str, Any]:
+def named_estimators(methods: Any, table: Table, seed: int) -> dict[str, Any]:
     """Unfitted estimators by name, baselines last. The majority class needs none."""
     if methods is None:
         methods = DEFAULT_METHODS
@@ -40,26 +38,28 @@ def gather(methods: Any, table: Table, seed: int) -> dict[str, Any]:
             repeated = name in named and named[name] != method
             named[f"{name}-{len(named) + 1}" if repeated else name] = method
     compared = {name: method for name, method in named.items() if name not in BASELINES}
-    everyone = (compared or {DEFAULT_METHODS[0]: DEFAULT_METHODS[0]}) | {
+    methods = (compared or {DEFAULT_METHODS[0]: DEFAULT_METHODS[0]}) | {
         name: named.get(name, name) for name in BASELINES
     }
-    return {name: _configured(method, table, seed) for name, method in everyone.items()}
+    return {name: _configured(method, table, seed) for name, method in methods.items()}
 
 
-def fit(estimator: Any, table: Table, sources: Array) -> Predictor:
+def fit_predictor(estimator: Any, table: Table, sources: Array) -> Predictor:
     if estimator is None:
         counts = np.bincount(table.labels[sources], None, len(table.classes)) + 0.5
         return lambda episodes: np.tile(counts / counts.sum(), (len(episodes.test.rows), 1))
-    if not isinstance(last_step(estimator), FewShotClassifier):
+    if not can_adapt(estimator):
         return partial(_refit_and_predict, estimator, table, sources)
-    model = clone(estimator).fit(
-        table.rows(sources, table.task_of[sources]), table.classes[table.labels[sources]]
-    )
+    model = clone(estimator).fit(*table.labelled(sources, table.task_of[sources]))
     return partial(_adapt_and_predict, model, table)
 
 
 def last_step(estimator: Any) -> Any:
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def can_adapt(estimator: Any) -> bool:
+    return isinstance(last_step(estimator), FewShotClassifier)
 
 
 def adapted(model: Any, X: Any, y: Any) -> Any:
@@ -73,7 +73,7 @@ def adapted(model: Any, X: Any, y: Any) -> Any:
 
 
 def _name(estimator: Any) -> str:
-    if not isinstance(estimator, FewShotClassifier):
+    if not can_adapt(estimator):
         return type(estimator).__name__
     model = getattr(estimator, "model", "logistic")
     return method_name(estimator) + ("" if model == "logistic" else f"-{model}")
@@ -90,7 +90,7 @@ def _configured(method: Any, table: Table, seed: int) -> Any:
         )
     estimator = clone(method)
     last = last_step(estimator)
-    if isinstance(last, FewShotClassifier):
+    if can_adapt(last):
         shared = table.settings()
         last.set_params(classes=shared["classes"], on_unknown_task="prior")
         if last is estimator:
@@ -109,34 +109,29 @@ def _configured(method: Any, table: Table, seed: int) -> Any:
 def _adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
     """Each episode is a new task with a negative id, so one call serves them all."""
     labelled, test = episodes.labelled, episodes.test
-    labels = table.classes[table.labels[labelled.rows]]
-    model = adapted(model, table.rows(labelled.rows, -1 - labelled.owners), labels)
+    model = adapted(model, *table.labelled(labelled.rows, -1 - labelled.owners))
     return model.predict_proba(table.rows(test.rows, -1 - test.owners))
 
 
 def _refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Episodes) -> Array:
     """Any other classifier is refitted on the sources and one episode of every new task."""
     labelled, test = episodes.labelled, episodes.test
-    chances = np.zeros((len(test.rows), len(table.classes)))
+    proba = np.zeros((len(test.rows), len(table.classes)))
     features = _features(estimator, table, sources, np.unique(table.task_of[test.rows]))
-    turns = episodes.turn if episodes.shots else 0 * episodes.turn
-    for turn in np.unique(turns):
-        known = np.r_[sources, labelled.rows[turns[labelled.owners] == turn]]
-        asked = turns[test.owners] == turn
+    repeats = episodes.repeat if episodes.shots else 0 * episodes.repeat
+    for repeat in np.unique(repeats):
+        known = np.r_[sources, labelled.rows[repeats[labelled.owners] == repeat]]
+        asked = repeats[test.owners] == repeat
         model = clone(estimator).fit(features(known), table.labels[known])
-        chances[np.ix_(asked, model.classes_)] = model.predict_proba(features(test.rows[asked]))
-    return chances
+        proba[np.ix_(asked, model.classes_)] = model.predict_proba(features(test.rows[asked]))
+    return proba
 
 
-def _features(
-    estimator: Any, table: Table, sources: Array, new_tasks: Array
-) -> Callable[[Array], pd.DataFrame | Array]:
+def _features(estimator: Any, table: Table, sources: Array, new_tasks: Array) -> Callable[..., Any]:
     if isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer):
         return table.frame.take
-    design = learn_design(table.schema, table.values[sources])
+    numeric = table.numeric(sources)
     marked = np.r_[new_tasks, np.unique(table.task_of[sources])][:_TASK_INDICATORS]
     places = marked, np.arange(len(marked))
     indicators = csr_array((np.ones(len(marked)), places), (len(table.names), len(marked)))
-    return lambda rows: np.hstack(
-        [design.expand(table.values[rows])[:, 1:], indicators[table.task_of[rows]].toarray()]
-    )
+    return lambda rows: np.hstack([numeric(rows), indicators[table.task_of[rows]].toarray()])

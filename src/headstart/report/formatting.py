@@ -1,7 +1,9 @@
 """Names and numbers as a reader sees them."""
 
 import math
-import unicodedata
+import re
+
+from rich.cells import cell_len, set_cell_size
 
 MISSING = "\N{EN DASH}"
 MEASURE_TITLES = {
@@ -15,11 +17,11 @@ MEASURE_TITLES = {
 
 def shorten(name: object, width: int = 60) -> str:
     """One printable line. A long name loses its middle, since ids often differ only at the end."""
-    text = "".join(" " if _is_unprintable(letter) else letter for letter in str(name))
-    if sum(map(_letter_width, text)) <= width:
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", str(name))
+    if cell_len(text) <= width:
         return text
     tail = width // 3
-    return f"{_start(text, width - tail - 1)}…{_start(text[::-1], tail)[::-1]}"
+    return f"{set_cell_size(text, width - tail - 1)}…{set_cell_size(text[::-1], tail)[::-1]}"
 
 
 def decimal(value: float, signed: bool = False) -> str:
@@ -44,23 +46,3 @@ def labels_saved(labels: float, at_least: bool) -> str:
     if not math.isfinite(labels):
         return MISSING
     return f"{'≥ ' if at_least else ''}{labels:z.1f}".replace("-", "\N{MINUS SIGN}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _is_unprintable(letter: str) -> bool:
-    return unicodedata.category(letter) in ("Cc", "Cs") or letter in "\ufffe\uffff"
-
-
-def _letter_width(letter: str) -> int:
-    return 2 if unicodedata.east_asian_width(letter) in "WF" else 1
-
-
-def _start(text: str, width: int) -> str:
-    for end, letter in enumerate(text):
-        width -= _letter_width(letter)
-        if width < 0:
-            return text[:end]
-    return text

@@ -10,21 +10,24 @@ from sklearn.metrics import silhouette_score
 
 from headstart.compute import Array
 from headstart.evaluation.table import Table
+from headstart.methods.logistic import LearnedPriorLogistic
+from headstart.methods.transfer import TransferClassifier
 
 _MAPPED_TASKS = 600
 _PROBE_ROWS = 100
 _CLEAR_GROUPS = 0.45
 
 
-def portrait(
-    estimator: Any, table: Table, rng: np.random.Generator
+def describe_tasks(
+    estimator: Any, table: Table, rng: np.random.Generator, seed: int, n_jobs: int | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The effects, and the map of tasks."""
-    X = table.rows(table.tasks.rows, table.task_of[table.tasks.rows])
-    model = clone(estimator).fit(X, table.classes[table.labels[table.tasks.rows]])
+    """The effects, and the map of tasks. A quick model stands in for one that has no weights."""
+    if not isinstance(estimator, TransferClassifier | LearnedPriorLogistic):
+        estimator = TransferClassifier(**table.settings(), effort="linear", random_state=seed)
+    model = clone(estimator).set_params(n_jobs=n_jobs)
+    model.fit(*table.labelled(table.tasks.rows, table.tasks.owners))
     effects = model.explain().drop(columns=["own", "own_sd"])
-    scales = {each.title: each.scale for each in table.schema.features if each.kind != "boolean"}
-    change = effects["feature"].map(scales).where(effects["level"] == "").fillna(1.0)
+    change = effects["feature"].map(table.scales()).where(effects["level"] == "").fillna(1.0)
     return effects.assign(typical_change=change), _task_map(model, table, rng)
 
 
@@ -32,8 +35,8 @@ def _task_map(model: Any, table: Table, rng: np.random.Generator) -> pd.DataFram
     """Ask every task about the same rows, and keep the two main ways in which answers differ."""
     tasks = np.sort(rng.permutation(len(table.names))[:_MAPPED_TASKS])
     probe = rng.permutation(table.tasks.rows)[:_PROBE_ROWS]
-    chances = model.predict_proba(table.rows(np.tile(probe, len(tasks)), tasks.repeat(len(probe))))
-    answers = np.sqrt(chances / len(probe)).reshape(len(tasks), -1)  # Hellinger distances
+    proba = model.predict_proba(table.rows(np.tile(probe, len(tasks)), tasks.repeat(len(probe))))
+    answers = np.sqrt(proba / len(probe)).reshape(len(tasks), -1)  # Hellinger distances
     left, sizes, _ = np.linalg.svd(answers - answers.mean(axis=0), full_matrices=False)
     x, y = points = (left * sizes)[:, :2].T
     return pd.DataFrame({"task": table.names[tasks], "x": x, "y": y, "group": _groups(points.T)})
@@ -41,11 +44,11 @@ def _task_map(model: Any, table: Table, rng: np.random.Generator) -> pd.DataFram
 
 def _groups(points: Array) -> Array:
     """Clusters if they stand clearly apart, and otherwise one group."""
-    best, clarity = np.zeros(len(points), int), _CLEAR_GROUPS
+    best, best_score = np.zeros(len(points), int), _CLEAR_GROUPS
     for count in range(2, min(5, len(points) // 4) + 1):
         groups = AgglomerativeClustering(count).fit_predict(points)
         # Cutting one cloud in two scores about 0.55, so two groups must do better than that.
         score = silhouette_score(points, groups) - 0.5 / count + 0.1
-        if score > clarity:
-            best, clarity = groups, score
+        if score > best_score:
+            best, best_score = groups, score
     return best + 1
