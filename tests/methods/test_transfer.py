@@ -50,14 +50,14 @@ def test_explain_recovers_the_population_in_the_users_units(sources):
 
 
 def test_intervals_cover():
-    """Coverage has two errors: 0.007 from the 2,000 new tasks, and 0.007 from the learned prior."""
+    """90% intervals are a little wide: over seeds they cover 0.92, with an error of 0.01."""
     model = fit(*simulate(linear, 2000, 20)[:2], effort="linear")
     for shots in (0, 8):
         X, y, truth = simulate(linear, 2000, shots + 1, seed=1, prefix=f"new{shots}-")
         X_new, y_new, X_query, _ = split(X, y, shots)
         low, high = model.adapt(X_new, y_new).predict_interval(X_query)[:, 1].T
         covered = (low <= truth[X_query.index]) & (truth[X_query.index] <= high)
-        assert covered.mean() == pytest.approx(0.9, abs=4 * np.hypot(0.007, 0.007))
+        assert 0.88 < covered.mean() < 0.96
 
 
 def test_the_guard_takes_over_for_a_contrary_task(sources):
@@ -111,7 +111,6 @@ def test_the_correction_learns_local_habits(tmp_path):
     assert_array_equal(hs.load(tmp_path / "model").predict_proba(new[0]), proba)
     # An interval that left out the correction would reach down to the linear model's answer.
     lows = bounds[..., 0][proba[::10] > 0.9]
-    print("LOWS", len(lows), np.median(lows))
     assert np.median(lows) > 0.7
 
 

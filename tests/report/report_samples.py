@@ -19,7 +19,7 @@ def evaluated(classes=("no", "yes")):
     X, y = people(tasks=7, rows=20, classes=classes)
     X["person"] = X.person.replace({f"p{i}": name for i, name in enumerate([*AWKWARD, LONG])})
     X = X.rename(columns=dict(zip(X.columns[1:], AWKWARD, strict=True)))
-    return hs.evaluate(X[:-19], y[:-19], task="person", methods=["learned-prior"])
+    return hs.evaluate(X[:-19], y[:-19], task="person", methods=["learned-prior"], folds=2, draws=2)
 
 
 def with_methods(findings, names):

@@ -1,6 +1,7 @@
 """The 15 features of a request, after Table 1 of Marx and others."""
 
 from bisect import bisect_left
+from functools import partial
 
 import pandas as pd
 
@@ -15,34 +16,26 @@ _DAY_LIMITS = [0, 3, 6]
 _MILITARY_JOBS = ["military officer", "military planner"]
 _PLACES = ["local", "away"]
 
-
-def _ordered(*levels: str) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(levels, ordered=True)
-
-
-def _unordered(*levels: str) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(levels)
-
-
+_ordered, _unordered = partial(pd.CategoricalDtype, ordered=True), pd.CategoricalDtype
 FEATURES = {
-    "start_time": _unordered("morning", "afternoon", "early", "mid-day", "late"),
-    "duration": _ordered(*_SPANS, "over 60 min"),
-    "urgency": _ordered(*_IMPORTANCE),
-    "topic_importance": _ordered(*_IMPORTANCE),
+    "start_time": _unordered(["morning", "afternoon", "early", "mid-day", "late"]),
+    "duration": _ordered([*_SPANS, "over 60 min"]),
+    "urgency": _ordered(_IMPORTANCE),
+    "topic_importance": _ordered(_IMPORTANCE),
     "inviter_job": _unordered(
-        *_MILITARY_JOBS, "student", "faculty", "administrator", "funding agent"
+        [*_MILITARY_JOBS, "student", "faculty", "administrator", "funding agent"]
     ),
-    "relationship": _unordered("subordinate", "peer", "supervisor", "family member", "other"),
-    "recent_meeting": _ordered("same day", "1-3 days ago", "4-6 days ago", "a week ago or more"),
-    "next_meeting": _ordered("same day", "in 1-3 days", "in 4-6 days", "in a week or more"),
-    "day_load": _ordered(*_LOADS),
-    "half_day_load": _ordered(*_LOADS),
-    "free_slot": _ordered(*_SPANS, "61-90 min", "91-135 min", "over 135 min"),
-    "conflict": _unordered("absent", "present"),
-    "conflict_importance": _ordered(*_IMPORTANCE),
-    "conflict_frequency": _unordered("no conflict", "one-time", "occasional", "regular"),
+    "relationship": _unordered(["subordinate", "peer", "supervisor", "family member", "other"]),
+    "recent_meeting": _ordered(["same day", "1-3 days ago", "4-6 days ago", "a week ago or more"]),
+    "next_meeting": _ordered(["same day", "in 1-3 days", "in 4-6 days", "in a week or more"]),
+    "day_load": _ordered(_LOADS),
+    "half_day_load": _ordered(_LOADS),
+    "free_slot": _ordered([*_SPANS, "61-90 min", "91-135 min", "over 135 min"]),
+    "conflict": _unordered(["absent", "present"]),
+    "conflict_importance": _ordered(_IMPORTANCE),
+    "conflict_frequency": _unordered(["no conflict", "one-time", "occasional", "regular"]),
     "conflict_location": _unordered(
-        *(f"{place}, conflict {other}" for place in _PLACES for other in ["absent", *_PLACES])
+        [f"{place}, conflict {other}" for place in _PLACES for other in ["absent", *_PLACES]]
     ),
 }
 _LEVELS = {name: list(dtype.categories) for name, dtype in FEATURES.items()}

@@ -46,7 +46,6 @@ class Project:
 
 @dataclass(frozen=True)
 class Contact:
-    identity: int
     job: str
     relationship: str
     project: Project
@@ -68,21 +67,13 @@ def make_person(rng: np.random.Generator, group: str, days: int) -> Person:
         Project(importance=int(rng.integers(CRITICAL + 1)), deadline=int(rng.integers(days + 20)))
         for _ in range(rng.integers(5, 10))
     ]
-    return Person(
-        group=group,
-        projects=projects,
-        contacts=_make_contacts(rng, role, projects),
-        meetings_a_day=rng.uniform(3, 6) if military else rng.uniform(1, 4),
-        share_away=rng.uniform(0.05, 0.3),
-    )
-
-
-def _make_contacts(rng: np.random.Generator, role: str, projects: list[Project]) -> list[Contact]:
     kinds = [(job, tie) for job, tie, count in _CIRCLES[role] for _ in range(count)]
-    return [
-        Contact(identity, *kinds[rng.integers(len(kinds))], projects[rng.integers(len(projects))])
-        for identity in range(rng.integers(15, 31))
+    contacts = [
+        Contact(*kinds[rng.integers(len(kinds))], projects[rng.integers(len(projects))])
+        for _ in range(rng.integers(15, 31))
     ]
+    meetings_a_day = rng.uniform(3, 6) if military else rng.uniform(1, 4)
+    return Person(group, projects, contacts, meetings_a_day, share_away=rng.uniform(0.05, 0.3))
 
 
 def roughly(rng: np.random.Generator, importance: int, spread: int = 1) -> int:

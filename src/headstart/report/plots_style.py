@@ -14,22 +14,16 @@ from headstart.report.findings import BASELINES, MAJORITY, POOLED, TARGET_ONLY, 
 
 # Okabe and Ito's colours, with Tol's indigo and wine, stay apart under colour blindness.
 BLUE, GREEN, PINK, SKY = "#0072b2", "#009e73", "#cc79a7", "#56b4e9"
-ORANGE, VERMILION, INDIGO, WINE = "#e69f00", "#d55e00", "#332288", "#882255"
+ORANGE, RED, INDIGO, WINE = "#e69f00", "#d55e00", "#332288", "#882255"
 INK, GREY, RULE = "#1c2530", "#7b848e", "#e3e7eb"
-COLOURS = (BLUE, ORANGE, GREEN, PINK, INDIGO, VERMILION, SKY, WINE)
-MARKERS = "osD^vPX*"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, INDIGO, RED, SKY, WINE)
 # At this width in inches, text of this size in points is about 12 pixels high on a phone.
 PANEL_WIDTH, TEXT_SIZE = 4.0, 10
 _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "headstart"}
 
 Style = dict[str, Any]
-OUTCOME_STYLES: dict[str, Style] = {
-    "helped": {"color": BLUE, "marker": "^"},
-    "undecided": {"color": GREY, "marker": "o"},
-    "hurt": {"color": VERMILION, "marker": "v"},
-}
 _BASELINE_STYLES = {
-    TARGET_ONLY: (VERMILION, "s", "--"),
+    TARGET_ONLY: (RED, "s", "--"),
     POOLED: (ORANGE, "^", "-."),
     MAJORITY: (GREY, "x", ":"),
 }

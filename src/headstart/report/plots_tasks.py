@@ -7,20 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from headstart.report.formatting import shorten
-from headstart.report.plots_style import (
-    BLUE,
-    COLOURS,
-    INK,
-    MARKERS,
-    OUTCOME_STYLES,
-    RULE,
-    SKY,
-    literal,
-    panel,
-)
+from headstart.report.plots_style import BLUE, COLOURS, GREY, INK, RED, RULE, SKY, literal, panel
 
 MOST_NAMED_GAINS = 20
 MOST_NAMED_ON_MAP = 40
+MARKERS = "osD^vPX*"
+_OUTCOME_STYLES = {"helped": (BLUE, "^"), "undecided": (GREY, "o"), "hurt": (RED, "v")}
 
 
 def gains_panel(gains: pd.DataFrame) -> Figure:
@@ -28,12 +20,11 @@ def gains_panel(gains: pd.DataFrame) -> Figure:
     named = len(gains) <= MOST_NAMED_GAINS
     height = 1.4 + 0.19 * len(gains) if named else 4.2
     figure, axes = panel("Gain on each task", "Log loss saved", height)
-    for outcome, style in OUTCOME_STYLES.items():
+    for outcome, (colour, marker) in _OUTCOME_STYLES.items():
         rows = np.flatnonzero(gains["outcome"] == outcome)
         own = gains.iloc[rows]
-        axes.hlines(rows, own["gain_low"], own["gain_high"], color=style["color"], alpha=0.4)
-        size = 5 if named else 3.5
-        axes.plot(own["gain"], rows, linestyle="", markersize=size, label=outcome, **style)
+        axes.hlines(rows, own["gain_low"], own["gain_high"], color=colour, alpha=0.4)
+        axes.plot(own["gain"], rows, marker, color=colour, ms=5 if named else 3.5, label=outcome)
     axes.axvline(0, color=INK, linewidth=0.8)
     axes.grid(axis="x", color=RULE)
     names = [shorten(task, 15) for task in gains["task"]] if named else []

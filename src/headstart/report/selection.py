@@ -43,9 +43,7 @@ def calibration_bins(findings: Findings, shots: int) -> pd.DataFrame:
 def largest_effects(findings: Findings, by: str) -> pd.DataFrame:
     """Effects of a typical change, largest `by` first. A term appears once, for its top class."""
     effects = findings.effects
-    scaled = effects.assign(
-        shared=effects["shared"] * effects["typical_change"],
-        spread=effects["spread"] * effects["typical_change"],
-    ).dropna(subset=by)
+    sizes = effects[["shared", "spread"]].mul(effects["typical_change"], axis="index")
+    scaled = effects.assign(**sizes).dropna(subset=by)
     ranked = scaled.sort_values(by, key=np.abs, ascending=False, kind="stable")
     return ranked.drop_duplicates(["feature", "level"]).head(MOST_EFFECTS)
