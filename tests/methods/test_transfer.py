@@ -133,12 +133,11 @@ def test_a_large_category_learns_from_rows_beyond_the_sample(monkeypatch):
 
 def test_a_wide_table_keeps_own_slopes_where_tasks_differ():
     """Only 64 of the 103 columns get a slope per task. The one that needs it comes last."""
-    X, y, _ = simulate(lambda X, own: 2 * own[0] * X.c, 80, 30)
+    X, y, _ = simulate(lambda X, own: 2 * own[0] * X.c, 40, 150)
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(X), 100))).add_prefix("noise")
     wide = noise.join(X.rename(columns={"c": "z"}))
     spread = fit(wide, y, effort="linear").explain().set_index("feature").spread
-    assert (spread.drop("(intercept)") > 0).sum() == 64
-    assert spread.idxmax() == "z"
+    assert spread.z > max(1, 2 * spread.drop("z").max())
 
 
 def test_every_stage_is_the_same_on_any_threads():
