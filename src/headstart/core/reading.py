@@ -88,7 +88,7 @@ class Reader:
         if self.model is not None:
             schema = self.model._state.schema
             task, key = schema.task, schema.key
-            kinds = {encoder.name: encoder.tag for encoder in schema.encoders}
+            kinds |= {encoder.name: encoder.tag for encoder in schema.encoders}
             levels = {feature.name: feature.levels for feature in reversed(schema.features)}
             levels[task or ""] = self.model.tasks_.tolist()
         roles = {name: kind for name, kind in ((task, "category"), (key, "id")) if name is not None}
