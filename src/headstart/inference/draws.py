@@ -9,7 +9,7 @@ from scipy.special import entr
 from headstart.compute import Array, kernel
 
 SUGGESTION_DRAWS = 256
-_WORLDS = 64
+_SIMULATIONS = 64  # sequences of simulated labels, over which the information gain is averaged
 
 
 @lru_cache(maxsize=8)
@@ -36,35 +36,33 @@ def interval(draws: Array, predicted: Array, level: float) -> Array:
 def most_informative(draws: Array, starts: Array, wanted: int) -> Array:
     """Each task's rows whose labels together say most about its parameters, best first.
 
-    Rows are chosen greedily. After each choice its label is imagined in a number of worlds, each of
-    which reweights the draws, so a row that would repeat an earlier answer gains little.
+    Rows are chosen greedily. After each choice its label is simulated a number of times. Each label
+    reweights the draws, so a row that would repeat an earlier answer gains little.
     """
-    luck = np.random.default_rng(0).random((min(wanted, len(draws)), _WORLDS))
-    return _choose(draws.transpose(0, 2, 1).copy(), entr(draws).sum(axis=2), starts, luck)
+    uniforms = np.random.default_rng(0).random((min(wanted, len(draws)), _SIMULATIONS))
+    return _choose(draws.transpose(0, 2, 1).copy(), entr(draws).sum(axis=2), starts, uniforms)
 
 
 @kernel
-def _choose(draws: Array, entropies: Array, starts: Array, luck: Array) -> Array:
+def _choose(draws: Array, entropies: Array, starts: Array, uniforms: Array) -> Array:
     _, classes, count = draws.shape
-    chosen, done = np.empty(np.minimum(np.diff(starts), len(luck)).sum(), np.int64), 0
+    chosen, done = np.empty(np.minimum(np.diff(starts), len(uniforms)).sum(), np.int64), 0
     for task in range(len(starts) - 1):
-        own, noise = (
-            draws[starts[task] : starts[task + 1]],
-            entropies[starts[task] : starts[task + 1]],
-        )
-        weights, taken = np.full((_WORLDS, count), 1.0 / count), np.zeros(len(own))
-        for pick in range(min(len(luck), len(own))):
+        rows = slice(starts[task], starts[task + 1])
+        own, noise = draws[rows], entropies[rows]
+        weights, taken = np.full((_SIMULATIONS, count), 1.0 / count), np.zeros(len(own))
+        for pick in range(min(len(uniforms), len(own))):
             expected = (own.reshape(-1, count) @ weights.T).reshape(len(own), -1)
-            uncertainty = -(expected * np.log(expected + 1e-300)).sum(axis=1)
-            best = np.argmax(uncertainty - noise @ weights.sum(axis=0) - taken)
+            entropy = -(expected * np.log(expected + 1e-300)).sum(axis=1)
+            best = np.argmax(entropy - noise @ weights.sum(axis=0) - taken)
             chosen[done], taken[best], done = starts[task] + best, 1e9, done + 1
-            for world in range(_WORLDS):
-                label, rest = 0, luck[pick, world]
-                truth = own[best, :, world * count // _WORLDS + world % 2]
+            for run in range(_SIMULATIONS):
+                label, rest = 0, uniforms[pick, run]
+                truth = own[best, :, run * count // _SIMULATIONS + run % 2]
                 while label < classes - 1 and rest > truth[label]:
                     rest, label = rest - truth[label], label + 1
-                weights[world] *= own[best, label] + 1e-12
-                weights[world] /= weights[world].sum()
-            if (weights**2).sum() > _WORLDS / 4:  # too few draws still count: start afresh
+                weights[run] *= own[best, label] + 1e-12
+                weights[run] /= weights[run].sum()
+            if (weights**2).sum() > _SIMULATIONS / 4:  # too few draws still count: start afresh
                 weights[:] = 1.0 / count
     return chosen

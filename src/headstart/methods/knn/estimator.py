@@ -67,9 +67,8 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
         `trust` in the source, and its `parent` in the network."""
         table = super().explain(task)
         names = dict(zip(hashed(self.tasks_), self.tasks_, strict=True)) | {0: ""}
-        return table.assign(
-            **{c: table[c].map(names).fillna("(forgotten)") for c in ("source", "parent")}
-        )
+        ids = {c: table[c].map(names).fillna("(forgotten)") for c in ("source", "parent")}
+        return table.assign(**ids)
 
     @property
     def _prior(self) -> NeighbourPrior:
@@ -87,10 +86,9 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
             require_positive("threshold", self.threshold, or_zero=True)
         if self.max_weight < 1 or self.structural > 1:
             raise InputError("max_weight must be at least 1, and structural at most 1.")
+        even = bool(self.even_density)
         return replace(
-            neighbour_prior(
-                sources, "virtual", self.n_neighbors, self.smoothing, bool(self.even_density)
-            ),
+            neighbour_prior(sources, "virtual", self.n_neighbors, self.smoothing, even),
             cap=float(self.max_weight),
             threshold=self.threshold,
             network=self.merge == "network",
@@ -103,5 +101,5 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
 
     def _choose(self, posterior: NeighbourPosterior, pool: Batch, n: int) -> Array:
         points, own = self._prior.library.design.expand(pool.values), posterior.own
-        doubt = entr(posterior.predict(pool)).sum(axis=1)
-        return uncertain_and_apart(points, pool.starts, doubt, own.points, own.starts, n)
+        entropy = entr(posterior.predict(pool)).sum(axis=1)
+        return uncertain_and_apart(points, pool.starts, entropy, own.points, own.starts, n)

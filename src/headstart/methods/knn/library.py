@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from sklearn.neighbors import NearestNeighbors
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch, Rows, starts_of
+from headstart.encoding.batch import Rows, starts_of
 from headstart.encoding.design import Design
 from headstart.methods.knn.neighbours import thin
 from headstart.methods.knn.network import learn_tree
-from headstart.methods.knn.search import OwnRows, build_index, fixed_labels, shared_votes
+from headstart.methods.knn.search import OwnRows, fixed_labels, shared_votes
 from headstart.records import Record, Sizes, positions, require, stored
 from headstart.storage.tasks import check_rows
 
@@ -30,9 +30,8 @@ def relevance(points: Array, labels: Array, starts: Array) -> Array:
     owners = np.repeat(np.arange(tasks), np.diff(starts))
 
     def explained(groups: Array, count: int) -> Array:
-        members = csr_array(
-            (np.ones(len(groups)), (groups, np.arange(len(groups)))), (count, len(groups))
-        )
+        rows = np.arange(len(groups))
+        members = csr_array((np.ones(len(rows)), (groups, rows)), (count, len(rows)))
         return (members @ points) ** 2 / np.bincount(groups, None, count).clip(1)[:, None]
 
     by_class = explained(owners * classes + labels, tasks * classes).reshape(tasks, classes, -1)
@@ -56,19 +55,11 @@ class Library(Record):
         require(len(self) and len(self.design), "sources")
         check_rows(self.starts, len(self), self.values, sizes)
 
-    @classmethod
-    def of(cls, design: Design, batch: Batch, even_density: bool) -> "Library":
-        return cls(
-            design, hashed(batch.names), batch.starts, batch.values, batch.codes, even_density
-        )
-
     def label_sets_only(self) -> "Library":
         """One blank row per source and class: enough to tell which labels go together."""
         labels = np.nonzero(self.label_sets)[1].astype(np.int32)
-        starts, values = (
-            starts_of(self.label_sets.sum(axis=1)),
-            np.zeros_like(self.values[: len(labels)]),
-        )
+        starts = starts_of(self.label_sets.sum(axis=1))
+        values = np.zeros_like(self.values[: len(labels)])
         return Library(self.design, 0 * self.ids, starts, values, labels, False)
 
     def __len__(self) -> int:
@@ -97,8 +88,8 @@ class Library(Record):
 
     @cached_property
     def _distinct(self) -> tuple[Array, Array]:
-        prints = Rows.unlabelled(self.values).fingerprints()
-        _, firsts, point_of = np.unique(prints, return_index=True, return_inverse=True)
+        hashes = Rows.unlabelled(self.values).fingerprints()
+        _, firsts, point_of = np.unique(hashes, return_index=True, return_inverse=True)
         return self.design.expand(self.values[firsts]), point_of
 
     @cached_property
@@ -107,49 +98,47 @@ class Library(Record):
         points = self._distinct[0]
         if not self.even_density or len(points) <= _SPACING_NEIGHBOURS:
             return np.arange(len(points))
-        distances, neighbours = build_index(points).kneighbors(None, _SPACING_NEIGHBOURS)
+        distances, neighbours = NearestNeighbors().fit(points).kneighbors(None, _SPACING_NEIGHBOURS)
         return np.flatnonzero(thin(distances, neighbours, float(np.median(distances[:, 0]))))
 
     @cached_property
     def index(self) -> NearestNeighbors:
-        return build_index(self._distinct[0][self.kept])
+        return NearestNeighbors().fit(self._distinct[0][self.kept])
 
     @cached_property
-    def face_values(self) -> Array:
+    def pooled_counts(self) -> Array:
         """Each point's rows by class, whichever source they are from."""
         return self._tally(self.labels, self.label_sets.shape[1]).toarray()[self.kept]
 
     @cached_property
-    def fair_face_values(self) -> Array:
+    def balanced_counts(self) -> Array:
         """The same, with a large source's rows counting for less."""
         sizes = np.diff(self.starts)
         weights = np.minimum(1.0, np.median(sizes) / sizes)[self.owners]
         return self._tally(self.labels, self.label_sets.shape[1], weights).toarray()[self.kept]
 
     @cached_property
-    def holdings(self) -> csr_array:
-        """For each point, the (source, class) pairs that hold it, by majority within a source."""
+    def incidence(self) -> csr_array:
+        """Points by (source, class): 1 where that is the source's commonest class at the point."""
         tally = self._tally(self.owners * self.width + self.local_labels, len(self) * self.width)
         cells = tally.tocoo()
-        holder = cells.row.astype(np.int64) * len(self) + cells.col // self.width
-        order = np.lexsort((-cells.data, holder))
-        best = order[np.unique(holder[order], return_index=True)[1]]
-        return csr_array((np.ones(len(best)), (cells.row[best], cells.col[best])), tally.shape)[
-            self.kept
-        ]
+        point_source = cells.row.astype(np.int64) * len(self) + cells.col // self.width
+        order = np.lexsort((-cells.data, point_source))
+        best = order[np.unique(point_source[order], return_index=True)[1]]
+        majority = csr_array((np.ones(len(best)), (cells.row[best], cells.col[best])), tally.shape)
+        return majority[self.kept]
 
     @cached_property
     def patterns(self) -> tuple[Array, csr_array]:
-        """Each point's pattern of holdings, and the patterns. A pattern needs only one label."""
-        signatures = self.holdings @ np.random.default_rng(0).integers(
-            2**40, size=self.holdings.shape[1]
-        )
-        _, firsts, pattern_of = np.unique(signatures, return_index=True, return_inverse=True)
-        return pattern_of, self.holdings[firsts]
+        """Each point's pattern of incidence, and the patterns. A pattern needs only one label."""
+        keys = np.random.default_rng(0).integers(2**40, size=self.incidence.shape[1])
+        hashes = self.incidence @ keys
+        _, firsts, pattern_of = np.unique(hashes, return_index=True, return_inverse=True)
+        return pattern_of, self.incidence[firsts]
 
     @cached_property
     def tree(self) -> tuple[Array, Array, Array]:
-        return learn_tree(self.holdings, len(self))
+        return learn_tree(self.incidence, len(self))
 
     @cached_property
     def feature_weights(self) -> Array:
@@ -163,22 +152,21 @@ class Library(Record):
             own, where = np.unique(point_of[rows], return_inverse=True)
             counts = np.zeros((len(own), self.width))
             np.add.at(counts, (where, self.local_labels[rows]), 1)
-            classifiers.append((build_index(points[own]), counts))
+            classifiers.append((NearestNeighbors().fit(points[own]), counts))
         return classifiers
 
     def classify(self, points: Array, k: int) -> Array:
         """Each source's own kNN class for each point, shaped (points, sources)."""
-        nobody, owners = OwnRows.none(points.shape[1]), np.zeros(len(points), np.int64)
+        no_rows = OwnRows(points[:0], np.zeros(0, np.int32), np.zeros(2, np.int64))
+        owners = np.zeros(len(points), np.int64)
         # A cap just above one leaves the vote alone, but gives a tie to the nearer rows.
-        asked = points, owners, np.full(len(points), float(k)), 1.001, self.width
-        votes = [
-            shared_votes(index, fixed_labels(counts), nobody, *asked).argmax(axis=1)
+        votes = (
+            shared_votes(index, fixed_labels(counts), no_rows, points, owners, k, 1.001, self.width)
             for index, counts in self._classifiers
-        ]
-        return np.column_stack(votes)
+        )
+        return np.column_stack([each.argmax(axis=1) for each in votes])
 
     def _tally(self, columns: Array, width: int, weights: Array | float = 1.0) -> csr_array:
         points, point_of = self._distinct
-        return csr_array(
-            (np.ones(len(columns)) * weights, (point_of, columns)), (len(points), width)
-        )
+        shape = len(points), width
+        return csr_array((np.ones(len(columns)) * weights, (point_of, columns)), shape)

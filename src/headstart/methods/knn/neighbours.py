@@ -26,8 +26,7 @@ def vote(
     """Each query's votes by class, and the distance at which its `wanted` rows were found.
 
     Candidates are the task's own rows and some found elsewhere: those lie at `distances`, and
-    `entries` points to their `labels` and `masses`. A row at distance d weighs min(cap, radius /
-    d).
+    `entries` points to their `labels` and `masses`. At distance d a row weighs min(cap, radius/d).
     """
     votes, radii = np.zeros((len(queries), labels.shape[1])), np.full(len(queries), np.inf)
     found = distances.shape[1]
@@ -73,21 +72,17 @@ def thin(distances: Array, neighbours: Array, radius: float) -> Array:
     """Keep each point unless a kept one lies within the radius, which evens out the density."""
     kept = np.ones(len(neighbours), np.bool_)
     for point in range(len(kept)):
-        for at in range(neighbours.shape[1]):
-            if (
-                kept[point]
-                and neighbours[point, at] > point
-                and distances[point, at] < radius - TIE
-            ):
-                kept[neighbours[point, at]] = False
+        for at, other in enumerate(neighbours[point]):
+            if kept[point] and other > point and distances[point, at] < radius - TIE:
+                kept[other] = False
     return kept
 
 
 @kernel
 def uncertain_and_apart(
-    points: Array, starts: Array, doubt: Array, known: Array, known_starts: Array, wanted: int
+    points: Array, starts: Array, entropy: Array, known: Array, known_starts: Array, wanted: int
 ) -> Array:
-    """Each task's rows with the highest doubt times distance from those labelled or chosen."""
+    """Each task's rows with the highest entropy times distance from those labelled or chosen."""
     chosen, done = np.empty(np.minimum(np.diff(starts), wanted).sum(), np.int64), 0
     for task in range(len(starts) - 1):
         own = points[starts[task] : starts[task + 1]]
@@ -96,7 +91,7 @@ def uncertain_and_apart(
         for row in range(known_starts[task], known_starts[task + 1]):
             gaps = np.minimum(gaps, ((own - known[row]) ** 2).sum(axis=1))
         for _ in range(min(wanted, len(own))):
-            best = np.argmax(gaps * (doubt[starts[task] : starts[task + 1]] + 1e-9))
+            best = np.argmax(gaps * (entropy[starts[task] : starts[task + 1]] + 1e-9))
             gaps = np.minimum(gaps, ((own - own[best]) ** 2).sum(axis=1))
             chosen[done], gaps[best], done = starts[task] + best, -1.0, done + 1
     return chosen

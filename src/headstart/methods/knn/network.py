@@ -13,14 +13,14 @@ from headstart.compute import Array, kernel
 _ENOUGH_SHARED = 8
 
 
-def learn_tree(holdings: csr_array, sources: int) -> tuple[Array, Array, Array]:
+def learn_tree(incidence: csr_array, sources: int) -> tuple[Array, Array, Array]:
     """The tree of greatest mutual information between sources that label the same inputs.
 
-    `holdings` marks, for each input, (source, class) pairs. Returns each source's parent (or -1),
+    `incidence` marks, for each input, (source, class) pairs. Returns each source's parent (or -1),
     an order with parents first, and P(class | parent's class) / P(class).
     """
-    classes = holdings.shape[1] // sources
-    together = (holdings.T @ holdings).tocoo()
+    classes = incidence.shape[1] // sources
+    together = (incidence.T @ incidence).tocoo()
     (one, own), (other, theirs) = np.divmod(together.row, classes), np.divmod(together.col, classes)
     pairs, pair = np.unique(one.astype(np.int64) * sources + other, return_inverse=True)
     counts = np.zeros((len(pairs), classes, classes))
@@ -53,26 +53,24 @@ def posteriors(
     _, sources, classes, _, targets = tables.shape
     result, below = np.empty((len(tasks), targets)), np.empty((sources, classes, targets))
     for case, task in enumerate(tasks):
-        belief, needed = rates[task].copy(), observed[case] >= 0
+        posterior, needed = rates[task].copy(), observed[case] >= 0
         below[:] = 1.0
         for source in order[::-1]:
             if not needed[source]:
                 continue
-            seen, parent = observed[case, source], parents[source]
+            seen, parent, table = observed[case, source], parents[source], tables[task, source]
             message = np.zeros((classes if parent >= 0 else 1, targets))
             for above in range(len(message)):
                 for own in range(classes):
                     if seen < 0 or seen == own:
                         for y in range(targets):
-                            message[above, y] += (
-                                tables[task, source, above, own, y] * below[source, own, y]
-                            )
+                            message[above, y] += table[above, own, y] * below[source, own, y]
             if parent >= 0:
                 below[parent] *= message
                 below[parent] /= below[parent].max()
                 needed[parent] = True
             else:
-                belief *= message[0]
-                belief /= belief.sum()
-        result[case] = belief / belief.sum()
+                posterior *= message[0]
+                posterior /= posterior.sum()
+        result[case] = posterior / posterior.sum()
     return result

@@ -13,10 +13,10 @@ from headstart.encoding.classes import Classes
 from headstart.encoding.schema import Schema
 from headstart.methods.knn.library import Library, hashed, relevance
 from headstart.methods.knn.search import OwnRows, fixed_labels, own_votes, shared_votes
-from headstart.methods.knn.tables import Relabelling
+from headstart.methods.knn.tables import Relabelling, normalised
 from headstart.records import Sizes, require, stored
 
-_VIRTUAL_SHARE = 0.7
+_VIRTUAL_SHARE = 0.7  # below 1, so that a task's own rows always keep part of the vote
 
 
 @dataclass(frozen=True)
@@ -60,30 +60,21 @@ class NeighbourPosterior(Posterior):
     def predict(self, query: Batch) -> Array:
         prior, owners = self.prior, query.owners
         points, sizes = prior.library.design.expand(query.values), self.labelled.sizes
-        k = (
-            np.minimum(prior.k, np.ceil(np.sqrt(sizes)))
-            if prior.chosen
-            else np.full(len(sizes), prior.k)
-        )
-        votes = own_votes(self.own, points, owners, k[owners] * 1.0, prior.cap, prior.classes)
-        at_face_value = (
-            (sizes == 0) if prior.use == "virtual" else np.full(len(sizes), prior.use == "pooled")
-        )
-        if len(rows := np.flatnonzero(at_face_value[owners])):
-            votes[rows] = self._face_value_votes(points[rows], owners[rows])
+        k = np.where(prior.chosen, np.minimum(prior.k, np.ceil(np.sqrt(sizes))), prior.k)
+        votes = own_votes(self.own, points, owners, k[owners], prior.cap, prior.classes)
+        pooled = (sizes == 0) if prior.use == "virtual" else np.full(len(k), prior.use == "pooled")
+        if len(rows := np.flatnonzero(pooled[owners])):
+            votes[rows] = self._pooled_votes(points[rows], owners[rows])
         if prior.use == "virtual" and sizes.any():
             share = self.relabelling.trust.max(axis=1)
             share = (share if prior.threshold is not None else _VIRTUAL_SHARE * share)[owners, None]
             if len(rows := np.flatnonzero(share)):
                 virtual = self._virtual_votes(points[rows], owners[rows])
-                votes[rows] *= virtual.sum(axis=1, keepdims=True) / votes[rows].sum(
-                    axis=1, keepdims=True
-                )
+                votes[rows] *= (virtual.sum(axis=1) / votes[rows].sum(axis=1))[:, None]
                 votes[rows] += share[rows] * (virtual - votes[rows])
-        usual = self.label_counts + self.allowed
-        usual /= usual.sum(axis=1, keepdims=True)
-        votes = votes * self.allowed[owners] + (prior.smoothing + 1e-300) * usual[owners]
-        return votes / votes.sum(axis=1, keepdims=True)
+        base_rates = normalised(self.label_counts + self.allowed)
+        votes = votes * self.allowed[owners] + (prior.smoothing + 1e-300) * base_rates[owners]
+        return normalised(votes)
 
     def explain(self, schema: Schema, outcome: Classes) -> pd.DataFrame:
         """With virtual rows, each source's table; `source` and `parent` hold hashes of ids."""
@@ -94,19 +85,16 @@ class NeighbourPosterior(Posterior):
         source, theirs, ours = np.nonzero(
             library.label_sets[..., None] & self.allowed[0] & found.others[0, :, None, None]
         )
-        local, parent = (
-            (library.label_sets.cumsum(axis=1) - 1)[source, theirs],
-            library.tree[0][source],
-        )
+        local = (library.label_sets.cumsum(axis=1) - 1)[source, theirs]
+        parent = library.tree[0][source]
         labelled = bool(self.labelled.sizes[0])
+        table = found.tables[0, source, local, ours] if labelled else 1.0 * (theirs == ours)
         return pd.DataFrame(
             {
                 "source": library.ids[source],
                 "source_class": classes[theirs],
                 "class": classes[ours],
-                "probability": found.tables[0, source, local, ours]
-                if labelled
-                else 1.0 * (theirs == ours),
+                "probability": table,
                 "accepted": found.accepted[0, source, local] | (not labelled),
                 "trust": found.trust[0, source] if labelled else 1.0,
                 "parent": np.where(parent >= 0, library.ids[parent], np.uint64(0)),
@@ -133,15 +121,15 @@ class NeighbourPosterior(Posterior):
         sets = np.unique(np.pad(sets, ((0, 0), (0, self.prior.classes - sets.shape[1]))), axis=0)
         if sets.sum(axis=1).max() == 1:  # sources of one class each say nothing about label sets
             sets = np.ones_like(sets[:1])
-        akin = (used @ sets.T) | ~used.any(axis=1, keepdims=True)
-        return used | (akin @ sets)
+        overlapping = (used @ sets.T) | ~used.any(axis=1, keepdims=True)
+        return used | (overlapping @ sets)
 
     @cached_property
     def relabelling(self) -> Relabelling:
         prior, library, own = self.prior, self.prior.library, self.own
-        likeness = np.zeros((len(self.labelled), len(library)))
+        similarity = np.zeros((len(self.labelled), len(library)))
         if prior.structural:
-            likeness = prior.structural * _correlations(relevance(*own), library.feature_weights)
+            similarity = prior.structural * _correlations(relevance(*own), library.feature_weights)
         return Relabelling(
             library,
             self.labelled.owners,
@@ -149,34 +137,32 @@ class NeighbourPosterior(Posterior):
             library.classify(own.points, prior.k),
             self.allowed,
             hashed(self.labelled.names)[:, None] != library.ids,
-            likeness,
+            similarity,
             prior.threshold,
             prior.smoothing,
             prior.network,
         )
 
-    def _face_value_votes(self, points: Array, owners: Array) -> Array:
+    def _pooled_votes(self, points: Array, owners: Array) -> Array:
         prior, library = self.prior, self.prior.library
-        counts = library.face_values if prior.use == "pooled" else library.fair_face_values
+        counts = library.pooled_counts if prior.use == "pooled" else library.balanced_counts
         label = fixed_labels(np.pad(counts, ((0, 0), (0, prior.classes - counts.shape[1]))))
-        asked = points, owners, np.full(len(points), float(prior.k)), prior.cap, prior.classes
-        return shared_votes(prior.library.index, label, self.own, *asked)
+        query = points, owners, prior.k, prior.cap, prior.classes
+        return shared_votes(library.index, label, self.own, *query)
 
     def _virtual_votes(self, points: Array, owners: Array) -> Array:
         prior, library, found = self.prior, self.prior.library, self.relabelling
-        accepted = found.accepted[np.unique(owners)].reshape(-1, library.holdings.shape[1])
-        usable = np.median(accepted @ library.holdings.sum(axis=0)) / library.holdings.shape[0]
-        asked = points, owners, np.full(len(points), float(prior.k)), prior.cap, prior.classes
-        return shared_votes(
-            library.index, found.virtual_labels, self.own, *asked, max(usable, 0.01)
-        )
+        accepted = found.accepted[np.unique(owners)].reshape(-1, library.incidence.shape[1])
+        usable = np.median(accepted @ library.incidence.sum(axis=0)) / library.incidence.shape[0]
+        query = points, owners, prior.k, prior.cap, prior.classes, max(usable, 0.01)
+        return shared_votes(library.index, found.virtual_labels, self.own, *query)
 
 
 def _correlations(one: Array, other: Array) -> Array:
     """Between rows of feature weights. The first term is the intercept, which has none."""
-    centred = [
-        each[:, 1:] - each[:, 1:].sum(axis=1, keepdims=True) / max(each.shape[1] - 1, 1)
-        for each in (one, other)
-    ]
-    left, right = (each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-9) for each in centred)
-    return left @ right.T
+
+    def standardised(weights: Array) -> Array:
+        centred = weights - weights.sum(axis=1, keepdims=True) / max(weights.shape[1], 1)
+        return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)
+
+    return standardised(one[:, 1:]) @ standardised(other[:, 1:]).T

@@ -19,14 +19,6 @@ class OwnRows(NamedTuple):
     labels: Array
     starts: Array
 
-    @classmethod
-    def none(cls, width: int, tasks: int = 1) -> "OwnRows":
-        return cls(np.zeros((0, width)), np.zeros(0, np.int32), np.zeros(tasks + 1, np.int64))
-
-
-def build_index(points: Array) -> NearestNeighbors:
-    return NearestNeighbors().fit(points)
-
 
 def fixed_labels(counts: Array) -> Labeller:
     """Each point stands for the rows that were counted there, with their own labels."""
@@ -40,7 +32,7 @@ def own_votes(
 ) -> Array:
     nothing = np.zeros((len(queries), 0))
     found = nothing, nothing.astype(np.int64), np.zeros((0, classes)), np.zeros(0)
-    return vote(*found, *own, queries, owners, wanted, cap)[0]
+    return vote(*found, *own, queries, owners, wanted.astype(float), cap)[0]
 
 
 def shared_votes(
@@ -49,23 +41,21 @@ def shared_votes(
     own: OwnRows,
     queries: Array,
     owners: Array,
-    wanted: Array,
+    k: int,
     cap: float,
     classes: int,
     usable: float = 1.0,
 ) -> Array:
     """A task may accept only a `usable` share of the points, so fetch more until each is sure."""
     votes, pending = np.zeros((len(queries), classes)), np.arange(len(queries))
-    most = wanted.max(initial=1)
-    count = int(most + 1 if usable >= 1 else (most + 2 * most**0.5) / usable)
+    count = int(k + 1 if usable >= 1 else (k + 2 * k**0.5) / usable)
     while len(pending):
         count, unsure = min(count, index.n_samples_fit_), []
-        for rows in np.array_split(
-            pending, min(len(pending), 1 + len(pending) * count // CHUNK_COST)
-        ):
+        chunks = min(len(pending), 1 + len(pending) * count // CHUNK_COST)
+        for rows in np.array_split(pending, chunks):
             distances, found = index.kneighbors(queries[rows], count)
             labelled = label(owners[rows], found)
-            asked = queries[rows], owners[rows], wanted[rows]
+            asked = queries[rows], owners[rows], np.full(len(rows), float(k))
             votes[rows], radii = vote(distances, *labelled, *own, *asked, cap)
             unsure.append(rows[distances[:, -1] <= radii + TIE])
         pending = np.concatenate(unsure) if count < index.n_samples_fit_ else pending[:0]

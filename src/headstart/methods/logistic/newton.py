@@ -30,17 +30,13 @@ def solve_map(
     covariance of all the weights.
     """
     dense = root.ndim == 3
-    offsets = matrix @ mean.T
+    offsets, data = matrix @ mean.T, (labels, counts, starts)
     if len(mean) == 1:
         whitened = matrix @ root[0] if dense else matrix * root[0]
-        shifts, converged = _solve_binary(
-            whitened, offsets[:, 0].copy(), labels, counts, starts, max_steps
-        )
+        shifts, converged = _solve_binary(whitened, offsets[:, 0].copy(), *data, max_steps)
     else:
         factor = np.ascontiguousarray(root[0] if dense else root.reshape(1, -1))
-        shifts, converged = _solve_softmax(
-            matrix, offsets, labels, counts, starts, factor, max_steps
-        )
+        shifts, converged = _solve_softmax(matrix, offsets, *data, factor, max_steps)
     shifts = shifts @ root[0].T if dense else shifts * root.ravel()
     return mean + shifts.reshape(len(shifts), *mean.shape), converged
 
@@ -53,23 +49,23 @@ def _solve_binary(
     converged = np.ones(len(weights), np.bool_)
     for task in range(len(weights)):
         first, stop = starts[task], starts[task + 1]
-        rows, scores, truth = matrix[first:stop], offsets[first:stop].copy(), labels[first:stop]
-        own = counts[first:stop]
+        rows, scores, y = matrix[first:stop], offsets[first:stop].copy(), labels[first:stop]
+        problem = rows, scores, y, counts[first:stop], weights[task], max_steps
         if len(rows) >= rows.shape[1]:
-            converged[task] = _in_column_space(rows, scores, truth, own, weights[task], max_steps)
+            converged[task] = _in_column_space(*problem)
         elif len(rows):
-            converged[task] = _in_row_space(rows, scores, truth, own, weights[task], max_steps)
+            converged[task] = _in_row_space(*problem)
     return weights, converged
 
 
 @kernel
 def _in_column_space(
-    rows: Array, scores: Array, truth: Array, counts: Array, weights: Array, steps: int
+    rows: Array, scores: Array, y: Array, counts: Array, weights: Array, steps: int
 ) -> bool:
     count, width = rows.shape
     residual, root_curvature = np.empty(count), np.empty(count)
     for _ in range(steps):
-        _derivatives(scores, truth, counts, residual, root_curvature)
+        _derivatives(scores, y, counts, residual, root_curvature)
         descent = residual @ rows - weights
         weighted = rows * root_curvature.reshape(-1, 1)
         hessian = weighted.T @ weighted
@@ -78,9 +74,8 @@ def _in_column_space(
         step = descent.copy()
         _cholesky_solve(hessian, step)
         change, decrement = rows @ step, _dot(descent, step)
-        size = _step_size(
-            scores, change, truth, counts, _dot(weights, step), _dot(step, step), decrement
-        )
+        slope, curvature = _dot(weights, step), _dot(step, step)
+        size = _step_size(scores, change, y, counts, slope, curvature, decrement)
         _add(weights, step, size)
         _add(scores, change, size)
         if decrement < _TOLERANCE:
@@ -90,7 +85,7 @@ def _in_column_space(
 
 @kernel
 def _in_row_space(
-    rows: Array, scores: Array, truth: Array, counts: Array, weights: Array, steps: int
+    rows: Array, scores: Array, y: Array, counts: Array, weights: Array, steps: int
 ) -> bool:
     """The weights are a combination of the rows, so solve for its few coefficients instead."""
     count = len(rows)
@@ -99,11 +94,11 @@ def _in_row_space(
         for j in range(i + 1):
             gram[i, j] = gram[j, i] = _dot(rows[i], rows[j])
     work = np.zeros((5, count))
-    mix, descent, root_curvature, step, change = work[0], work[1], work[2], work[3], work[4]
+    dual, descent, root_curvature, step, change = work[0], work[1], work[2], work[3], work[4]
     decrement = np.inf
     for _ in range(steps):
-        _derivatives(scores, truth, counts, descent, root_curvature)
-        _add(descent, mix, -1.0)
+        _derivatives(scores, y, counts, descent, root_curvature)
+        _add(descent, dual, -1.0)
         for i in range(count):
             step[i] = root_curvature[i] * _dot(gram[i], descent)
             for j in range(i + 1):
@@ -115,25 +110,24 @@ def _in_row_space(
         for i in range(count):
             change[i] = _dot(gram[i], step)
         decrement = _dot(descent, change)
-        size = _step_size(
-            scores, change, truth, counts, _dot(mix, change), _dot(step, change), decrement
-        )
-        _add(mix, step, size)
+        slope, curvature = _dot(dual, change), _dot(step, change)
+        size = _step_size(scores, change, y, counts, slope, curvature, decrement)
+        _add(dual, step, size)
         _add(scores, change, size)
         if decrement < _TOLERANCE:
             break
     for i in range(count):
-        _add(weights, rows[i], mix[i])
+        _add(weights, rows[i], dual[i])
     return decrement < _TOLERANCE
 
 
 @kernel
 def _derivatives(
-    scores: Array, truth: Array, counts: Array, residual: Array, root_curvature: Array
+    scores: Array, y: Array, counts: Array, residual: Array, root_curvature: Array
 ) -> None:
     for i in range(len(scores)):
         probability = 1.0 / (1.0 + math.exp(-scores[i]))
-        residual[i] = counts[i] * (truth[i] - probability)
+        residual[i] = counts[i] * (y[i] - probability)
         root_curvature[i] = math.sqrt(counts[i] * probability * (1.0 - probability))
 
 
@@ -141,24 +135,24 @@ def _derivatives(
 def _step_size(
     scores: Array,
     change: Array,
-    truth: Array,
+    y: Array,
     counts: Array,
     slope: float,
     curvature: float,
     decrement: float,
 ) -> float:
     """Halve the step until the objective falls. `slope` and `curvature` are the prior's share."""
-    reach = 0.0
+    largest = 0.0
     for i in range(len(change)):
-        reach = max(reach, abs(change[i]))
+        largest = max(largest, abs(change[i]))
     size = 1.0
     for _ in range(_MAX_HALVINGS):
-        # Curvature changes by at most exp(reach), so a short Newton step always descends.
-        if size * reach <= 1.0:
+        # Curvature changes by at most exp(largest), so a short Newton step always descends.
+        if size * largest <= 1.0:
             break
         rise = size * slope + 0.5 * size * size * curvature
         for i in range(len(scores)):
-            sign = 1.0 - 2.0 * truth[i]
+            sign = 1.0 - 2.0 * y[i]
             rise += counts[i] * np.logaddexp(0.0, sign * (scores[i] + size * change[i]))
             rise -= counts[i] * np.logaddexp(0.0, sign * scores[i])
         if rise <= -0.1 * size * decrement:
@@ -181,18 +175,18 @@ def _solve_softmax(
     converged = np.diff(starts) == 0
     for task in np.flatnonzero(~converged):
         first, stop = starts[task], starts[task + 1]
-        rows, scores, truth = matrix[first:stop], offsets[first:stop].copy(), labels[first:stop]
+        rows, scores, y = matrix[first:stop], offsets[first:stop].copy(), labels[first:stop]
         own, own_counts = weights[task], counts[first:stop]
         for _ in range(max_steps):
-            loss, probabilities = _softmax_loss(scores, truth, own_counts)
+            loss, probabilities = _softmax_loss(scores, y, own_counts)
             residual = -probabilities
-            for i in range(len(truth)):
-                residual[i, truth[i]] += 1.0
-            descent = _pull(rows, root, residual * own_counts.reshape(-1, 1)) - own
+            for i in range(len(y)):
+                residual[i, y[i]] += 1.0
+            descent = _to_gradient(rows, root, residual * own_counts.reshape(-1, 1)) - own
             step = _conjugate_gradients(rows, root, probabilities, own_counts, descent)
-            change, decrement, size = _push(rows, root, step), _dot(descent, step), 1.0
+            change, decrement, size = _to_scores(rows, root, step), _dot(descent, step), 1.0
             while size * np.abs(change).max() > 0.25:
-                rise = _softmax_loss(scores + size * change, truth, own_counts)[0] - loss
+                rise = _softmax_loss(scores + size * change, y, own_counts)[0] - loss
                 rise += size * _dot(own, step) + 0.5 * size * size * _dot(step, step)
                 if rise <= -0.1 * size * decrement:
                     break
@@ -219,12 +213,12 @@ def _conjugate_gradients(
     for _ in range(4 * len(descent)):
         if norm <= enough:
             break
-        change = _push(rows, root, direction)
+        change = _to_scores(rows, root, direction)
         for i in range(len(change)):
             average = _dot(change[i], probabilities[i])
             for k in range(change.shape[1]):
                 change[i, k] = counts[i] * probabilities[i, k] * (change[i, k] - average)
-        product = _pull(rows, root, change)
+        product = _to_gradient(rows, root, change)
         _add(product, direction, 1.0)
         size = norm / _dot(direction, product)
         _add(step, direction, size)
@@ -236,19 +230,19 @@ def _conjugate_gradients(
 
 
 @kernel
-def _push(rows: Array, root: Array, whitened: Array) -> Array:
+def _to_scores(rows: Array, root: Array, whitened: Array) -> Array:
     weights = whitened * root[0] if len(root) == 1 else root @ whitened
     return rows @ weights.reshape(-1, rows.shape[1]).T
 
 
 @kernel
-def _pull(rows: Array, root: Array, per_score: Array) -> Array:
+def _to_gradient(rows: Array, root: Array, per_score: Array) -> Array:
     gradient = (per_score.T @ rows).ravel()
     return gradient * root[0] if len(root) == 1 else gradient @ root
 
 
 @kernel
-def _softmax_loss(scores: Array, truth: Array, counts: Array) -> tuple[float, Array]:
+def _softmax_loss(scores: Array, y: Array, counts: Array) -> tuple[float, Array]:
     loss, probabilities = 0.0, np.empty_like(scores)
     for i in range(len(scores)):
         top, total = scores[i].max(), 0.0
@@ -257,7 +251,7 @@ def _softmax_loss(scores: Array, truth: Array, counts: Array) -> tuple[float, Ar
             total += probabilities[i, k]
         for k in range(scores.shape[1]):
             probabilities[i, k] /= total
-        loss += counts[i] * (math.log(total) + top - scores[i, truth[i]])
+        loss += counts[i] * (math.log(total) + top - scores[i, y[i]])
     return loss, probabilities
 
 

@@ -32,12 +32,14 @@ class _GroupModel:
         self.counts, self.firsts, self.widths = counts, edges[:-1], np.diff(edges)
         self.totals = self._by_block(counts)
         # A source's rows are not independent evidence on its group's mean, so cap their weight.
-        self.votes = counts * self._by_cell(20 / (20 + self.totals))
-        self.overall = self._normalised(self.votes.sum(axis=0) + 1)
+        self.capped = counts * self._by_cell(20 / (20 + self.totals))
+        overall = self._normalised(self.capped.sum(axis=0) + 1)
+        self.pseudocounts = self._by_cell(self.widths) * overall
+        self.alphas = np.outer(_CONCENTRATIONS, np.ones(len(self.widths)))
 
     def splits(self, membership: Array, rng: np.random.Generator) -> list[Array]:
         """Starting points with one more group: each group cut across its main direction."""
-        points = np.sqrt(self._normalised(self.counts + self._by_cell(self.widths) * self.overall))
+        points = np.sqrt(self._normalised(self.counts + self.pseudocounts))
         starts = []
         for group in range(membership.shape[1]):
             inside = membership[:, group] + 1e-9
@@ -53,12 +55,10 @@ class _GroupModel:
 
     def refine(self, membership: Array) -> tuple[float, Array]:
         for _ in range(_ROUNDS):
-            others = (membership.T @ self.votes)[:, None] - membership.T[..., None] * self.votes
-            means = self._normalised(others.clip(0) + self._by_cell(self.widths) * self.overall)
+            others = (membership.T @ self.capped)[:, None] - membership.T[..., None] * self.capped
+            means = self._normalised(others.clip(0) + self.pseudocounts)
             own = np.einsum("tg,gtc->tc", membership, means)
-            fits = [
-                self._log_likelihood(own, np.full(len(self.widths), a)) for a in _CONCENTRATIONS
-            ]
+            fits = [self._log_likelihood(own, alpha) for alpha in self.alphas]
             alpha = _CONCENTRATIONS[np.sum(fits, axis=1).argmax(axis=0)]
             sizes = (membership.sum(axis=0) - membership).clip(0) + 1 / membership.shape[1]
             joint = self._log_likelihood(means, alpha).sum(axis=2).T + np.log(sizes / len(sizes))

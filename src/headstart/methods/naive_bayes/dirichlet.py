@@ -40,7 +40,7 @@ def reweight(
                 for cell in cells[row]:
                     if cell < 0 or learned[row] != wanted:
                         continue
-                    block, chance = block_of[cell], 0.0
+                    block, predictive = block_of[cell], 0.0
                     here, total, weight = counts[task, cell], seen[block], own[task, block]
                     counts[task, cell], seen[block] = here + 1, total + 1
                     if wanted and not learned_evidence:
@@ -49,10 +49,10 @@ def reweight(
                         weight[draw] *= (parameters[cell, draw] + here) / (
                             totals[block, draw] + total
                         )
-                        chance += weight[draw]
+                        predictive += weight[draw]
                     for draw in range(draws):
-                        weight[draw] *= 1.0 / chance
-                    evidence[task] += math.log(chance)
+                        weight[draw] *= 1.0 / predictive
+                    evidence[task] += math.log(predictive)
     return counts, own, evidence
 
 
@@ -95,8 +95,8 @@ def draw_log_rates(
         for block in range(len(edges) - 1):
             cumulative = np.cumsum(weights[task, block])
             for draw in np.flatnonzero(wanted[task]):
-                luck = np.random.random() * cumulative[-1]  # noqa: NPY002
-                source, total = np.searchsorted(cumulative, luck), 0.0
+                uniform = np.random.random() * cumulative[-1]  # noqa: NPY002
+                source, total = np.searchsorted(cumulative, uniform), 0.0
                 for cell in range(edges[block], edges[block + 1]):
                     shape = parameters[cell, source] + counts[task, cell]
                     rates[task, cell, draw] = np.random.gamma(shape) + 1e-30  # noqa: NPY002

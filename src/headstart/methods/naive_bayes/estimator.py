@@ -53,11 +53,10 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     def diagnostics_(self) -> pd.DataFrame:
         """For each class and feature, the worst split `r_hat` and `effective_size`."""
         state, prior = self._state, cast(DirichletPrior, self._state.prior)
-        blocks = prior.cells.describe(state.schema, self._classes.values).iloc[
-            prior.cells.edges[:-1]
-        ]
+        cells = prior.cells.describe(state.schema, self._classes.values)
         table = pd.DataFrame(prior.diagnostics, columns=["r_hat", "effective_size"])
-        return blocks[["feature", "class"]].reset_index(drop=True).join(table)
+        blocks = cells[["feature", "class"]].iloc[prior.cells.edges[:-1]]
+        return blocks.reset_index(drop=True).join(table)
 
     @property
     def n_groups_(self) -> int:

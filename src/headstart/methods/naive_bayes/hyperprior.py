@@ -13,8 +13,8 @@ from headstart.compute import Array
 from headstart.methods.naive_bayes.diagnostics import effective_size, split_r_hat
 from headstart.methods.naive_bayes.slice_sampling import GRID_START, GRID_STEP, dirichlet_chain
 
-_HEATS = (0.4, 0.12)
-_WIDE_DRAWS = 64
+_BETAS = (0.4, 0.12)  # inverse temperatures of the chains that explore the tails
+_TEMPERED_DRAWS = 64
 _KEPT_DRAWS = 256
 _THINNING = 2
 
@@ -61,22 +61,21 @@ class Sampler:
     draws: int
 
     def sample(self, curves: Array, base: Array, rng: np.random.Generator) -> Draws:
-        """Heated chains add draws from the tails, for tasks that contradict the sources."""
+        """Tempered chains add draws from the tails, for tasks that contradict the sources."""
 
-        def chain(heat: float, draws: int) -> tuple[Array, Array]:
+        def chain(beta: float, draws: int) -> tuple[Array, Array]:
             prior = np.log(self.concentration), float(self.spread)
-            return dirichlet_chain(curves, base, prior, heat, 30 + 2 * len(base), draws, rng)
+            return dirichlet_chain(curves, base, prior, beta, 30 + 2 * len(base), draws, rng)
 
-        logs, densities = map(
-            np.array, zip(*(chain(1.0, self.draws) for _ in range(self.chains)), strict=True)
-        )
+        chains = [chain(1.0, self.draws) for _ in range(self.chains)]
+        logs, densities = map(np.array, zip(*chains, strict=True))
         log_alpha = np.log(np.exp(logs).sum(axis=2, keepdims=True))
         watched = np.concatenate([logs - log_alpha, log_alpha], axis=2)
         kept = np.linspace(0, densities.size - 1, min(_KEPT_DRAWS, densities.size)).astype(int)
         runs = [(logs.reshape(-1, len(base))[kept], densities.ravel()[kept])]
-        for heat in _HEATS:
-            wide, wide_densities = chain(heat, _THINNING * _WIDE_DRAWS)
-            runs.append((wide[::_THINNING], wide_densities[::_THINNING]))
+        for beta in _BETAS:
+            tail, tail_densities = chain(beta, _THINNING * _TEMPERED_DRAWS)
+            runs.append((tail[::_THINNING], tail_densities[::_THINNING]))
         logs, densities = map(np.concatenate, zip(*runs, strict=True))
         weights = _importance(densities, np.array([len(run[1]) for run in runs]))
         parameters = np.exp(logs.clip(-30, 30)).T
@@ -84,12 +83,12 @@ class Sampler:
 
 
 def _importance(densities: Array, sizes: Array) -> Array:
-    """Weights that turn draws at several heats into the posterior's.
+    """Weights that turn draws at several temperatures into the posterior's.
 
-    Each heat's normalising constant is the one consistent with all the draws (bridge sampling).
+    Each one's normalising constant is that consistent with all the draws (bridge sampling).
     """
-    heated = np.array([1.0, *_HEATS])[:, None] * (densities - densities.max())
-    values, normalisers = np.exp(heated), np.ones(len(sizes))
+    tempered = np.array([1.0, *_BETAS])[:, None] * (densities - densities.max())
+    values, normalisers = np.exp(tempered), np.ones(len(sizes))
     for _ in range(25):
         proposal = (sizes / normalisers) @ values + 1e-300
         normalisers = values @ (1 / proposal)

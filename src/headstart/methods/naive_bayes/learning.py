@@ -5,7 +5,7 @@ import numpy as np
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
-from headstart.methods.naive_bayes.cells import Cells, learn_cells
+from headstart.methods.naive_bayes.cells import learn_cells
 from headstart.methods.naive_bayes.clustering import find_groups
 from headstart.methods.naive_bayes.hyperprior import Curves, Draws, Sampler
 from headstart.methods.naive_bayes.prior import DirichletPrior, Group
@@ -19,9 +19,8 @@ def learn_hierarchy(
 ) -> DirichletPrior:
     cells, batch = learn_cells(sources, bins), sources.batch
     edges = cells.edges
-    counts = cells.counts(
-        batch.select(sources.rng.permutation(len(batch))[: _MAX_COUNTS // edges[-1] + 1])
-    )
+    sampled = sources.rng.permutation(len(batch))[: _MAX_COUNTS // edges[-1] + 1]
+    counts = cells.counts(batch.select(sampled))
     curves = Curves(np.hstack([counts, np.add.reduceat(counts, edges[:-1], axis=1)]))
 
     def sample(members: Array, base: Array) -> tuple[Array, Array, Array]:
@@ -57,10 +56,8 @@ def flat_prior(sources: Sources, bins: int, smoothing: float, pooled: bool) -> D
     cells = learn_cells(sources, bins, keep_descriptors=pooled)
     parameters = np.full(cells.edges[-1], max(float(smoothing), 1e-10))
     if pooled:
-        parameters += _total_counts(cells, sources.batch)
+        batch = sources.batch
+        as_one_task = Batch(batch.names[:1], batch.starts[[0, -1]], batch.rows)
+        parameters += cells.counts(as_one_task)[0]
     group = Group(1.0, parameters[:, None].copy(), np.ones((len(cells.edges) - 1, 1)))
     return DirichletPrior(cells, [group], None, pooled)
-
-
-def _total_counts(cells: Cells, batch: Batch) -> Array:
-    return cells.counts(Batch(batch.names[:1], batch.starts[[0, -1]], batch.rows))[0]

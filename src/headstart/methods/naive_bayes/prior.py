@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Prior
@@ -53,12 +53,9 @@ class DirichletPrior(Prior):
     def condition(self, labelled: Batch) -> "DirichletPosterior":
         if self.pooled:
             labelled = labelled.where(~labelled.rows.learned)
-        rows = (
-            self.cells.of(labelled.values, labelled.codes),
-            labelled.rows.learned,
-            labelled.starts,
-            len(self.groups) > 1,  # the evidence serves only to choose between groups
-        )
+        cells = self.cells.of(labelled.values, labelled.codes)
+        need_evidence = len(self.groups) > 1  # it serves only to choose between groups
+        rows = cells, labelled.rows.learned, labelled.starts, need_evidence
         fits = [
             dirichlet.reweight(group.parameters, totals, group.weights, self.cells.block_of, *rows)
             for group, totals in zip(self.groups, self.totals, strict=True)
@@ -122,15 +119,10 @@ class DirichletPosterior(BayesianPosterior):
     @cached_property
     def _moments(self) -> Array:
         """Indexed by group, first or second moment, task and cell."""
-        prior = self.prior
-        return np.array(
-            [
-                dirichlet.moments(group.parameters, totals, prior.cells.edges, self.counts, weights)
-                for group, totals, weights in zip(
-                    prior.groups, prior.totals, self.weights, strict=True
-                )
-            ]
-        )
+        prior, edges, moments = self.prior, self.prior.cells.edges, []
+        for group, totals, weights in zip(prior.groups, prior.totals, self.weights, strict=True):
+            moments.append(dirichlet.moments(group.parameters, totals, edges, self.counts, weights))
+        return np.array(moments)
 
     def _summary(self) -> tuple[Array, Array]:
         mean, square = np.tensordot(np.exp(self.log_shares[:, 0]), self._moments[:, :, 0], 1)
@@ -138,5 +130,4 @@ class DirichletPosterior(BayesianPosterior):
 
 
 def _normalised(log_joint: Array) -> Array:
-    odds = np.exp(log_joint - log_joint.max(axis=-1, keepdims=True))
-    return (odds / odds.sum(axis=-1, keepdims=True)).clip(1e-12, 1 - 1e-12)
+    return softmax(log_joint, axis=-1).clip(1e-12, 1 - 1e-12)

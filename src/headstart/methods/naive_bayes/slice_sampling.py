@@ -54,7 +54,7 @@ def dirichlet_chain(
     curves: Array,
     base: Array,
     log_concentration: tuple[float, float],
-    heat: float,
+    beta: float,
     warmup: int,
     draws: int,
     rng: np.random.Generator,
@@ -63,9 +63,9 @@ def dirichlet_chain(
 
     The prior is m ~ Dirichlet(`base`), with a normal log alpha of the given mean and deviation.
     `curves` tabulates the log likelihood's term for each level, then for the total. The density is
-    raised to the power `heat`. Sweeps alternate between moving each level alone, which mixes best
-    when alpha is free, and trading mass within pairs, which still mixes when alpha is pinned. Each
-    sweep then rescales all the levels.
+    raised to the power `beta`, an inverse temperature. Sweeps alternate between moving each level
+    alone, which mixes best when alpha is free, and trading mass within pairs, which still mixes
+    when alpha is pinned. Each sweep then rescales all the levels.
     """
     levels, (centre, spread) = len(base), log_concentration
     log_alpha = centre + spread * rng.standard_normal()
@@ -74,17 +74,17 @@ def dirichlet_chain(
     chain, densities = np.empty((draws, levels)), np.empty(draws)
     commonest = np.argsort(-curves[:levels, -1, 1])
     # Each source that has a level narrows its share; the curve's first slope counts those sources.
-    widths = 5 / np.sqrt(1 + curves[:levels, 0, 1] / GRID_STEP) / heat
+    widths = 5 / np.sqrt(1 + curves[:levels, 0, 1] / GRID_STEP) / beta
     for sweep in range(warmup + draws):
         if sweep % 2:
-            log_alpha = _move_levels(logs, curves, base, log_concentration, heat, widths, rng)
+            log_alpha = _move_levels(logs, curves, base, log_concentration, beta, widths, rng)
         else:
             # A level moves freely against a common one, and hardly at all against a rare one.
             partner = commonest[sweep // 2 % max(levels // 2, 1)]
-            _move_pairs(logs, curves, base, partner, heat, widths, rng)
-        given = curves, logs, log_alpha, centre, spread, heat
-        moved = slice_step(_scale_density, given, log_alpha, min(3 * spread, 1.5) / heat, rng)
-        density = _scale_density(moved, given) / heat
+            _move_pairs(logs, curves, base, partner, beta, widths, rng)
+        given = curves, logs, log_alpha, centre, spread, beta
+        moved = slice_step(_scale_density, given, log_alpha, min(3 * spread, 1.5) / beta, rng)
+        density = _scale_density(moved, given) / beta
         for level in range(levels):
             density += base[level] * (logs[level] - log_alpha)
             logs[level] += moved - log_alpha
@@ -102,7 +102,7 @@ def _move_levels(
     curves: Array,
     base: Array,
     log_concentration: tuple[float, float],
-    heat: float,
+    beta: float,
     widths: Array,
     rng: np.random.Generator,
 ) -> float:
@@ -110,7 +110,7 @@ def _move_levels(
     masses, total_base = np.exp(logs), base.sum()
     for one in range(len(logs)):
         masses[one] = 0.0  # subtracting it from the total instead could cancel to zero
-        given = curves, one, base[one], total_base, masses.sum(), log_concentration, heat
+        given = curves, one, base[one], total_base, masses.sum(), log_concentration, beta
         logs[one] = slice_step(_level_density, given, logs[one], widths[one], rng)
         masses[one] = math.exp(logs[one])
     return math.log(masses.sum())
@@ -122,7 +122,7 @@ def _move_pairs(
     curves: Array,
     base: Array,
     partner: int,
-    heat: float,
+    beta: float,
     widths: Array,
     rng: np.random.Generator,
 ) -> None:
@@ -131,7 +131,7 @@ def _move_pairs(
         if one == partner:
             continue
         both = np.logaddexp(logs[one], logs[partner])
-        given = curves, one, partner, base[one], base[partner], both, heat
+        given = curves, one, partner, base[one], base[partner], both, beta
         odds = slice_step(_pair_density, given, logs[one] - logs[partner], widths[one], rng)
         logs[partner] = both - _softplus(odds)
         logs[one] = logs[partner] + odds
@@ -139,47 +139,42 @@ def _move_pairs(
 
 @inline_kernel
 def _level_density(log_mass: float, given: Any) -> float:
-    curves, one, base, total_base, rest, (centre, spread), heat = given
+    curves, one, base, total_base, rest, (centre, spread), beta = given
     log_alpha = math.log(rest + math.exp(log_mass))
     prior = base * log_mass - total_base * log_alpha - 0.5 * ((log_alpha - centre) / spread) ** 2
-    likelihood = _read(curves, one, log_mass) - _read(curves, len(curves) - 1, log_alpha)
-    return heat * (prior + likelihood)
+    likelihood = _spline(curves, one, log_mass) - _spline(curves, len(curves) - 1, log_alpha)
+    return beta * (prior + likelihood)
 
 
 @inline_kernel
 def _pair_density(odds: float, pair: Any) -> float:
-    curves, one, other, base_one, base_other, both, heat = pair
+    curves, one, other, base_one, base_other, both, beta = pair
     second = both - _softplus(odds)
     prior = base_one * (second + odds) + base_other * second
-    return heat * (prior + _read(curves, one, second + odds) + _read(curves, other, second))
+    return beta * (prior + _spline(curves, one, second + odds) + _spline(curves, other, second))
 
 
 @inline_kernel
 def _scale_density(log_alpha: float, given: Any) -> float:
-    curves, logs, current, centre, spread, heat = given
-    total = -0.5 * ((log_alpha - centre) / spread) ** 2 - _read(curves, len(logs), log_alpha)
+    curves, logs, current, centre, spread, beta = given
+    total = -0.5 * ((log_alpha - centre) / spread) ** 2 - _spline(curves, len(logs), log_alpha)
     for level in range(len(logs)):
-        total += _read(curves, level, logs[level] + log_alpha - current)
-    return heat * total
+        total += _spline(curves, level, logs[level] + log_alpha - current)
+    return beta * total
 
 
 @inline_kernel
-def _read(curves: Array, curve: int, at: float) -> float:
+def _spline(curves: Array, curve: int, at: float) -> float:
     """Cubic Hermite interpolation. Beyond the grid the true curves are straight."""
     position = (at - GRID_START) * (1 / GRID_STEP)
     inside = min(max(position, 0.0), curves.shape[1] - 1.000001)
     node = np.uint64(inside)
     t, low, low_slope = inside - node, curves[curve, node, 0], curves[curve, node, 1]
-    rise, high_slope = (
-        curves[curve, node + np.uint64(1), 0] - low,
-        curves[curve, node + np.uint64(1), 1],
-    )
-    bend = 3 * rise - 2 * low_slope - high_slope + t * (low_slope + high_slope - 2 * rise)
-    return (
-        low
-        + t * (low_slope + t * bend)
-        + (position - inside) * (low_slope + t * (high_slope - low_slope))
-    )
+    after = node + np.uint64(1)
+    rise, high_slope = curves[curve, after, 0] - low, curves[curve, after, 1]
+    curvature = 3 * rise - 2 * low_slope - high_slope + t * (low_slope + high_slope - 2 * rise)
+    slope = low_slope + t * (high_slope - low_slope)
+    return low + t * (low_slope + t * curvature) + (position - inside) * slope
 
 
 @kernel
