@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from simulated import people
 
 import headstart as hs
-from headstart.encoding.typist import Typist
+from headstart.core.reading import Reader
 
 FIT = "--task", "person", "--label", "buys", "--method", "learned-prior", "-o", "model"
 X, y = people(4, 15)
@@ -195,7 +195,7 @@ def test_predict_counts_strangers_and_keeps_text_as_text(run, reference):
 def test_any_column_is_typed_or_refused(cells):
     for kinds in ({}, {"x": "number"}, {"x": "date"}):
         try:
-            typed = Typist(kinds).typed(pd.DataFrame({"x": cells}))
+            typed = Reader(column_types=kinds).typed(pd.DataFrame({"x": cells}))
         except hs.InputError:
             continue
         assert len(typed) == len(cells)

@@ -1,4 +1,5 @@
 import datetime as dt
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import headstart as hs
 from headstart.encoding.design import learn_design
+from headstart.encoding.encoder import Encoder
+from headstart.encoding.encoders.number import Number
 from headstart.encoding.frames import as_frame
 from headstart.encoding.schema import learn_schema
 from headstart.encoding.text import spell
+from headstart.encoding.vocabulary import Vocabulary
 
 
 def encoded(values, column_types=None, categories=None, **options):
     frame = as_frame(values if isinstance(values, pl.DataFrame) else pd.DataFrame({"x": values}))
-    schema = learn_schema(frame, None, None, column_types, categories)
+    schema = learn_schema(frame, np.ones(len(frame)), None, None, column_types, categories)
     design = learn_design(schema, schema.encode(frame), **options)
     return schema, design, design.expand(schema.encode(frame))
 
@@ -31,6 +35,10 @@ def encoded(values, column_types=None, categories=None, **options):
         (["a", "NA"], "category"),
         (["0", "1", "2", "3+"], "category"),
         (["007", "12"], "category"),
+        (["1,5", "2,5"], "category"),
+        (["12%", "15%"], "category"),
+        (["25/12/2026", "26/12/2026"], "category"),
+        (["0", "1"], "number"),
         (pd.Categorical([1, 2]), "category"),
         (pd.Categorical(["s", "l"], ["s", "m", "l"], ordered=True), "ordered"),
         (pl.DataFrame({"x": pl.Series(["s", "l"], dtype=pl.Enum(["s", "m", "l"]))}), "ordered"),
@@ -76,16 +84,16 @@ def test_categories_go_by_value_not_by_code():
 def test_a_date_gives_time_weekday_and_hour_in_any_form():
     moments = pd.to_datetime(["2026-12-25 06:00", "2026-12-27 18:00", None])
     schema = encoded(moments)[0]
-    assert [column.title for column in schema.columns] == ["x", "x (weekday)", "x (hour)"]
+    assert [column.title for column in schema.features] == ["x", "x (weekday)", "x (hour)"]
     values = schema.encode(pd.DataFrame({"x": moments}))
-    assert [schema.columns[1].levels[int(day)] for day in values[:2, 1]] == ["Friday", "Sunday"]
+    assert [schema.features[1].levels[int(day)] for day in values[:2, 1]] == ["Friday", "Sunday"]
     as_text = pd.DataFrame({"x": ["2026-12-25T06:00", "2026-12-27 18:00:00", ""]})
     assert_array_equal(schema.encode(as_text), values)
 
 
 def test_overrides():
-    assert encoded([10, 9, 10], {"x": "category"})[0].columns[0].levels == ["10", "9"]
-    assert encoded([10, 9, 10], {"x": "ordered"})[0].columns[0].levels == ["9", "10"]
+    assert encoded([10, 9, 10], {"x": "category"})[0].features[0].levels == ["10", "9"]
+    assert encoded([10, 9, 10], {"x": "ordered"})[0].features[0].levels == ["9", "10"]
     assert encoded([1, 2], {"x": "ignore"})[0].left_out == {"x": "ignored"}
     assert encoded(np.arange(50), {"x": "number"})[0].left_out == {}
     with pytest.raises(hs.InputError, match="lowest first"):
@@ -96,7 +104,7 @@ def test_overrides():
 
 def test_many_levels_give_few_indicators():
     schema, design, _ = encoded(np.repeat(np.arange(3000), 3), {"x": "category"})
-    assert (len(schema.columns[0].levels), len(design)) == (3000, 51)
+    assert (len(schema.features[0].levels), len(design)) == (3000, 51)
 
 
 def test_extreme_numbers_stay_finite():
@@ -115,3 +123,72 @@ def test_canonical_text():
         str(2**60 + 1),
         "2026-01-02",
     ]
+
+
+def test_an_encoder_from_outside_serves_files_and_frames(monkeypatch, tmp_path):
+    monkeypatch.setattr(Encoder, "by_tag", dict(Encoder.by_tag))
+
+    @dataclass(frozen=True)
+    class Hexadecimal(Number):
+        tag = "hexadecimal"
+
+        @classmethod
+        def recognises(cls, column):
+            return all(text.startswith("0x") for text in column.texts.distinct)
+
+        @classmethod
+        def parse(cls, columns):
+            return [column.values.str.lower().array for column in columns]
+
+        @staticmethod
+        def read(values):
+            return np.array([int(text, 16) for text in values], float)
+
+    (path := tmp_path / "table.csv").write_text("code,share,y\n0xA,5%,a\n0xFF,7%,b\n")
+    table = hs.read_table(path)
+    model = hs.TargetOnly(None).fit(table[["code", "share"]], table.y)
+    assert model.columns_.read_as.tolist() == ["hexadecimal", "number"]
+    for each in (table, hs.read_table(path, model=model)):
+        assert (each.code.tolist(), each.share.tolist()) == (["0xa", "0xff"], [0.05, 0.07])
+
+
+def numbers(rng):
+    scale = 10.0 ** rng.choice([-320, -305, -30, -3, 0, 6, 30, 300, 308])
+    values = rng.uniform(-1.7, 1.7, 40).round(rng.choice([1, 4, 17]))
+    return scale * (values + rng.choice([0, 1e9]) if scale < 1e100 else values)
+
+
+def dates(rng):
+    span, step = 10 ** rng.integers(3, 14), rng.choice([1, 1000, 3_600_000, 86_400_000])
+    start = np.datetime64("2026-01-01", "ms") - rng.choice([0, 1, 1000])  # or just before midnight
+    return start + (rng.integers(span, size=40) // step * step).astype("timedelta64[ms]")
+
+
+DRAWS = {
+    "number": numbers,
+    "date": dates,
+    "boolean": lambda rng: pd.array(rng.random(40) < rng.choice([0, 0.1, 0.5, 1])),
+    "category": lambda rng: rng.choice(["a", "A ", "007", "7.0", "é", "None"], 40),
+    "ordered": lambda rng: pd.Categorical(rng.choice(list("sml"), 40), list("sml"), ordered=True),
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", Encoder.by_tag)
+def test_decoded_values_encode_to_the_same_stored_values(kind):
+    """Both for the rows of fit and for later ones, which may lie far from those."""
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        first, later = (
+            pd.DataFrame({"x": DRAWS[kind](rng)}).mask(rng.random((40, 1)) < blanks)
+            for blanks in rng.choice([0, 0.2, 1], 2, p=[0.45, 0.45, 0.1])
+        )
+        schema, vocabulary = (
+            learn_schema(first, np.ones(40), None, None, {"x": kind}, None),
+            Vocabulary(),
+        )
+        for frame in (first, later):
+            schema.code_new_levels(frame, held := schema.encode(frame), vocabulary, grow=True)
+            decoded = schema.decode(held, vocabulary)
+            schema.code_new_levels(decoded, again := schema.encode(decoded), vocabulary, grow=False)
+            assert_array_equal(again, held)

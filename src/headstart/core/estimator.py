@@ -325,6 +325,11 @@ class FewShotEstimator(BaseEstimator, ABC):
         return names
 
 
+def schema_of(model: FewShotEstimator) -> Schema:
+    """How a fitted model encodes its columns, for the package's own use."""
+    return model._state.schema
+
+
 def _in_order(tasks: Texts, rows: Rows, schema: Schema, outcome: Outcome) -> Batch:
     """Tasks in the order of their ids, so that nothing depends on the order of the input."""
     order = np.argsort(tasks.distinct, kind="stable")

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
+from headstart.compute import map_threads
 from headstart.core.classifier import FewShotClassifier
+from headstart.core.estimator import schema_of
+from headstart.encoding.encoder import Column, Encoder, Spelling
 from headstart.encoding.frames import find_column
-from headstart.encoding.numbers import MISSING
-from headstart.encoding.schema import column_kinds
+from headstart.encoding.schema import column_kinds, infer_kind
 from headstart.encoding.text import as_texts, spell
-from headstart.encoding.typist import Typist
-from headstart.encoding.values import matches
+from headstart.encoding.values import MISSING, matches
 from headstart.encoding.wide import label_columns
 from headstart.errors import DataWarning, InputError, counted, require_choice
 from headstart.files.sources import Location, read_cells
@@ -41,7 +43,7 @@ class Reader:
     date_format: str | None = None
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
-        task, kinds, _ = self._expected()
+        task, _, kinds, _ = self._expected()
         return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding)
 
     def without_total(self, cells: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +54,7 @@ class Reader:
         return cells.iloc[:-1]
 
     def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
-        task, kinds, levels = self._expected()
+        task, key, kinds, levels = self._expected()
         names = cells.columns.tolist()
         if self.model is None:
             for name in kinds:
@@ -63,36 +65,33 @@ class Reader:
         if labels:
             cells = _labelled_rows(cells, labels, task)
         classes = [] if self.model is None else spell(self.model.classes_).tolist()
-        typist = Typist(
-            kinds | dict.fromkeys(labels, "category"),
-            levels | dict.fromkeys(labels, classes),
-            self.keep_case,
-            _MARKS.get(self.decimal or ""),
-            self.date_format,
-        )
-        table = typist.typed(cells)
+        kinds |= dict.fromkeys(labels, "category")
+        levels |= dict.fromkeys(labels, classes)
+        decimal, weights, columns = _MARKS.get(self.decimal or ""), np.ones(len(cells)), []
+        for name, values in cells.items():
+            if values.dtype.kind == "U" or infer_dtype(values) == "string":
+                spelling = Spelling(decimal, self.date_format, self.keep_case or name == key)
+                columns.append(Column(values, weights, levels.get(name), name in kinds, spelling))
+        arrays = {name: values.array for name, values in cells.items()} | _parsed(columns, kinds)
+        table = pd.DataFrame(arrays, cells.index, copy=False)
         return table.assign(**{name: _whole_numbers(table[name]) for name in labels})
 
-    def _expected(self) -> tuple[str | None, dict[str, str], dict[str, Any]]:
-        """The task column, and the kinds and known spellings of the columns."""
+    def _expected(self) -> tuple[str | None, str | None, dict[str, str], dict[str, Any]]:
+        """The task and key columns, and the kinds and known spellings of the columns."""
         if self.decimal is not None:
             require_choice("decimal", self.decimal, _MARKS)
         for name, kind in self.column_types.items():
             require_choice(f"The type of column {name!r}", kind, column_kinds())
-        task, key, kinds, levels = (
-            self.task,
-            self.key,
-            dict(self.column_types),
-            dict(self.categories),
-        )
+        task, key = self.task, self.key
+        kinds, levels = dict(self.column_types), dict(self.categories)
         if self.model is not None:
-            schema = self.model._state.schema
+            schema = schema_of(self.model)
             task, key = schema.task, schema.key
             kinds |= {encoder.name: encoder.tag for encoder in schema.encoders}
             levels = {feature.name: feature.levels for feature in reversed(schema.features)}
             levels[task or ""] = self.model.tasks_.tolist()
-        roles = {name: kind for name, kind in ((task, "category"), (key, "id")) if name is not None}
-        return task, roles | kinds, levels
+        roles = {name: "category" for name in (task, key) if name is not None}
+        return task, key, roles | kinds, levels
 
 
 def read_table(
@@ -133,16 +132,24 @@ def read_table(
     return reader.typed(reader.cells(source))
 
 
+def _parsed(columns: list[Column], kinds: Mapping[str, str]) -> dict[str, Any]:
+    """Each kind's encoder parses its own columns."""
+    found = map_threads(lambda c: kinds.get(c.name) or infer_kind(c), columns, -1, "Reading")
+    parsed: dict[str, Any] = {}
+    for tag, encoder in Encoder.by_tag.items():
+        if own := [column for column, kind in zip(columns, found, strict=True) if kind == tag]:
+            parsed.update(zip((column.name for column in own), encoder.parse(own), strict=True))
+    return parsed
+
+
 def _labelled_rows(cells: pd.DataFrame, labels: list[str], task: str | None) -> pd.DataFrame:
     """Units and totals have no label, so they must go before they can spoil a column's type."""
     kept = np.zeros(len(cells), bool)
     for name in labels:
         texts = as_texts(cells[name])
-        absent = np.array([text.strip().lower() in MISSING for text in texts.distinct], bool)
-        # Among words, "none" or "-" may well be a class.
-        absent &= matches(texts.distinct[~absent], _WHOLE).all() | matches(
-            texts.distinct, "(?i)^#?n/a$"
-        )
+        absent = matches(texts.distinct, MISSING)
+        if not matches(texts.distinct[~absent], _WHOLE).all():  # "none" or "-" may well be a class
+            absent = matches(texts.distinct, "(?i)^#?n/a$")
         present = ~texts.per_row(absent, True)
         kept |= present
         if absent.any():

@@ -1,10 +1,10 @@
 """What an encoder is: the code for one kind of column, from recognising it to giving it back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
 
@@ -12,15 +12,30 @@ from headstart.compute import Array
 from headstart.encoding.text import Texts, as_texts
 from headstart.records import Tagged, stored
 
+_Result = TypeVar("_Result")
+
+
+class Spelling(NamedTuple):
+    """What is known of how a file writes a column. Its encoder works out the rest."""
+
+    decimal: str | None = None
+    date_format: str | None = None
+    keep_case: bool = False
+
 
 @dataclass(frozen=True)
 class Column:
-    """A column at `fit`, with what the user said of it. A `forced` one is never left out."""
+    """A column, with what the user or a model says of it. A `forced` one is never left out.
+
+    Only a file's text has a `spelling`. A frame's values are taken as given.
+    """
 
     values: pd.Series
     weights: Array
     declared: Sequence[object] | None = None
     forced: bool = False
+    spelling: Spelling | None = None
+    _results: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
@@ -29,6 +44,17 @@ class Column:
     @cached_property
     def texts(self) -> Texts:
         return as_texts(self.values)
+
+    @property
+    def typed(self) -> bool:
+        """Whether the dtype alone says what the values are."""
+        return self.values.dtype.kind in "biufcmM" or self.values.dtype.name == "category"
+
+    def once(self, work: Callable[[Self], _Result]) -> _Result:
+        """`work(self)`, kept so that parsing need not repeat what recognising did."""
+        if work not in self._results:
+            self._results[work] = work(self)
+        return self._results[work]
 
 
 @dataclass(frozen=True)
@@ -65,6 +91,11 @@ class Encoder(Tagged, ABC):
     @abstractmethod
     def recognises(cls, column: Column) -> bool:
         """Whether the column is of this kind, when the user gave it no type."""
+
+    @classmethod
+    def parse(cls, columns: list[Column]) -> list[Any]:
+        """A file's text columns of this kind, as a frame holds them. One may settle another."""
+        return [column.values.array for column in columns]
 
     @classmethod
     @abstractmethod

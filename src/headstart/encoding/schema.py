@@ -170,6 +170,7 @@ def learn_schema(
 
 
 def infer_kind(column: Column) -> str:
+    """The one place that decides a column's type, for frames and for files."""
     return next(tag for tag, kind in reversed(Encoder.by_tag.items()) if kind.recognises(column))
 
 

@@ -7,27 +7,38 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.encoder import Column
+from headstart.encoding.encoders.category import Category
 from headstart.encoding.encoders.number import Number
-from headstart.encoding.values import FEW_VALUES, parse_booleans, read_booleans
+from headstart.encoding.encoders.numerals import plain_numbers
+from headstart.encoding.text import as_texts
+from headstart.encoding.values import FEW_VALUES, checked
+
+_TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
 
 @dataclass(frozen=True)
 class Boolean(Number):
     tag = "boolean"
+    parse = Category.parse  # a file's words stay words
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
-        if isinstance(column.values.dtype, pd.CategoricalDtype) or Number.recognises(column):
-            return False
-        if column.values.dtype.kind in "bM":
+        if column.typed or column.once(plain_numbers) is not None:
             return column.values.dtype.kind == "b"
-        distinct = column.texts.distinct
-        return len(distinct) <= FEW_VALUES and not np.isnan(parse_booleans(distinct)).any()
+        few = len(texts := column.texts.distinct) <= FEW_VALUES
+        return few and not np.isnan(_truths(texts)).any() and not Number.recognises(column)
 
     @staticmethod
     def read(values: pd.Series) -> Array:
-        return read_booleans(values)
+        if values.dtype.kind == "b":
+            return values.to_numpy(float, na_value=np.nan)
+        texts = as_texts(values)
+        return checked(values, texts, _truths(texts.distinct), "which is neither true nor false.")
 
     def decode(self, encoded: list[Array]) -> Array | pd.arrays.BooleanArray:
         truth, blank = self.scaling.undo(encoded[0]) > 0.5, np.isnan(encoded[0])
         return pd.arrays.BooleanArray(truth, blank) if blank.any() else truth
+
+
+def _truths(texts: Array) -> Array:
+    return pd.Series(texts, dtype=object).str.strip().str.lower().map(_TRUTH).to_numpy(float)

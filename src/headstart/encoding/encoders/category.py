@@ -1,18 +1,23 @@
 """Categories, with or without an order, stored as positions in a list of levels."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from headstart.compute import Array
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.text import Texts, as_texts, spell
 from headstart.encoding.values import FEW_VALUES, matches, parse_numbers
-from headstart.errors import InputError
+from headstart.errors import DataWarning, InputError, counted
+from headstart.files.header import fold, tidy
 from headstart.records import Sizes, require, stored
+
+_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class Category(Encoder):
     @classmethod
     def recognises(cls, column: Column) -> bool:
         return True
+
+    @classmethod
+    def parse(cls, columns: list[Column]) -> list[Any]:
+        return [_respelled(column) for column in columns]
 
     @classmethod
     def learn(cls, column: Column) -> Self | str:
@@ -85,6 +94,32 @@ class Ordered(Category):
         if _all_numbers(list(used)) and levels == sorted(levels, key=float):
             levels = sorted(sorted(used), key=float)
         return replace(self, levels=levels)
+
+
+def _respelled(column: Column) -> Any:
+    """Merge spellings that differ in case or spacing. A known one wins, or else the commonest."""
+    texts, known = column.texts.distinct, set(column.declared or ())
+    if not (strange := [at for at, text in enumerate(texts) if text not in known]):
+        return column.values.array
+    key = tidy if column.spelling and column.spelling.keep_case else fold
+    keys = pd.Series(list(known), [key(str(level)) for level in known], dtype=object)
+    # Where the model tells two spellings apart by case, a third can only be matched by tidying.
+    clashing = set(keys.index[keys.index.duplicated()])
+    standard = keys.drop(list(clashing)).to_dict()
+    spelled, counts = texts.copy(), (-column.texts.counts()).tolist()
+    for _, text, at in sorted((counts[at], texts[at], at) for at in strange):
+        folded, neat = key(text), tidy(text)
+        spelled[at] = neat if folded in clashing else standard.setdefault(folded, neat)
+    if not len(changed := np.flatnonzero(spelled != texts)):
+        return column.values.array
+    shown = ", ".join(f"{texts[at]!r} as {spelled[at]!r}" for at in changed[:_SHOWN])
+    if len(changed) > _SHOWN:
+        shown += f" and merged {counted(len(changed) - _SHOWN, 'more spelling')}"
+    by_case = any(tidy(texts[at]) != spelled[at] for at in changed)
+    advice = " Use --keep-case to keep letter cases apart." if by_case else ""
+    warnings.warn(f"In column {column.name!r}, read {shown}.{advice}", DataWarning, stacklevel=2)
+    codes = pa.array(column.texts.codes, mask=column.texts.codes < 0)
+    return pd.arrays.ArrowExtensionArray(pa.array(spelled, pa.string()).take(codes))
 
 
 def _all_numbers(texts: list[str]) -> bool:

@@ -2,19 +2,21 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from headstart.compute import Array
+from headstart.compute import Array, map_threads
 from headstart.encoding.encoder import Column, Encoder, Feature
-from headstart.encoding.values import FEW_VALUES, mostly_numbers, parse_numbers, read_numbers
+from headstart.encoding.encoders.numerals import SAMPLE_ROWS, Numerals, plain_numbers
+from headstart.encoding.values import FEW_VALUES, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
 
 _ID_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames|(.*[ _.-])?id)$")
 _LARGEST = 1e15  # its square still fits a float32
+_FINITE = np.finfo(float).max
 _DIGITS = 16
 
 
@@ -22,7 +24,7 @@ _DIGITS = 16
 class Scaling(Record):
     """The origin is the median, so that one wild value costs the others no precision."""
 
-    origin: float = stored("origin", least=-np.finfo(float).max, below=np.inf, default=0.0)
+    origin: float = stored("origin", least=-_FINITE, below=np.inf, default=0.0)
     scale: float = stored("scale", least=5e-324, below=np.inf, default=1.0)
 
     @classmethod
@@ -39,20 +41,21 @@ class Scaling(Record):
         spread = np.sqrt(np.average(centred**2, weights=weights)) * largest
         return cls(float(median), float(spread) or 1.0)
 
+    @np.errstate(over="ignore")
     def apply(self, numbers: Array) -> Array:
-        with np.errstate(over="ignore"):
-            return ((numbers - self.origin) / self.scale).clip(-_LARGEST, _LARGEST)
+        return ((numbers - self.origin) / self.scale).clip(-_LARGEST, _LARGEST)
 
+    @np.errstate(all="ignore")  # a rounding that overflows fails the comparison
     def undo(self, scaled: Array, steps: Array | None = None) -> Array:
         """The roundest numbers that give these values. `steps` are the roundings to try."""
-        exact = scaled.astype(float) * self.scale + self.origin
+        exact = (scaled.astype(float) * self.scale + self.origin).clip(-_FINITE, _FINITE)
         if steps is None:
             steps = 10.0 ** (np.floor(np.log10(self.scale)) + 2 - np.arange(_DIGITS))
         left = np.flatnonzero(~np.isnan(exact))
         for step in steps:
             count = np.rint(exact[left] / step)
             rounded = count * step if step >= 1 else count / np.rint(1 / step)
-            same = self.apply(rounded).astype(np.float32) == scaled[left]
+            same = (self.apply(rounded).astype(np.float32) == scaled[left]) & np.isfinite(rounded)
             exact[left[same]], left = rounded[same], left[~same]
         return exact
 
@@ -65,14 +68,36 @@ class Number(Encoder):
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
-        values = column.values
-        if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "bM":
-            return False
-        if values.dtype.kind in "iufcm" or not len(distinct := column.texts.distinct):
+        if column.typed:
+            return column.values.dtype.kind in "iufcm"
+        if column.once(plain_numbers) is not None or not len(texts := column.texts.distinct):
             return True
-        typed = values.dtype == object and infer_dtype(values) != "string"
-        numeric = ~np.isnan(parse_numbers(distinct))
-        return mostly_numbers(distinct, column.texts.counts(), numeric, typed)
+        counts = column.texts.counts()
+        if not column.spelling:
+            numeric = ~np.isnan(parse_numbers(texts))
+        elif matches(texts, r"^\PL*\pN|^(EUR|USD|GBP|US\$)").any():  # spares words the slow path
+            numerals = column.once(Numerals)
+            numeric, counts = numerals.readable, counts * ~numerals.missing
+        else:
+            return False
+        if not numeric.any() or matches(texts, r"^0\d+$").any():
+            return False
+        # A few stray words do not make a column categorical: reading it will point them out.
+        objects = column.values.dtype == object and infer_dtype(column.values) != "string"
+        surely, strays = objects or numeric.sum() > FEW_VALUES, counts[~numeric].sum()
+        lone = strays == 1 and (surely or counts.sum() > 2 * FEW_VALUES)
+        return bool(lone or strays <= counts.sum() * (0.1 if surely else 0.005))
+
+    @classmethod
+    def parse(cls, columns: list[Column]) -> list[Any]:
+        plain = map_threads(lambda column: column.once(plain_numbers), columns, -1, "Reading")
+        pairs, marks = list(zip(columns, plain, strict=True)), set()
+        for column, numbers in pairs:
+            if numbers is None:
+                marks |= column.once(Numerals).marks
+            elif (numbers[:SAMPLE_ROWS] % 1 > 0).any():
+                marks.add(".")
+        return [each.once(Numerals).numbers(marks) if got is None else got for each, got in pairs]
 
     @classmethod
     def learn(cls, column: Column) -> Self | str:
@@ -92,7 +117,7 @@ class Number(Encoder):
     def encode(self, values: pd.Series) -> list[Array]:
         return [self.scaling.apply(self.read(values))]
 
-    def decode(self, encoded: list[Array]) -> Array | pd.arrays.BooleanArray:
+    def decode(self, encoded: list[Array]) -> Any:
         return self.scaling.undo(encoded[0])
 
 
