@@ -51,6 +51,16 @@ def test_adapts_at_once_lose_no_labels(model):
     assert {"ann", "bob"} <= set(hs.load(model).tasks_)
 
 
+def test_refresh_and_forget_read_the_model_under_the_lock(model):
+    with hs.locked(model):
+        waiting = [start("refresh", model), start("forget", model, "p0")]
+        with pytest.raises(subprocess.TimeoutExpired):
+            waiting[0].wait(4)
+        hs.load(model).adapt(*people(1, prefix="late")).save(model)
+    assert [finish(process)[0] for process in waiting] == [0, 0]
+    assert hs.load(model).tasks_.tolist() == ["late0", "p1", "p2", "p3"]
+
+
 def test_a_kill_in_mid_write_leaves_the_old_file_and_frees_the_lock(model):
     before = model.read_bytes()
     killed = start(*adapting(model, "ann"), launch=("-c", KILLED_IN_MID_WRITE))

@@ -17,13 +17,13 @@ from sklearn.metrics import log_loss
 
 import headstart as hs
 from headstart import cluster
-from headstart.cluster.census import Plan, take_census
+from headstart.cluster.counting import Plan, count_tasks
 from headstart.cluster.sampling import draw_sample
 
 LOGISTIC = hs.LearnedPriorLogistic("person", random_state=0)
 TRANSFER = hs.TransferClassifier("person", effort="medium", random_state=0)
 both_methods = pytest.mark.parametrize("model", [LOGISTIC, TRANSFER], ids=["logistic", "transfer"])
-CHANCES = ["p_no", "p_yes"]
+PROBABILITIES = ["p_no", "p_yes"]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def newcomers(tasks=40):
 
 def assert_same(answers, model, X, y, query):
     expected = copy.deepcopy(model).adapt(X, y).predict_proba(query)
-    np.testing.assert_allclose(answers.sort_index()[CHANCES], expected, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(answers.sort_index()[PROBABILITIES], expected, atol=1e-6, rtol=0)
 
 
 @both_methods
@@ -58,7 +58,7 @@ def test_fit_and_predict_equal_one_machine(client, model):
     fitted = cluster.fit(clone(model), scattered(*people()))
     answers = cluster.predict(fitted, scattered(X, y, 7), scattered(query, partitions=3)).compute()
     assert not len(fitted.tasks_)
-    assert list(answers) == [*query, "prediction", *CHANCES]
+    assert list(answers) == [*query, "prediction", *PROBABILITIES]
     assert_same(answers, clone(model).fit(*people()), X, y, query)
 
 
@@ -91,7 +91,7 @@ def test_a_sampled_fit_is_within_one_percent(client, model):
 def test_the_sample_holds_whole_tasks_and_thins_large_ones(client):
     def sample(table, partitions):
         parts, plan = scattered(*table, partitions).to_delayed(), Plan("person", None, "y", 600, 0)
-        return draw_sample(parts, take_census(parts, plan), plan).person.value_counts().sort_index()
+        return draw_sample(parts, count_tasks(parts, plan), plan).person.value_counts().sort_index()
 
     sizes = sample(people(300, 10), 11)
     assert sizes.tolist() == [10] * 60
@@ -105,6 +105,30 @@ def test_classes_come_from_the_whole_frame(client):
     model = cluster.fit(clone(LOGISTIC), scattered(X, y), max_rows=100)
     assert model.classes_.tolist() == ["no", "rare", "yes"]
     assert model.classes is None
+
+
+def test_weights_count_as_on_one_machine(client, run):
+    def weighted(X):
+        return X.assign(n=X.index % 4 / 2)
+
+    (sources, labels), (X, y, query, _) = people(), newcomers(6)
+    labels[0] = y[0] = "weightless"
+    scattered(weighted(sources), labels).to_parquet("sources", write_index=False)
+    scattered(weighted(X).rename(columns={"n": "m"}), y).to_parquet("labels", write_index=False)
+    scattered(query.assign(row=query.index)).to_parquet("query")
+    there = "--scheduler", client.scheduler.address
+    roles = "--task", "person", "--label", "y", "--method", "learned-prior"
+    run("fit", "sources", *roles, "--weight", "n", "-o", "model", *there)
+    run("predict", "model", "query", "--labelled", "labels", "--weight", "m", "-o", "out", *there)
+    fitted = hs.load("model")
+    by_default = cluster.predict(fitted, scattered(weighted(X), y), scattered(query)).compute()
+    model = clone(LOGISTIC).fit(sources, labels, weighted(sources).n).adapt(X, y, weighted(X).n)
+    for answers in (pd.read_parquet("out").set_index("row"), by_default):
+        assert_same(answers, model, X[:0], y[:0], query)
+    with pytest.warns(hs.DataWarning, match="no column 'n', so each counts once"):
+        cluster.predict(fitted, scattered(X, y), scattered(query))
+    with pytest.raises(hs.InputError, match="cannot be the weight"):
+        cluster.fit(fitted, scattered(X, y), weight="y")
 
 
 def test_bad_columns_fail_before_any_work():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from headstart.cli.arguments import build_parser
-from headstart.errors import InputError
+from headstart.errors import InputError, NewLevelWarning
 from headstart.progress import show_progress
 
 __all__ = ["main"]
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
         with warnings.catch_warnings(), show_progress():
-            warnings.showwarning = lambda message, *_, **__: _say(f"note: {message}")
+            warnings.showwarning = _show_warning
             # Commands load late, so that --help never waits for the numerical libraries.
             getattr(import_module(f"headstart.cli.{args.module}"), args.command)(args)
         sys.stdout.flush()
@@ -34,6 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
         return 2
     return 0
+
+
+def _show_warning(
+    message: Warning | str, category: type[Warning], *_: object, **__: object
+) -> None:
+    _say(f"note: {message}" + (" See headstart refresh." if category is NewLevelWarning else ""))
 
 
 def _say(message: str) -> None:

@@ -26,6 +26,8 @@ def build_parser() -> ArgumentParser:
     _evaluate(command("evaluate", "evaluating", "Find out whether transfer helps on your table."))
     _fit(command("fit", "training", "Learn a prior from a table of source tasks."))
     _adapt(command("adapt", "training", "Add labelled rows to new or known tasks."))
+    _refresh(command("refresh", "training", "Learn the prior again from the rows a model holds."))
+    _forget(command("forget", "training", "Remove tasks' labelled rows from a model."))
     _predict(command("predict", "querying", "Predict each row by its own task."))
     _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
     _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
@@ -80,6 +82,7 @@ def _fit(parser: ArgumentParser) -> None:
         help="trade the transfer method's accuracy for speed; default: full",
     )
     parser.add_argument("--key", metavar="COL", help="a row id: a repeated one replaces its row")
+    _weight(parser, "how many times each row counts; this column is no feature")
     _seed(parser)
     _jobs(parser)
     _output(parser, "MODEL", "the model file to write", required=True)
@@ -93,7 +96,20 @@ def _adapt(parser: ArgumentParser) -> None:
     _data(parser, "labelled rows to add")
     parser.add_argument("--label", metavar="COL", help="default: the label column of the fit")
     _labels(parser, "--label")
-    _output(parser, "MODEL2", "write here instead of updating MODEL")
+    _weight(parser, "default: the weight column of the fit, if DATA has it")
+    _model_output(parser)
+
+
+def _refresh(parser: ArgumentParser) -> None:
+    _model(parser)
+    _jobs(parser)
+    _model_output(parser)
+
+
+def _forget(parser: ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("tasks", metavar="TASK", nargs="+", help="the ids of the tasks")
+    _model_output(parser)
 
 
 def _predict(parser: ArgumentParser) -> None:
@@ -111,6 +127,7 @@ def _predict(parser: ArgumentParser) -> None:
     cluster = _cluster(parser)
     cluster.add_argument("--labelled", metavar="DIR", type=Path, help="Parquet rows to adapt on")
     cluster.add_argument("--label", metavar="COL", help="their label column; default: as at fit")
+    _weight(cluster, "their weight column; default: as at fit")
 
 
 def _explain(parser: ArgumentParser) -> None:
@@ -163,7 +180,7 @@ def _roles(parser: ArgumentParser) -> None:
     parser.add_argument("--task", metavar="COL", help="the column of task ids")
     parser.add_argument("--label", metavar="COL", help="the column to predict")
     _labels(parser, "--task and --label")
-    parser.set_defaults(key=None)
+    parser.set_defaults(key=None, weight=None)
     types = parser.add_argument_group("overriding how columns are read")
     for option, name, summary in (
         ("--ignore", "COL", "leave these columns out"),
@@ -191,6 +208,14 @@ def _cluster(parser: ArgumentParser) -> _ArgumentGroup:
     )
     group.add_argument("--scheduler", metavar="ADDRESS", help="such as tcp://host:8786, or local")
     return group
+
+
+def _weight(parser: ArgumentParser | _ArgumentGroup, summary: str) -> None:
+    parser.add_argument("--weight", metavar="COL", help=summary)
+
+
+def _model_output(parser: ArgumentParser) -> None:
+    _output(parser, "MODEL2", "write here instead of updating MODEL")
 
 
 def _for_task(parser: ArgumentParser) -> None:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import headstart as hs
+from headstart.cli.inputs import label_column, load_to_predict
 from headstart.cli.parquet_folders import protect_folder, read_folder, with_labels, write_folder
 from headstart.cli.printing import note
 from headstart.cli.scheduler import connected, require_dask
@@ -20,25 +21,26 @@ def fit_prior(args: Namespace, model: FewShotClassifier) -> None:
     frame = with_labels(read_folder(args.data), args.label)
     limit: dict[str, Any] = {} if args.max_rows is None else {"max_rows": args.max_rows}
     with connected(args.scheduler, args.jobs):
-        hs.cluster.fit(model, frame, args.label, **limit)
+        hs.cluster.fit(model, frame, args.label, weight=args.weight, **limit)
 
 
 def predict(args: Namespace) -> None:
     _check_options(args)
     protect_folder(args.output, [*args.data, *filter(None, [args.labelled])])
-    model = hs.load(args.model)
-    # Dask already runs a partition on each of a worker's threads.
-    model.set_params(n_jobs=1, on_unknown_task=args.on_unknown_task or model.on_unknown_task)
-    label, labelled = args.label or model.label_name_, None
+    model = load_to_predict(args, jobs=1)  # Dask already runs a partition on each thread
+    label, labelled = "", None
     if args.labelled is not None:
-        if label is None:
-            raise InputError("The model does not know its label column's name. Give --label.")
+        label = label_column(args, model)
         labelled = with_labels(read_folder([args.labelled]), label)
+    elif args.weight is not None:
+        raise InputError("--weight needs --labelled.")
     elif not len(model.tasks_):
         note("note: The model holds no labels, so every row gets the prior. See --labelled.")
     query = read_folder(args.data)
     with connected(args.scheduler, args.jobs):
-        answers = hs.cluster.predict(model, labelled, query, label, prefix=args.prefix)
+        answers = hs.cluster.predict(
+            model, labelled, query, label, weight=args.weight, prefix=args.prefix
+        )
         write_folder(answers, args.output)
     note(f"Wrote {args.output}.")
 

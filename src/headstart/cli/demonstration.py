@@ -40,14 +40,15 @@ def _one_newcomer(model: "hs.TransferClassifier", X: pd.DataFrame, y: pd.Series)
     later, truth = own[32:], answers[32:].to_numpy()
     rows, done = [], 0
     for labels in (0, 2, 8, 32):
-        chances = model.adapt(own[done:labels], answers[done:labels]).predict_proba(later)[:, 1]
-        right = np.where(truth == "yes", chances, 1 - chances)
-        shown = [f"{chance:.0%}" for chance in chances[:_SHOWN_REQUESTS]]
+        model.adapt(own[done:labels], answers[done:labels])
+        p_yes = model.predict_proba(later)[:, 1]
+        right = np.where(truth == "yes", p_yes, 1 - p_yes)
+        shown = [f"{p:.0%}" for p in p_yes[:_SHOWN_REQUESTS]]
         rows.append([labels, -np.log(right).mean(), f"{(right > 0.5).mean():.0%}", *shown])
         done = labels
     requests = [f"#{n + 1} ({answer})" for n, answer in enumerate(truth[:_SHOWN_REQUESTS])]
     print_text(
         f"\nOne new person, {name}, as their labels arrive: scores on {len(later)} other requests, "
-        "and the chance that they accept a few of those (with their answer).\n"
+        "and the probability that they accept a few of those (with their answer).\n"
     )
     print_table(pd.DataFrame(rows, columns=["labels", "log loss", "right", *requests]))

@@ -2,8 +2,6 @@
 
 from argparse import Namespace
 
-import pandas as pd
-
 import headstart as hs
 from headstart.cli.inputs import overrides, protect, read_tasks
 from headstart.cli.printing import note, print_table, print_text
@@ -45,9 +43,7 @@ def print_result(result: "hs.Evaluation") -> None:
     bound = summary["saved_at_least"].map({True: "+", False: ""})
     table["saved"] = summary["labels_saved"].round().astype(int).astype(str) + bound
     for outcome in ("helped", "hurt"):
-        table[outcome] = summary[outcome].map(
-            lambda share: "" if pd.isna(share) else f"{share:.0%}"
-        )
+        table[outcome] = summary[outcome].map("{:.0%}".format, na_action="ignore").fillna("")
     print_text(f"{result.verdict}\n")
     print_table(table.reset_index())
     print_text(

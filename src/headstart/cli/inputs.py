@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+import headstart as hs
 from headstart.cli.printing import note
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.reading import Reader
@@ -33,12 +34,15 @@ def overrides(args: Namespace) -> dict[str, Any]:
             categories[name] = [level.strip() for level in levels.split(",")]
     if roles := {args.task, args.label}.intersection(kinds):
         raise InputError(f"{roles.pop()!r} is the task or the label, so it takes no other type.")
+    if args.weight is not None and args.weight in (args.task, args.label, args.key, *kinds):
+        raise InputError(f"--weight names {args.weight!r}, so no other option can name it.")
     return {"column_types": kinds or None, "categories": categories or None}
 
 
 def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     """The features, the labels and the task column's name, from a long table or a wide one."""
     expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
+    expected["weight"] = args.weight
     if args.labels:
         if args.task is not None or args.label is not None:
             raise InputError("--labels replaces --task and --label. Give one or the other.")
@@ -51,14 +55,14 @@ def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
 
 
 def read_labelled(args: Namespace, label: str, **expected: Any) -> tuple[pd.DataFrame, pd.Series]:
-    table = _read(args, [label], expected)
+    table = _read(args, [label], **expected)
     label = find_column(table.columns.tolist(), label, "label")
     return table.drop(columns=label), table[label]
 
 
 def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame, pd.Series]:
     """Each label column as a task. Blank labels are skipped, with a note."""
-    table = _read(args, args.labels, expected)
+    table = _read(args, args.labels, **expected)
     names = label_columns(table.columns.tolist(), args.labels)
     if task in table.columns and task not in names:
         raise InputError(
@@ -89,6 +93,18 @@ def read_query(
     return cells, read.typed(cells.assign(**{name: args.for_task}))
 
 
+def load_to_predict(args: Namespace, jobs: int) -> FewShotClassifier:
+    model = hs.load(args.model)
+    policy = args.on_unknown_task or model.on_unknown_task
+    return model.set_params(n_jobs=jobs, on_unknown_task=policy)
+
+
+def label_column(args: Namespace, model: FewShotClassifier) -> str:
+    if (label := args.label or model.label_name_) is None:
+        raise InputError("The model does not know its label column's name. Give it with --label.")
+    return label
+
+
 def task_column(task: str | int | None, option: str) -> str:
     """A model's `task` setting, for an option that has to write that column."""
     if not isinstance(task, str):
@@ -102,16 +118,30 @@ def protect(output: Path | None, inputs: Sequence[Path] = ()) -> None:
         return
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
-    if (
-        output.exists()
-        and inputs
-        and any(p.exists() and output.samefile(p) for p in expand(inputs))
-    ):
+    paths = expand(inputs) if inputs and output.exists() else []
+    if any(path.exists() and output.samefile(path) for path in paths):
         raise InputError(f"The output {output} is also an input. Choose another name.")
     if not output.parent.is_dir():
         raise InputError(f"The folder {output.parent} does not exist. Create it first.")
 
 
-def _read(args: Namespace, labels: list[str], expected: dict[str, Any]) -> pd.DataFrame:
+def _read(
+    args: Namespace, labels: list[str], weight: str | None = None, **expected: Any
+) -> pd.DataFrame:
+    if weight is not None:
+        expected["column_types"] = expected.get("column_types", {}) | {weight: "number"}
     read = reader(args, labels=labels, **expected)
-    return read.typed(read.cells(args.data))
+    cells = read.cells(args.data)
+    names = cells.columns.tolist()
+    if weight is not None and weight in label_columns(names, labels):
+        raise InputError(f"{weight!r} is a label column, so it cannot be the --weight too.")
+    if weight is not None and args.weight is not None:
+        find_column(names, weight, "weight")
+    try:
+        return read.typed(cells)
+    except InputError as error:
+        # The reader's advice, to blank the cell or read it as a category, is for features.
+        cell, misfit, _ = str(error).partition("which is not a number.")
+        if misfit and cell.startswith(f"Column {weight!r} "):
+            raise InputError(f"{cell}but a weight must be a number.") from None
+        raise

@@ -17,11 +17,7 @@ _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt")
 
 def check_format(output: Path | None) -> None:
     """Refuse a name, such as out.xlsx, that promises a format which we do not write."""
-    if (
-        output is not None
-        and not _is_parquet(output)
-        and _text_suffix(output) not in _TEXT_SUFFIXES
-    ):
+    if output and not _is_parquet(output) and _text_suffix(output) not in _TEXT_SUFFIXES:
         raise InputError(
             f"Cannot write {output} in the format that its name implies. "
             "End the name in .csv, which spreadsheets open, or in .tsv or .parquet."

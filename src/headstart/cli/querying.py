@@ -6,7 +6,7 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli import clustered
-from headstart.cli.inputs import protect, read_query
+from headstart.cli.inputs import load_to_predict, protect, read_query
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
 from headstart.core.advice import Adviser
@@ -16,16 +16,14 @@ from headstart.errors import InputError, counted, listing
 
 def predict(args: Namespace) -> None:
     if args.scheduler is not None:
-        clustered.predict(args)
-        return
-    if args.labelled is not None or args.label is not None:
-        raise InputError("--labelled and --label need --scheduler. On one machine, use adapt.")
+        return clustered.predict(args)
+    if (args.labelled, args.label, args.weight) != (None, None, None):
+        raise InputError(
+            "--labelled, --label and --weight need --scheduler. On one machine, use adapt."
+        )
     protect(args.output, [*args.data, args.model])
     check_format(args.output)
-    model = hs.load(args.model)
-    model.set_params(
-        n_jobs=args.jobs, on_unknown_task=args.on_unknown_task or model.on_unknown_task
-    )
+    model = load_to_predict(args, args.jobs)
     table, rows = read_query(args, model)
     names = [f"{args.prefix}prediction", *(f"{args.prefix}p_{label}" for label in model.classes_)]
     if clashes := [name for name in names if name in table.columns]:
@@ -33,11 +31,10 @@ def predict(args: Namespace) -> None:
             f"The table already has a column named {listing(clashes)}. "
             "Rename the new columns with --prefix, for example --prefix new_."
         )
-    chances = model.predict_proba(rows)
+    probabilities = model.predict_proba(rows)
     _note_unseen(model, rows)
-    answers = [model.classes_[chances.argmax(axis=1)], *chances.T]
-    shown = table.assign(**dict(zip(names, answers, strict=True)))
-    write_table(shown, args.output)
+    answers = [model.classes_[probabilities.argmax(axis=1)], *probabilities.T]
+    write_table(table.assign(**dict(zip(names, answers, strict=True))), args.output)
 
 
 def explain(args: Namespace) -> None:
@@ -51,8 +48,8 @@ def explain(args: Namespace) -> None:
     if isinstance(model, Adviser) and len(closest := model.related(args.task)):
         note(f"Most related sources: {listing(closest['source'][:3])}.")
     if isinstance(model, hs.TransferClassifier):
-        chance = model.novelty(args.task)["novelty"].item()
-        note(f"Chance that this task is unlike all the sources: {chance:.1%}.")
+        novelty = model.novelty(args.task)["novelty"].item()
+        note(f"Probability that this task is unlike all the sources: {novelty:.1%}.")
 
 
 def suggest(args: Namespace) -> None:
@@ -73,4 +70,7 @@ def _note_unseen(model: FewShotClassifier, rows: pd.DataFrame) -> None:
         if roles.get(name, "task") == "task":
             note(f"note: {counted(count, 'row')} had an unknown task, and got the prior.")
         else:
-            note(f"note: {counted(count, 'row')} had an unknown category in column {name!r}.")
+            note(
+                f"note: {counted(count, 'row')} had an unknown category in column {name!r}. The "
+                "prior has not learned it, so it can count only for a task whose labels have it."
+            )

@@ -1,21 +1,17 @@
-"""The commands that write a model: `fit` and `adapt`."""
+"""The commands that write a model: `fit`, `adapt`, `refresh` and `forget`."""
 
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 
 import headstart as hs
-from headstart.cli import clustered
-from headstart.cli.inputs import (
-    overrides,
-    protect,
-    read_labelled,
-    read_tasks,
-    read_wide,
-    task_column,
-)
+from headstart.cli import clustered, inputs
 from headstart.cli.printing import note, print_table
 from headstart.core.classifier import FewShotClassifier
+from headstart.encoding.text import spell
 from headstart.errors import InputError, counted, listing
 from headstart.methods.registry import estimator_class
 from headstart.storage.locking import locked
@@ -25,39 +21,75 @@ _SHOWN_CLASSES = 12
 
 
 def fit(args: Namespace) -> None:
-    protect(args.output, args.data)
+    inputs.protect(args.output, args.data)
     if args.scheduler is not None:
-        _fit_on_cluster(args)
-        return
-    if args.max_rows is not None:
+        clustered.fit_prior(args, model := _unfitted(args, args.task))
+        done = f"the prior of {args.method}. Give predict the tasks' labels with --labelled"
+        classes = listing(model.classes_, _SHOWN_CLASSES)
+    elif args.max_rows is not None:
         raise InputError("--max-rows needs --scheduler.")
-    X, y, task = read_tasks(args)
-    model = _unfitted(args, task).fit(X, y)
+    else:
+        X, y, task = inputs.read_tasks(args)
+        weights = None if args.weight is None else X.pop(args.weight)
+        model, y = _unfitted(args, task).fit(X, y, weights), _counting(y, weights)
+        done = f"{args.method} on {counted(len(y), 'row')} of {counted(len(model.tasks_), 'task')}"
+        shown = [f"{str(label)!r} ({count:,})" for label, count in y.value_counts().items()]
+        classes = ", ".join(shown[:_SHOWN_CLASSES] + ["..."] * (len(shown) > _SHOWN_CLASSES))
     with locked(args.output):
         model.save(args.output)
-    note(
-        f"Fitted {args.method} on {counted(len(X), 'row')} of {counted(len(model.tasks_), 'task')}."
-    )
-    _summarise(model, y)
+    note(f"Fitted {done}.\n{len(model.classes_)} classes: {classes}\n")
+    _show_columns(model)
     note(f"Wrote {args.output}.")
 
 
 def adapt(args: Namespace) -> None:
-    output = args.output or args.model
-    protect(output, args.data)
+    with _updating(args, args.data) as model:
+        before, weight = len(model.tasks_), args.weight or model.weight_name_
+        if weight != model.weight_name_ and weight in _used_columns(model):
+            raise InputError(f"The model already uses {weight!r}, so it cannot be the --weight.")
+        X, y = _new_labels(args, model, weight)
+        if (weights := X.get(weight)) is None and weight is not None:
+            note(
+                f"note: The table has no column {weight!r}, so each row counts once. See --weight."
+            )
+        model.adapt(X, y, weights)
+    added, new = len(_counting(y, weights)), len(model.tasks_) - before
+    note(f"Added {counted(added, 'label')} and {counted(new, 'new task')}. Wrote {args.output}.")
+
+
+def refresh(args: Namespace) -> None:
+    with _updating(args) as model:
+        own_jobs = model.n_jobs
+        model.set_params(n_jobs=args.jobs).refresh().set_params(n_jobs=own_jobs)
+    rows, tasks = counted(len(model.labels()), "row"), counted(len(model.tasks_), "task")
+    note(f"Learned the prior again from {rows} of {tasks}. Wrote {args.output}.")
+
+
+def forget(args: Namespace) -> None:
+    named = pd.Index(spell(args.tasks)).unique()
+    with _updating(args) as model:
+        held = named.isin(model.tasks_)
+        model.forget(named[held])
+    for task in named[~held]:
+        note(f"note: The model holds no labels for task {task!r}.")
+    note(f"Forgot {counted(held.sum(), 'task')}. Wrote {args.output}.")
+    note("A forgotten task's share in the prior stays until you run headstart refresh.")
+
+
+@contextmanager
+def _updating(args: Namespace, data: Sequence[Path] = ()) -> Iterator[FewShotClassifier]:
+    """Load the model under the lock, and save it to `args.output` unless the block fails."""
+    args.output = args.output or args.model
+    inputs.protect(args.output, data)
     args.model.stat()  # a missing model should fail before a lock is made for it
-    with locked(output):
-        model = hs.load(args.model)
-        X, y = _new_labels(args, model)
-        before = len(model.tasks_)
-        model.adapt(X, y).save(output)
-    new = counted(len(model.tasks_) - before, "new task")
-    note(f"Added {counted(len(X), 'label')} and {new}. Wrote {output}.")
+    with locked(args.output):
+        yield (model := hs.load(args.model))
+        model.save(args.output)
 
 
 def _unfitted(args: Namespace, task: str) -> FewShotClassifier:
     model = estimator_class(args.method)(
-        task=task, key=args.key, random_state=args.seed, n_jobs=args.jobs, **overrides(args)
+        task=task, key=args.key, random_state=args.seed, n_jobs=args.jobs, **inputs.overrides(args)
     )
     if args.effort:
         if "effort" not in model.get_params():
@@ -66,41 +98,32 @@ def _unfitted(args: Namespace, task: str) -> FewShotClassifier:
     return model
 
 
-def _fit_on_cluster(args: Namespace) -> None:
-    model = _unfitted(args, args.task)
-    clustered.fit_prior(args, model)
-    with locked(args.output):
-        model.save(args.output)
-    note(f"Fitted the prior of {args.method}. Give predict the tasks' labels with --labelled.")
-    note(f"{len(model.classes_)} classes: {listing(model.classes_, _SHOWN_CLASSES)}\n")
-    _show_columns(model)
-    note(f"Wrote {args.output}.")
+def _new_labels(
+    args: Namespace, model: FewShotClassifier, weight: str | None
+) -> tuple[pd.DataFrame, pd.Series]:
+    if not args.labels:
+        return inputs.read_labelled(
+            args, inputs.label_column(args, model), model=model, weight=weight
+        )
+    if args.label is not None:
+        raise InputError("--labels replaces --label. Give one or the other.")
+    task = inputs.task_column(model.task, "--labels")
+    return inputs.read_wide(args, task, model=model, weight=weight)
 
 
-def _new_labels(args: Namespace, model: FewShotClassifier) -> tuple[pd.DataFrame, pd.Series]:
-    if args.labels:
-        if args.label is not None:
-            raise InputError("--labels replaces --label. Give one or the other.")
-        return read_wide(args, task_column(model.task, "--labels"), model=model)
-    if (label := args.label or model.label_name_) is None:
-        raise InputError("The model does not know its label column's name. Give it with --label.")
-    return read_labelled(args, label, model=model)
+def _used_columns(model: FewShotClassifier) -> list[str]:
+    return model.columns_.query("read_as != 'left out'")["column"].tolist()
 
 
-def _summarise(model: FewShotClassifier, y: pd.Series) -> None:
-    counts = y.value_counts()
-    shown = [f"{str(label)!r} ({count:,})" for label, count in counts[:_SHOWN_CLASSES].items()]
-    more = ", ..." if len(counts) > _SHOWN_CLASSES else ""
-    note(f"{len(counts)} classes: {', '.join(shown)}{more}\n")
-    _show_columns(model)
+def _counting(y: pd.Series, weights: pd.Series | None) -> pd.Series:
+    """A weight of 0 is no row."""
+    return y if weights is None else y[weights.to_numpy(float) > 0]
 
 
 def _show_columns(model: FewShotClassifier) -> None:
     columns = model.columns_.rename(columns={"read_as": "read as"})
     print_table(columns[:_SHOWN_COLUMNS], stderr=True)
     if len(rest := columns["read as"][_SHOWN_COLUMNS:]):
-        note(
-            "and "
-            + ", ".join(f"{count:,} more: {kind}" for kind, count in rest.value_counts().items())
-        )
+        more = (f"{count:,} more: {kind}" for kind, count in rest.value_counts().items())
+        note(f"and {', '.join(more)}")
     note("\nTo change how a column is read, see --ignore, --categorical and --ordered.")

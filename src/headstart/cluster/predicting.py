@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import warnings
 
 import dask
 import dask.dataframe as dd
@@ -12,7 +13,8 @@ from headstart.cluster.shuffling import by_task, in_order
 from headstart.core.classifier import FewShotClassifier
 from headstart.encoding.classes import Classes
 from headstart.encoding.frames import find_column
-from headstart.errors import InputError, listing
+from headstart.encoding.labels import as_weights
+from headstart.errors import DataWarning, InputError, listing
 
 
 def predict(
@@ -21,6 +23,7 @@ def predict(
     query: dd.DataFrame,
     label: str = "y",
     *,
+    weight: str | None = None,
     prefix: str = "",
 ) -> dd.DataFrame:
     """A lazy frame of the query's columns, `prediction`, and `p_<class>` for each class.
@@ -37,6 +40,8 @@ def predict(
         Rows to predict.
     label
         The column of `labelled` that holds the labels.
+    weight
+        Its column of sample weights. The default is the model's `weight_name_`, if it is there.
     prefix
         Put before the name of each new column.
     """
@@ -57,6 +62,13 @@ def predict(
     if labelled is None:
         return query.map_partitions(_predict, shipped, names, meta=meta)
     needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
+    if weight is None and model.weight_name_ in column_names(labelled, "labelled"):
+        weight = model.weight_name_
+    if weight is not None:
+        needed[weight] = "weight"
+    elif model.weight_name_:
+        message = f"The labelled rows have no column {model.weight_name_!r}, so each counts once."
+        warnings.warn(message, DataWarning, stacklevel=2)
     _require_columns(labelled, "labelled", needed)
     partitions = max(labelled.npartitions, query.npartitions)
     pairs = zip(
@@ -64,7 +76,8 @@ def predict(
         by_task(labelled[list(needed)], task, partitions).to_delayed(),
         strict=True,
     )
-    answers = [dask.delayed(_adapt_and_predict)(*pair, shipped, label, names) for pair in pairs]
+    answer = dask.delayed(_adapt_and_predict)
+    answers = [answer(*pair, shipped, label, weight, names) for pair in pairs]
     return dd.from_delayed(answers, meta=meta, verify_meta=False)
 
 
@@ -82,13 +95,16 @@ def _adapt_and_predict(
     labelled: pd.DataFrame,
     model: FewShotClassifier,
     label: str,
+    weight: str | None,
     names: list[str],
 ) -> pd.DataFrame:
     if len(labelled):
         rows = in_order(labelled)
+        weights = None if weight is None else rows[weight]
+        model, classes = copy.deepcopy(model), Classes(label, model.classes_)
         # Some methods would take on a new class, but the output's columns are already fixed.
-        Classes(label, model.classes_).encode(rows[label])
-        model = copy.deepcopy(model).adapt(rows, rows[label])
+        classes.encode(rows[label][as_weights(weights, rows, whole=False) > 0])
+        model.adapt(rows, rows[label], weights)
     return _predict(in_order(query), model, names)
 
 

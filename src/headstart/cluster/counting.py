@@ -37,7 +37,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Census:
+class Counts:
     """The leading tasks' ascending `hashes` and their `sizes`, and the whole frame's `labels`."""
 
     hashes: Array
@@ -45,7 +45,7 @@ class Census:
     labels: pd.Series
 
 
-def take_census(partitions: Sequence[Delayed], plan: Plan) -> Census:
+def count_tasks(partitions: Sequence[Delayed], plan: Plan) -> Counts:
     counts = [dask.delayed(_count)(partition, plan) for partition in partitions]
     while len(counts) > 1:
         starts = range(0, len(counts), _MERGED_AT_ONCE)
@@ -53,22 +53,22 @@ def take_census(partitions: Sequence[Delayed], plan: Plan) -> Census:
     return counts[0].compute()
 
 
-def _count(rows: pd.DataFrame, plan: Plan) -> Census:
+def _count(rows: pd.DataFrame, plan: Plan) -> Counts:
     hashes, sizes = np.unique(id_hashes(rows[plan.task], seed=plan.seed), return_counts=True)
     return _leading(hashes, sizes, rows[plan.label], plan)
 
 
-def _merge(counts: Sequence[Census], plan: Plan) -> Census:
+def _merge(counts: Sequence[Counts], plan: Plan) -> Counts:
     hashes, owners = np.unique(np.concatenate([c.hashes for c in counts]), return_inverse=True)
     sizes = np.zeros(len(hashes), np.int64)
     np.add.at(sizes, owners, np.concatenate([c.sizes for c in counts]))
     return _leading(hashes, sizes, pd.concat([c.labels for c in counts]), plan)
 
 
-def _leading(hashes: Array, sizes: Array, labels: pd.Series, plan: Plan) -> Census:
+def _leading(hashes: Array, sizes: Array, labels: pd.Series, plan: Plan) -> Counts:
     capped = np.minimum(sizes, plan.rows_per_task)
     # The task that crosses the budget stays, so that later merges still see it crossed.
     kept = np.cumsum(capped) - capped <= plan.max_rows
     if len(labels):
         check_classes(len(as_ids(labels, "label").distinct), plan.label)
-    return Census(hashes[kept], sizes[kept], labels.drop_duplicates().astype(object))
+    return Counts(hashes[kept], sizes[kept], labels.drop_duplicates().astype(object))
