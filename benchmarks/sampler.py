@@ -43,7 +43,7 @@ if __name__ == "__main__":
     print(f"headstart: {effective:.0f} effective draws in {seconds:.2f} s")
 
     cells = ours._state.prior.cells
-    parts = np.hsplit(cells.counts(ours._state.store.everything()), cells.edges[1:-1])
+    parts = np.hsplit(cells.counts(ours._store.scan()), cells.edges[1:-1])
     widths = sorted({part.shape[1] for part in parts})
     blocks = {n: np.stack([part for part in parts if part.shape[1] == n], axis=1) for n in widths}
     sampler = NUTS(lambda: model(blocks, ours.concentration, ours.concentration_spread))

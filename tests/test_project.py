@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from interface import examples
 
+from headstart.encoding.schema import Encoder
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = examples(ROOT)
@@ -40,9 +42,10 @@ LAYERS = [
 
 
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_examples_in_the_docs_run(page, run):
+def test_examples_in_the_docs_run(page, run, monkeypatch):
     """A page's blocks share one namespace and one folder."""
-    namespace = {}
+    monkeypatch.setattr(Encoder, "by_tag", Encoder.by_tag.copy())  # a page may define an encoder
+    namespace = {"__name__": "__main__"}
     for language, code in EXAMPLES[page]:
         if language == "python":
             exec(code, namespace)

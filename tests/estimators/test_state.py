@@ -83,7 +83,7 @@ def test_saved_and_loaded_in_a_new_process(fitted, tmp_path):
 def test_nothing_of_forgotten_tasks_is_saved(estimator, tmp_path):
     X, y = people(4, prefix="secret")
     estimator.fit(X, y).adapt(X[:3].assign(person="secret-new"), y[:3])
-    row = estimator._state.store.everything().values[5].tobytes()
+    row = estimator._store.scan().values[5].tobytes()
     estimator.save(tmp_path / "model")
     assert row in (tmp_path / "model").read_bytes()
     estimator.forget(estimator.tasks_).save(tmp_path / "model")

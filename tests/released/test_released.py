@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from discovery import estimators, title
 from interface import HERE, command_line, python_interface
 from numpy.testing import assert_allclose
 from recipes import replay
@@ -31,6 +32,10 @@ def test_saved_models_predict_as_recorded(path, tmp_path):
     assert_allclose(replay(hs.load(path)), recorded, atol=1e-7)
     hs.load(path).save(tmp_path / "again")
     assert_allclose(replay(hs.load(tmp_path / "again")), recorded, atol=1e-7)
+
+
+def test_every_estimator_has_a_saved_model():
+    assert {title(hs.load(path)) for path in MODELS} >= set(map(title, estimators("person")))
 
 
 @pytest.mark.parametrize("classes", [2, 3])

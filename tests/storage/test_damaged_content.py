@@ -7,12 +7,13 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from make_saved import SAVED
-from simulated import people
+from recipes import HERE, shoppers
 
 import headstart as hs
+from headstart.storage import archive
 from headstart.storage.archive import read_archive, write_archive
 
+MODELS = sorted(HERE.glob("format1/*.headstart"))
 ODD_VALUES = [None, True, -1, 0, 1, 7, 10**12, 10**30, 0.5, np.nan, np.inf, "", "category", [], {}]
 
 
@@ -56,10 +57,11 @@ def damage(content, rng):
     return key
 
 
-def survive(content, path, trials=100):
-    X, _ = people(2, 3)
-    X.loc[X.index[0], "person"] = "stranger"
-    for seed in range(trials):
+def survive(content, path, trials):
+    X = shoppers(2, 3, 2, 0, "p")[0].assign(person=["stranger", "p0", "p1"] * 2)
+    write_archive(path, content, "test")
+    assert np.isfinite(hs.load(path).predict_proba(X)).all()
+    for seed in trials:
         changed = copy.deepcopy(content)
         key = damage(changed, np.random.default_rng(seed))
         write_archive(path, changed, "test")
@@ -71,38 +73,31 @@ def survive(content, path, trials=100):
             raise
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("saved", sorted(SAVED.glob("*.headstart")), ids=lambda path: path.stem)
-def test_saved_files(saved, tmp_path):
-    survive(read_archive(saved), tmp_path / "model")
+def seeds(saved, count):
+    """Each model has seeds of its own, and the transfer model's many parts get more."""
+    first = 1000 * MODELS.index(saved)
+    return range(first, first + count * (2 if saved.stem.startswith("transfer") else 1))
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_the_optional_stages_of_the_transfer_model(tmp_path):
-    content = read_archive(SAVED / "v1-TransferClassifier.headstart")
-    prior, width = content["prior"], 7
+@pytest.mark.parametrize("saved", MODELS, ids=lambda path: path.stem)
+def test_the_current_format(saved, tmp_path):
+    model, (X, y) = hs.load(saved), shoppers(2, 8, 2, 3, "p")
+    if "unguarded" in saved.stem or "learned-prior" in saved.stem:
+        model.refresh()  # which adds the terms for new levels
+    X = X.assign(item="new", size="huge")
+    model.adapt(X, y, sample_weight=1 + X.member).save(tmp_path / "model")
+    survive(read_archive(tmp_path / "model"), tmp_path / "model", seeds(saved, 30))
 
-    def forest():
-        splits = {"columns": np.ones((2, 3), np.int32), "thresholds": np.zeros((2, 3))}
-        return {**splits, "leaves": np.ones((2, 4)), "outputs": 1}
 
-    smooth = {"scales": np.ones(width), "centres": np.zeros((1, width))}
-    prior["shared"] |= {
-        "weights": np.full((1, width + 2), 0.1),
-        "levels": [{"slot": 0, "effects": np.ones((3, 1))}],
-        "expansion": {"pairs": np.array([[1], [4]]), **smooth},
-        "forest": forest(),
-    }
-    near = {"terms": np.arange(width), "scale": 1.0, "level_slots": np.array([0])}
-    prior["correction"] = {
-        "neighbourhood": near,
-        "weights": np.full(19, 0.01),
-        "forest": forest(),
-        "most_labels": 32,
-    }
-    write_archive(path := tmp_path / "model", content, "test")
-    assert np.isfinite(hs.load(path).predict_proba(people(2, 3)[0])).all()
-    survive(content, path, 250)
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("saved", MODELS, ids=lambda path: path.stem)
+def test_format_1(saved, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "migrate", lambda content, _: content)
+        content = read_archive(saved)
+    monkeypatch.setattr(archive, "FORMAT_VERSION", 1)
+    survive(content, tmp_path / "model", seeds(saved, 15))
 
 
 def test_an_array_cannot_be_used_twice(tmp_path):

@@ -1,25 +1,29 @@
 import errno
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
-from discovery import title
-from make_saved import SAVED, replay
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people
 
 import headstart as hs
 from headstart.storage.archive import FORMAT_VERSION, read_archive, write_archive
 
-
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.headstart")), ids=lambda path: path.stem)
-def test_files_of_every_release_open_whole(path):
-    assert_allclose(replay(hs.load(path)), np.loadtxt(path.with_suffix(".txt")), atol=1e-5)
+SAVED = sorted((Path(__file__).parent / "saved").glob("*.headstart"))
 
 
-def test_every_estimator_has_a_saved_file(estimator):
-    assert (SAVED / f"v{FORMAT_VERSION}-{title(estimator)}.headstart").exists()
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_format_1_files_without_a_key_predict_as_recorded(path):
+    """For a source, a task adapted before saving, one adapted now, and a stranger."""
+    X, y = people(1, 4, seed=2)
+    model, tasks = (
+        hs.load(path).adapt(X.assign(person="late"), y),
+        ["p0", "early0", "late", "other"],
+    )
+    predicted = np.concatenate([model.predict_proba(X.assign(person=task)) for task in tasks])
+    assert_allclose(predicted, np.loadtxt(path.with_suffix(".txt")), atol=1e-5)
 
 
 @pytest.fixture

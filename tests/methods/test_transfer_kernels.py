@@ -2,15 +2,17 @@
 
 import lightgbm
 import numpy as np
-from headstart.methods.transfer.votes import BANDWIDTHS, neighbour_votes
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
+from headstart.inference import ep
 from headstart.inference.draws import most_informative
+from headstart.inference.likelihoods import Bernoulli
 from headstart.methods.transfer import empirical_bayes
-from headstart.methods.transfer.empirical_bayes import Hyperprior, Tasks
+from headstart.methods.transfer.empirical_bayes import Hyperprior
 from headstart.methods.transfer.forest import from_lightgbm
+from headstart.methods.transfer.neighbourhood import BANDWIDTHS, neighbour_votes
 
 
 def test_a_forest_predicts_as_lightgbm_does():
@@ -49,8 +51,9 @@ def test_suggestions_skip_settled_rows_and_repeats():
 def drawn_tasks(weights, rows, rng):
     features = rng.normal(size=(len(weights) * rows, 1, 2))
     chances = expit((features[:, 0] * np.repeat(weights, rows, axis=0)).sum(axis=1))
-    labels = (rng.random(len(chances)) < chances).astype(np.int32)
-    tasks = Tasks(features, labels, np.arange(len(weights) + 1) * rows)
+    labels = (rng.random(len(chances)) < chances).astype(float)
+    starts, once = np.arange(len(weights) + 1) * rows, np.ones(len(labels))
+    tasks = ep.Observations(features, labels[:, None].copy(), once, starts, *Bernoulli().compiled)
     assumed = Hyperprior(np.zeros((1, 2)), np.full(2, 10.0), np.ones(2), np.arange(2))
     independent = empirical_bayes.learn_independent(tasks, assumed)
     return tasks, empirical_bayes.learn_correlated(tasks, independent, assumed, 5)

@@ -1,13 +1,12 @@
 import copy
 
 import numpy as np
-import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headstart.encoding.batch import Rows
-from headstart.encoding.text import as_texts
-from headstart.storage.memory import TaskStore, sorted_batch
+from headstart.encoding.batch import Rows, canonical
+from headstart.encoding.vocabulary import Vocabulary
+from headstart.storage.memory import MemoryStore
 
 NAMES = list("abcdef")
 rows = st.lists(
@@ -17,14 +16,23 @@ rows = st.lists(
 )
 
 
-def arrays(triples):
+def batch_of(triples, keyed):
     names, keys, values = zip(*triples, strict=True)
     blank = Rows.unlabelled(np.array(values, np.float32)[:, None])
-    return as_texts(pd.Series(names)), blank._replace(keys=np.array(keys, np.uint64))
+    tasks = np.unique(np.array(names, object), return_inverse=True)
+    return canonical(*tasks, blank._replace(keys=np.array(keys, np.uint64)), keyed, True)
+
+
+def add(store, new, keyed):
+    def merged(held):
+        both = held.joined(new)
+        return canonical(both.names, both.owners, both.rows, keyed, True)
+
+    store.update(new.names, merged)
 
 
 def contents(store):
-    batch = store.everything()
+    batch = store.scan()
     return sorted(zip(batch.names[batch.owners], batch.rows.keys, batch.values[:, 0], strict=True))
 
 
@@ -33,14 +41,14 @@ def test_the_store_behaves_like_a_list(first, changes, keyed):
     def kept(triples):
         return list({row[:2]: row for row in triples}.values()) if keyed else triples
 
-    store, plain = TaskStore(sorted_batch(*arrays(first), keyed)), kept(first)
+    store, plain = MemoryStore(batch_of(first, keyed), Vocabulary()), kept(first)
     for change in changes:
         snapshot, before = copy.deepcopy(store), sorted(plain)
         if isinstance(change, str):
-            store.remove(np.array([change], object))
+            store.delete(np.array([change], object))
             plain = [row for row in plain if row[0] != change]
         else:
-            store.add(*arrays(change), keyed)
+            add(store, batch_of(change, keyed), keyed)
             plain = kept(plain + change)
         assert contents(store) == sorted(plain)
         assert contents(snapshot) == before
