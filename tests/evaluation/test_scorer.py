@@ -29,3 +29,11 @@ def test_the_model_is_left_alone_and_its_own_tasks_refused(fitted):
         hs.FewShotScorer("person")(fitted, *people(3))
     with pytest.raises(hs.InputError, match="more than 24 rows"):
         hs.FewShotScorer("person", 24)(fitted, X, y)
+
+
+@pytest.mark.filterwarnings("error::headstart.NewLevelWarning")
+def test_scoring_does_not_announce_the_new_levels_of_its_throwaway_copies():
+    model, (X, y) = hs.LearnedPriorLogistic("person").fit(*people()), people(3, prefix="new")
+    assert hs.FewShotScorer("person")(model, X.assign(colour="pink"), y) < 0
+    with pytest.raises(hs.NewLevelWarning):
+        model.adapt(X.assign(colour="pink"), y)

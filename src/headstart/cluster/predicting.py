@@ -11,6 +11,7 @@ import pandas as pd
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.shuffling import by_task, in_order
 from headstart.core.classifier import FewShotClassifier
+from headstart.core.notes import rehearsal
 from headstart.encoding.classes import Classes
 from headstart.encoding.frames import find_column
 from headstart.encoding.labels import as_weights
@@ -104,7 +105,8 @@ def _adapt_and_predict(
         model, classes = copy.deepcopy(model), Classes(label, model.classes_)
         # Some methods would take on a new class, but the output's columns are already fixed.
         classes.encode(rows[label][as_weights(weights, rows, whole=False) > 0])
-        model.adapt(rows, rows[label], weights)
+        with rehearsal():
+            model.adapt(rows, rows[label], weights)
     return _predict(in_order(query), model, names)
 
 

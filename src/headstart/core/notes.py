@@ -1,6 +1,9 @@
 """What an estimator tells the user about a table, as warnings or errors."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import pandas as pd
 
@@ -17,6 +20,18 @@ from headstart.errors import (
     counted,
     listing,
 )
+
+_REHEARSING = ContextVar("rehearsing", default=False)
+
+
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """For adapting a copy that is thrown away, whose new levels are no news to the user."""
+    token = _REHEARSING.set(True)
+    try:
+        yield
+    finally:
+        _REHEARSING.reset(token)
 
 
 def require_content(frame: pd.DataFrame) -> None:
@@ -38,7 +53,7 @@ def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
 
 
 def on_new_levels(added: dict[str, list[str]]) -> None:
-    if added:
+    if added and not _REHEARSING.get():
         shown = "; ".join(f"{listing(levels, 5)} in {name!r}" for name, levels in added.items())
         message = f"New categories: {shown}. Other tasks learn of them when you refresh the model."
         warnings.warn(message, NewLevelWarning, stacklevel=3)

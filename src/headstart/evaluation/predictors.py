@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from headstart.compute import Array
 from headstart.core.classifier import FewShotClassifier
+from headstart.core.notes import rehearsal
 from headstart.errors import InputError
 from headstart.evaluation.splits import Episodes
 from headstart.evaluation.table import Table
@@ -68,7 +69,8 @@ def adapted(model: Any, X: Any, y: Any) -> Any:
     while isinstance(step, Pipeline) and len(y):
         X, step = step[:-1].transform(X) if len(step) > 1 else X, step[-1]
     if len(y):
-        step.adapt(X, y)
+        with rehearsal():
+            step.adapt(X, y)
     return model
 
 
