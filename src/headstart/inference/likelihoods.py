@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ _NO_PARAMETERS = np.zeros((0, 0))
 
 
 class Likelihood(Tagged, ABC):
+    newton_share: ClassVar[float] = 1.0
+    """How much of its own Newton step each score may take, when all move at once."""
+
     @property
     @abstractmethod
     def scores(self) -> int:
@@ -51,6 +55,10 @@ class Likelihood(Tagged, ABC):
         """What the kernel needs to know of each label, as a row of a matrix."""
         return labels[:, None].copy()
 
+    def usual_scores(self, labels: Array, weights: Array) -> Array:
+        """The scores that fit these labels when nothing else is known."""
+        return np.zeros(self.scores)
+
     def observe(self, features: Array, rows: Batch) -> ep.Observations:
         targets = self.targets(rows.labels)
         return ep.Observations(features, targets, rows.weights, rows.starts, *self.compiled)
@@ -73,6 +81,10 @@ class _Categorical(Likelihood):
     def shifted(self, prediction: Array, shift: Array) -> Array:
         logs = np.log(prediction.clip(1e-9))
         return probabilities((np.diff(logs) if self.scores == 1 else logs) + shift)
+
+    def usual_scores(self, labels: Array, weights: Array) -> Array:
+        logs = np.log(np.bincount(labels.astype(int), weights, max(self.scores, 2)) + 0.5)
+        return np.diff(logs) if self.scores == 1 else logs - logs.mean()
 
     @abstractmethod
     def _averaged(self, mean: Array, variance: Array) -> Array: ...
@@ -106,6 +118,7 @@ class Softmax(_Categorical):
     """A score for each class. With `directions`, a task's classes vary together."""
 
     tag = "softmax"
+    newton_share = 0.7
 
     classes: int = stored("classes", least=3)
     directions: Array | None = stored("loadings", "classes", None, default=None)

@@ -80,7 +80,8 @@ def _transfer(old: Tree, classes: int) -> Tree:
     if old["correction"] is not None:
         stages.append({"tag": "correction", **old["correction"]})
     if guarded:
-        stages.append({"tag": "guard", "share": float(mixture["weights"][-1])})
+        share, intercept = float(mixture["weights"][-1]), np.zeros(mixture["means"].shape[1])
+        stages.append({"tag": "guard", "share": share, "intercept": intercept})
     loadings = mixture["loadings"] if mixture["loadings"].size else None
     softmax = {"tag": "softmax", "classes": classes, "loadings": loadings}
     likelihood = {"tag": "bernoulli"} if classes == 2 else softmax

@@ -1,7 +1,7 @@
 """`TransferClassifier`: its settings, and what it can report beyond the other estimators."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,6 @@ from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
 from headstart.encoding.design import encoded_widths
-from headstart.encoding.schema import Schema
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import for_classes
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
@@ -65,13 +64,12 @@ class TransferClassifier(BayesianClassifier):
         stages = cast(TransferPrior, self._state.prior).stages
         return list(dict.fromkeys(title for stage in stages for title in stage.titles))
 
-    def _check_size(self, schema: Schema, outcome: Any) -> None:
-        super()._check_size(schema, outcome)
-        check_size(encoded_widths(schema).total(), len(outcome))
-
     def _learn(self, sources: Sources) -> TransferPrior:
         require_choice("effort", self.effort, EFFORTS)
         require_positive("guard", self.guard, or_zero=True)
         if self.guard >= 1:
             raise InputError(f"guard is a probability below 1, not {self.guard!r}.")
-        return learn_prior(sources, for_classes(sources.classes), self.effort, float(self.guard))
+        likelihood = for_classes(sources.classes)
+        width = encoded_widths(sources.schema).total()
+        check_size(len(sources.batch.labels), width, likelihood.scores)
+        return learn_prior(sources, likelihood, self.effort, float(self.guard))

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from headstart.core.contracts import Sources
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.marginal import MarginalLoss
-from headstart.methods.transfer.mixed_model import fit_mixed_model
+from headstart.methods.transfer.mixed_model import fit_mixed_model, held_out_loss
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import (
     correction,
+    guard,
     interactions,
     levels,
     linear,
@@ -18,7 +19,6 @@ from headstart.methods.transfer.stages import (
     smooth,
     trees,
 )
-from headstart.methods.transfer.stages.guard import Guard
 from headstart.methods.transfer.training import Training, clear_gain
 from headstart.progress import tracked
 
@@ -35,11 +35,7 @@ def _learn_curves(training: Training) -> None:
         interactions.propose(sample, loss.derivatives(0.0, slice(None))[0]),
     ]
     richer = fit_mixed_model(sample, proposals)
-    before, after = (
-        MarginalLoss(sample, sample.held_out(fit.scores), fit.own_variances).review()
-        for fit in (plain, richer)
-    )
-    if clear_gain(before - after):
+    if clear_gain(held_out_loss(sample, plain) - held_out_loss(sample, richer)):
         training.start_from(richer)
 
 
@@ -58,10 +54,11 @@ _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
 
 
 def learn_prior(
-    sources: Sources, likelihood: Likelihood, effort: str, guard: float
+    sources: Sources, likelihood: Likelihood, effort: str, guard_share: float
 ) -> TransferPrior:
     training = Training(sources, draw_sample(sources, likelihood), likelihood)
     for step in tracked([step for step, at in _STEPS if effort in at], "Learning from the sources"):
         step(training)
-    stages = training.stages + [Guard(guard)] * (guard > 0)
-    return TransferPrior(training.likelihood, training.sample.design, stages)
+    if guard_share:
+        guard.learn(training, guard_share)
+    return TransferPrior(training.likelihood, training.sample.design, training.stages)

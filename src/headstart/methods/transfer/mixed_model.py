@@ -4,15 +4,16 @@ Given expectation propagation's sites this is a Gaussian mixed model. So one set
 fold gives the ridge penalties, the fit, and every fit with a fold left out.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from headstart.compute import Array, kernel
 from headstart.encoding.batch import chunks
+from headstart.methods.transfer.damping import Damping
 from headstart.methods.transfer.empirical_bayes import shrunk_variances
-from headstart.methods.transfer.marginal import Marginal
+from headstart.methods.transfer.marginal import Marginal, MarginalLoss
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Stage
 from headstart.methods.transfer.stages.levels import LevelFit
@@ -26,7 +27,7 @@ class Terms(NamedTuple):
     """Terms that a stage proposes, the prior on their weights, and the stage that weights make.
 
     A variance is learned for each `block` of terms. It is pulled to that of its `family`, which is
-    pulled to the default `variance`.
+    pulled to the default `variance`. `in_terms` turns variances into those of the design's terms.
     """
 
     matrix: Array
@@ -34,10 +35,11 @@ class Terms(NamedTuple):
     block: Array
     family: Array
     stage: Callable[[Array], Stage]
+    in_terms: Callable[[Array], Array] = np.asarray
 
 
 def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
-    """The first proposal is the design itself."""
+    """The first proposal stands for the design itself."""
     proposals = [terms for terms in proposals if len(terms.variance)]
     values, assumed, basis = sample.batch.values, sample.hyperprior(), _joined(proposals)
     marginal = Marginal(sample, sample.batch, sample.matrix)
@@ -47,6 +49,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     ]
     weights, penalty = np.zeros((sample.scores, basis.matrix.shape[1])), basis.variance
     variances = assumed.variance + assumed.mean
+    damping = Damping(sample.likelihood.newton_share)
     for _ in range(_ROUNDS):
         shared = sum((level.current.at(values) for level in levels), basis.matrix @ weights.T)
         fit = marginal.update(shared, variances, sweeps=2)
@@ -54,22 +57,36 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         precision, pull = _statistics(sample, basis.matrix, marginal, fit.covariance, residuals)
         pull += (precision @ weights[..., None])[..., 0]
         solved, penalty = _ridge(precision.sum(axis=0), pull.sum(axis=0), penalty, basis)
-        weights += _step_size(basis.matrix @ (solved - weights).T) * (solved - weights)
         evidence = [
             level.statistics(marginal, residuals, variances[:, 0], sample.folds) for level in levels
         ]
-        for level, statistics in zip(levels, evidence, strict=True):
-            level.step(statistics)
+        moves = list(map(LevelFit.propose, levels, evidence))
+        change = basis.matrix @ (solved - weights).T
+        size = damping.size(sum((move.at(values) for move in moves), change))
+        weights += size * (solved - weights)
+        for level, move in zip(levels, moves, strict=True):
+            level.step(move, size)
         variances = shrunk_variances(variances, fit, assumed.mean, assumed)
-    by_fold = np.linalg.solve(_without(precision) + np.diag(1 / penalty), _without(pull)[..., None])
-    scores = basis.matrix @ by_fold[..., 0].mT
+    by_fold = np.array(
+        [
+            np.linalg.solve(curvature + np.diag(1 / penalty), gradient[..., None])[..., 0]
+            for curvature, gradient in zip(_without(precision), _without(pull), strict=True)
+        ]
+    )
+    scores = basis.matrix @ by_fold.mT
     for level, statistics in zip(levels, evidence, strict=True):
         scores += [each.at(values) for each in map(level.solve, *map(_without, statistics))]
-    parts = np.hsplit(by_fold[-1, ..., 0], np.cumsum([len(each.variance) for each in proposals]))
+    parts = np.hsplit(by_fold[-1], np.cumsum([len(each.variance) for each in proposals]))
     first, *rest = (each.stage(part.copy()) for each, part in zip(proposals, parts, strict=False))
     stages = [first, *(level.current for level in levels), *rest]
     level_variances = {level.current.slot: level.variance for level in levels}
-    return MixedFit(stages, scores, variances, penalty[: len(sample.design)], level_variances)
+    own = penalty[: len(proposals[0].variance)]
+    return MixedFit(stages, scores, variances, proposals[0].in_terms(own), level_variances)
+
+
+def held_out_loss(sample: Sample, fit: MixedFit) -> Array:
+    """Minus each task's log evidence, under the shared effects that were fitted without it."""
+    return MarginalLoss(sample, sample.held_out(fit.scores), fit.own_variances).review()
 
 
 def _joined(proposals: list[Terms]) -> Terms:
@@ -77,20 +94,15 @@ def _joined(proposals: list[Terms]) -> Terms:
         firsts = np.cumsum([0, *(each.max() + 1 for each in groups)])
         return np.concatenate([each + first for each, first in zip(groups, firsts, strict=False)])
 
-    matrices, variances, blocks, families, stages = zip(*proposals, strict=True)
+    matrices, variances, blocks, families, stages, _ = zip(*proposals, strict=True)
     matrix = np.hstack(matrices) if len(matrices) > 1 else matrices[0]
     return Terms(matrix, np.concatenate(variances), apart(blocks), apart(families), stages[0])
 
 
-def _without(per_fold: Array) -> Array:
+def _without(per_fold: Array) -> Iterator[Array]:
     """The total without each fold in turn, then the whole total."""
-    return per_fold.sum(axis=0) - np.concatenate([per_fold, 0 * per_fold[:1]])
-
-
-def _step_size(change: Array) -> float:
-    """Sites hold only nearby, and a softmax's scores all move at once, so shorten the step."""
-    damping = 1.0 if change.shape[1] == 1 else 0.7
-    return damping / max(1.0, float(np.sqrt((change**2).mean())) / 1.5)
+    total = per_fold.sum(axis=0)
+    return (total - part for part in (*per_fold, 0))
 
 
 def _statistics(

@@ -159,13 +159,11 @@ class TransferPosterior(BayesianPosterior):
 
     def _effects(self, weights: Posteriors) -> tuple[Array, Array]:
         """A term's effect is the score of a row that has one unit of it and nothing else."""
-        likelihood, effects, width = (
-            self.prior.likelihood,
-            self.prior.effects,
-            len(self.prior.design),
-        )
+        likelihood, effects = self.prior.likelihood, self.prior.effects
+        width, own_terms = len(self.prior.design), effects.own_terms
         shared = likelihood.rotated(effects.summary.T - np.outer(np.eye(1, width), effects.centre))
-        features = task_features(np.eye(width), shared, effects.own_terms)
+        units = np.arange(width)[:, None] == own_terms
+        features = task_features(units, shared, np.arange(len(own_terms)))
         unused = weights.means[0].shape[2] - features.shape[2]
         features = np.pad(features, ((0, 0), (0, 0), (0, unused)))
         mean, variance = weights.scores(features, np.array([0, width])).moments(likelihood.loadings)

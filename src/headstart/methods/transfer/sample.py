@@ -13,13 +13,13 @@ from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.empirical_bayes import Hyperprior
 
 FOLDS = 5
+NARROW = 500  # so many terms are cheap at any number of rows
 INDICATOR_VARIANCE = 0.1
 _MAX_ROWS = 60_000
-_MAX_OWN_TERMS = 64
+MAX_OWN_TERMS = 64
 _OUTLIER = 4.0
-_VARIANCES = np.array(
-    [0.7, 0.05, INDICATOR_VARIANCE]
-)  # of tasks' intercepts, slopes and indicators
+# Of tasks' intercepts, slopes and indicators.
+_VARIANCES = np.array([0.7, 0.05, INDICATOR_VARIANCE])
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Sample:
         return self.likelihood.scores
 
     @property
+    def is_wide(self) -> bool:
+        """Whether the space of the rows is cheaper to work in than that of the terms."""
+        return len(self.design) > max(len(self.matrix), NARROW)
+
+    @property
     def fold_count(self) -> int:
         return int(self.folds[-1]) + 1
 
@@ -60,13 +65,16 @@ class Sample:
         return Hyperprior(zeros, mean_variance, _VARIANCES[family], family)
 
 
+def row_budget(width: int, scores: int) -> int:
+    """Learning costs rows x scores x width squared, so wide tables get fewer rows."""
+    return int(np.clip(1e10 / (scores * (width + 200) ** 2), 10_000, _MAX_ROWS))
+
+
 def draw_sample(sources: Sources, likelihood: Likelihood) -> Sample:
     scores, rng = likelihood.scores, sources.rng
     columns = sources.schema.features
     width = encoded_widths(sources.schema).total()
-    # Learning costs rows x scores x width squared, so wide tables get fewer rows.
-    budget = int(np.clip(1e10 / (scores * (width + 200) ** 2), 10_000, _MAX_ROWS))
-    batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng)
+    batch = _bounded(sources.batch, row_budget(width, scores), max(200, 20_000 // scores), rng)
     lone = len(batch) == 1
     if lone:
         cuts = np.unique(np.linspace(0, batch.starts[-1], FOLDS + 1).astype(np.int64))
@@ -114,7 +122,7 @@ def _task_means(matrix: Array, batch: Batch) -> Array:
 
 def _most_varied(candidates: Array, centred: Array, batch: Batch, likelihood: Likelihood) -> Array:
     """In a wide table, the terms that within tasks go with the labels most beyond chance."""
-    if len(candidates) <= _MAX_OWN_TERMS:
+    if len(candidates) <= MAX_OWN_TERMS:
         return candidates
     excess, scale = np.zeros((2, centred.shape[1]))
     zeros = np.zeros((len(centred), likelihood.scores))
@@ -125,4 +133,4 @@ def _most_varied(candidates: Array, centred: Array, batch: Batch, likelihood: Li
         excess += (np.add.reduceat(products, batch.starts[:-1]) ** 2 - chance).sum(axis=0)
         scale += (chance**2).sum(axis=0)
     strength = (excess / np.sqrt(scale + 1e-9))[candidates]
-    return np.sort(candidates[np.argsort(-strength, kind="stable")[:_MAX_OWN_TERMS]])
+    return np.sort(candidates[np.argsort(-strength, kind="stable")[:MAX_OWN_TERMS]])

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from headstart.compute import Array
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer.stage import Stage
+from headstart.methods.transfer.training import Training
 from headstart.records import stored
 
 _INTERCEPT_VARIANCE = 2.0
@@ -17,10 +19,17 @@ class Guard(Stage):
     title = "guard"
 
     share: float = stored("share", least=5e-324, below=1)
+    intercept: Array = stored("intercept", "own scores")
 
     def extend(self, mixture: Mixture) -> Mixture:
-        """A component that trusts nothing: zero means, even on the shared score."""
-        _, scores, terms = mixture.means.shape
+        """A component that trusts only the base rates, with no weight on the shared score."""
+        terms = mixture.means.shape[-1]
         variances = np.r_[1.0, _INTERCEPT_VARIANCE, np.ones(terms - 2)]
-        alone = Mixture.gaussian(np.zeros((scores, terms)), variances)
+        alone = Mixture.gaussian(np.outer(self.intercept, np.eye(1, terms, 1)), variances)
         return blend([mixture, alone], np.array([1 - self.share, self.share]))
+
+
+def learn(training: Training, share: float) -> None:
+    likelihood, rows = training.likelihood, training.sample.batch
+    usual = likelihood.usual_scores(rows.labels, rows.weights)
+    training.stages.append(Guard(share, likelihood.rotated(usual)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.methods.transfer.mixed_model import Terms
-from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.sample import NARROW, Sample
 from headstart.methods.transfer.stage import Stage
 from headstart.records import positions, stored
 
@@ -54,14 +54,16 @@ def _tested_pairs(sample: Sample, gradient: Array) -> tuple[Array, Array]:
     The test asks whether separate groups of tasks agree on a product's effect, so that one task's
     quirk does not pass for something shared.
     """
-    slots, starts = sample.design.slot, sample.batch.starts
+    tested = _candidates(sample)
+    slots, starts = sample.design.slot[tested], sample.batch.starts
+    matrix = sample.matrix[:, tested]
     members = (slots[:, None] == np.unique(slots[slots >= 0])) * 1.0
     cuts = np.unique(starts[np.linspace(0, len(sample.batch), _WITNESSES + 1).astype(int)])
     agreement = variance = np.zeros((members.shape[1],) * 2)
     for k in range(sample.scores):
         total, squares, fourths = np.zeros((3, len(slots), len(slots)))
         for rows in map(slice, cuts, cuts[1:]):
-            score = (sample.matrix[rows].T * gradient[rows, k]) @ sample.matrix[rows]
+            score = (matrix[rows].T * gradient[rows, k]) @ matrix[rows]
             total, squares, fourths = total + score, squares + score**2, fourths + (score**2) ** 2
         agreement = agreement + members.T @ (total**2 - squares) @ members
         variance = variance + 2 * members.T @ (squares**2 - fourths).clip(0) @ members
@@ -77,4 +79,9 @@ def _tested_pairs(sample: Sample, gradient: Array) -> tuple[Array, Array]:
         products = np.reshape(np.meshgrid(*terms, indexing="ij"), (2, -1))
         if len(blocks) + products.shape[1] <= _PRODUCTS:
             pairs, blocks = np.hstack([pairs, products]), np.r_[blocks, [block] * products.shape[1]]
-    return pairs, blocks
+    return tested[pairs], blocks
+
+
+def _candidates(sample: Sample) -> Array:
+    """Testing costs terms squared, so a wide table tests only those on which tasks differ most."""
+    return np.arange(len(sample.design)) if len(sample.design) <= NARROW else sample.own_terms

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array
+from headstart.methods.transfer.damping import Damping
 from headstart.methods.transfer.marginal import Marginal
 from headstart.methods.transfer.stage import Stage, inputs_of
 from headstart.methods.transfer.training import Training
 from headstart.records import Sizes, positions, require, stored
 
-_DAMPING = 0.7  # all levels and the linear weights move at once, and would overshoot together
+_DAMPING = 0.7  # all levels move at once, and would overshoot together
+_LONGEST_MOVE = 2.0
+_MOST_VARIANCE = 16.0  # log odds with a spread of 4 are as good as certain
 _PASSES = 4
 
 
@@ -58,13 +61,19 @@ class LevelFit:
         totals[1, :, :-1] += totals[0, :, :-1] * effects
         return totals[:, :, :-1]
 
-    def step(self, statistics: Array) -> None:
+    def propose(self, statistics: Array) -> Levels:
+        """Update the variance between levels, and return the change that it implies."""
         precision, pull = statistics.sum(axis=1)
         for _ in range(5):
             solved = self.solve(precision, pull).effects
             measured = precision / (precision + 1 / self.variance)
-            self.variance = float((solved**2).sum() + 0.1) / float(measured.sum() + 1)
-        self.current.effects[:] += _DAMPING * (solved - self.current.effects).clip(-2, 2)
+            scatter = float((solved**2).sum() + 0.1) / float(measured.sum() + 1)
+            self.variance = min(scatter, _MOST_VARIANCE)
+        move = (solved - self.current.effects).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+        return Levels(self.current.slot, _DAMPING * move)
+
+    def step(self, move: Levels, size: float) -> None:
+        self.current.effects[:] += size * move.effects
 
     def solve(self, precision: Array, pull: Array) -> Levels:
         return Levels(self.current.slot, pull / (precision + 1 / self.variance))
@@ -81,14 +90,22 @@ def refine(training: Training) -> None:
     if not levels or len(sample.matrix) == len(everyone.values):
         return
     row_cost = len(sample.design) + own.size + sum(s.row_cost(len(own)) for s in training.stages)
-    for _ in range(_PASSES):
+    damping, evidence = Damping(1.0), np.zeros(_PASSES)
+    sampled = [level.current.effects.copy() for level in levels]
+    for done in range(_PASSES):
         totals = [np.zeros((2, 1, *level.current.effects.shape)) for level in levels]
         for tasks in everyone.chunks(row_cost // 4 + 1, own.size * own.shape[1]):
             chunk = everyone.span(tasks)
             inputs = inputs_of(sample.design, training.stages, chunk.values)
             marginal = Marginal(sample, chunk, inputs.matrix)
-            residuals = marginal.residuals(marginal.update(inputs.shared, own, 2))
+            residuals = marginal.residuals(fit := marginal.update(inputs.shared, own, 2))
+            evidence[done] += fit.log_evidence.sum()
             for level, total in zip(levels, totals, strict=True):
                 total += level.statistics(marginal, residuals, own[:, 0], np.zeros(len(chunk), int))
-        for level, total in zip(levels, totals, strict=True):
-            level.step(total)
+        moves = list(map(LevelFit.propose, levels, totals))
+        size = damping.size(np.sum([move.at(sample.batch.values) for move in moves], axis=0))
+        for level, move in zip(levels, moves, strict=True):
+            level.step(move, size)
+    if not evidence[-1] >= evidence[0]:
+        for level, effects in zip(levels, sampled, strict=True):
+            level.current.effects[:] = effects

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import null_space
 from scipy.special import logsumexp, softmax
+from sklearn.linear_model import Ridge
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.batch import ranges, starts_of
@@ -131,9 +132,8 @@ def _learn_mixture(training: Training, centre: Array, groups: Sequence[int]) -> 
 
 def _summary(fitted: Inputs) -> Array:
     """Least squares, with just enough of a ridge to split an effect among redundant terms."""
-    gram = fitted.matrix.T @ fitted.matrix
-    ridge = 1e-6 * len(fitted.matrix) * np.eye(len(gram))
-    return np.linalg.solve(gram + ridge, fitted.matrix.T @ fitted.shared).T.copy()
+    ridge = Ridge(alpha=1e-6 * len(fitted.matrix), fit_intercept=False).fit(*fitted)
+    return ridge.coef_.reshape(fitted.shared.shape[1], -1).copy()
 
 
 def _class_directions(tasks: Observations, assumed: Hyperprior) -> Array:
