@@ -30,10 +30,11 @@ def test_too_wide_once_encoded():
 
 
 def test_the_transfer_model_bounds_classes_times_width_squared():
-    check_size(1000, 100)
-    X = np.random.default_rng(0).normal(size=(4, 500))
-    with pytest.raises(hs.InputError, match="GB"):
-        hs.TransferClassifier(None, classes=range(1000)).fit(X, [0, 1, 2, 3])
+    check_size(10_000, 300, 30)
+    check_size(200, 9000, 1)
+    X = np.random.default_rng(0).normal(size=(3000, 5))
+    with pytest.raises(hs.InputError, match=r"300 classes .* limit is 4 GB"):
+        hs.TransferClassifier(None, classes=range(300)).fit(X, np.arange(3000) % 300)
 
 
 def test_unseen_counts_new_tasks_and_categories():

@@ -12,9 +12,9 @@ from sklearn.base import clone
 import headstart as hs
 
 
-def test_a_new_category_counts_as_no_information(fitted):
+def test_a_category_without_labels_counts_as_no_information(fitted):
     X, y = people(1, 6, prefix="new")
-    fitted.adapt(X.assign(colour="pink"), y)
+    fitted.adapt(X, y)
     chances = fitted.predict_proba(X.assign(colour="pink"))
     assert np.isfinite(chances).all()
     assert_array_equal(chances, fitted.predict_proba(X.assign(colour="teal")))

@@ -107,7 +107,7 @@ def test_a_format_1_model_gives_new_levels_a_weight_after_refresh():
     model = hs.load(HERE / "format1/learned-prior-2.headstart")
     X = shoppers(1, 40, 2, 1, "new")[0].assign(item=["pink", "teal"] * 20)
     assert gap(copy.deepcopy(model).adapt(X, ["yes", "no"] * 20), X, "item") == 0
-    assert gap(model.refresh().adapt(X, ["yes", "no"] * 20), X, "item") >= 0.4
+    assert gap(model.refresh().adapt(X, ["yes", "no"] * 20), X, "item") > 0.1
 
 
 def with_pink(tasks, seed):

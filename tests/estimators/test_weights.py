@@ -49,8 +49,8 @@ def test_in_adapt_a_weight_is_that_many_rows(fitted):
 def test_fractional_and_large_weights_match_scikit_learn(kind, classes):
     X, y = people(1, 60, classes=tuple(classes))
     X, weights = X[["price", "distance"]] / 10, np.logspace(-2, 3, len(X))
-    model = kind(None, fit_intercept=False, standardize=False).fit(X[:30], y[:30], weights[:30])
-    model.adapt(X[30:], y[30:], weights[30:])
+    model = kind(None, classes=list(classes), fit_intercept=False, standardize=False)
+    model.fit(X[:30], y[:30], weights[:30]).adapt(X[30:], y[30:], weights[30:])
     plain = LogisticRegression(fit_intercept=False, solver="newton-cg", tol=1e-12)
     assert_allclose(model.predict_proba(X), plain.fit(X, y, weights).predict_proba(X), atol=1e-5)
 
@@ -66,9 +66,8 @@ def test_weights_undo_the_thinning_of_negatives(kind):
     model, weights = kind("person", random_state=0), np.where(y, 1, 8)
     model.fit(X[kept & ~new], y[kept & ~new], weights[kept & ~new])
     model.adapt(X[kept & new], y[kept & new], weights[kept & new])
-    for query, true in ((X[new], rate[new]), (X.assign(person="stranger"), rate)):
-        print("FIG", kind, model.predict_proba(query)[:, 1].mean(), true.mean())
-        assert model.predict_proba(query)[:, 1].mean() == pytest.approx(true.mean(), rel=0.2)
+    for query in (X, X.assign(person="stranger")):
+        assert model.predict_proba(query)[:, 1].mean() == pytest.approx(rate.mean(), rel=0.2)
 
 
 @pytest.mark.parametrize("bad", [-1, np.nan, np.inf, 1e12, "heavy", None])

@@ -115,7 +115,10 @@ class FewShotEstimator(BaseEstimator, ABC):
         fitted, tasks = self._ready_for(labels), schema.tasks(frame)
         encoded = schema.encode(frame), fitted.outcome.encode(labels), weights, schema.keys(frame)
         rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
-        notes.on_new_levels(schema.code_new_levels(frame, rows.values, store.vocabulary, grow=True))
+        if lacking := schema.code_new_levels(frame, rows.values, store.vocabulary):
+            notes.on_new_levels(lacking)  # first, since the user may have made it an error
+            store.vocabulary.add(lacking)
+            schema.code_new_levels(frame, rows.values, store.vocabulary)
 
         def merged(held: Batch) -> Batch:
             both = np.concatenate([held.owners, tasks.codes]), held.rows.join(rows)
@@ -138,7 +141,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         schema = old.schema.relearn(frame, held.weights, self.categories)
         outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
         self._check_size(schema, outcome)
-        schema.code_new_levels(frame, values := schema.encode(frame), vocabulary, grow=True)
+        vocabulary.add(schema.code_new_levels(frame, values := schema.encode(frame), vocabulary))
+        schema.code_new_levels(frame, values, vocabulary)
         learned = np.ones(len(frame), bool)
         rows = held.rows._replace(values=values, labels=outcome.encode(labels), learned=learned)
         batch = _in_order(Texts(held.owners, held.names), rows, schema, outcome)
@@ -307,7 +311,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         schema, store = self._state.schema, self._store
         frame = schema.align(X, type(self).__name__)
         tasks, rows = schema.tasks(frame), Rows.unlabelled(schema.encode(frame))
-        schema.code_new_levels(frame, rows.values, store.vocabulary, grow=False)
+        schema.code_new_levels(frame, rows.values, store.vocabulary)
         if self.on_unknown_task != "prior":
             unknown = tasks.distinct[store.sizes(tasks.distinct) == 0]
             notes.on_unknown_tasks(unknown, refuse=self.on_unknown_task == "error")

@@ -53,7 +53,7 @@ def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
 
 
 def on_new_levels(added: dict[str, list[str]]) -> None:
-    if added and not _REHEARSING.get():
+    if not _REHEARSING.get():
         shown = "; ".join(f"{listing(levels, 5)} in {name!r}" for name, levels in added.items())
         message = f"New categories: {shown}. Other tasks learn of them when you refresh the model."
         warnings.warn(message, NewLevelWarning, stacklevel=3)

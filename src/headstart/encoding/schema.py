@@ -84,17 +84,18 @@ class Schema(Record):
         return values.T
 
     def code_new_levels(
-        self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary, grow: bool
+        self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary
     ) -> dict[str, list[str]]:
-        """Put the vocabulary's codes in `values`. Returns the levels by which it had to grow."""
-        added = {}
+        """Put the vocabulary's codes in `values`. Returns the levels that it lacks, by column."""
+        lacking = {}
         for slot in self.level_slots[(values[:, self.level_slots] == UNSEEN).any(axis=0)]:
             name, new = self.features[slot].name, values[:, slot] == UNSEEN
             texts = as_texts(frame[name][new])
-            if grow and (levels := vocabulary.add(name, texts.distinct)):
-                added[name] = levels
-            values[new, slot] = vocabulary.encode(name, texts.distinct)[texts.codes]
-        return added
+            codes = vocabulary.encode(name, texts.distinct)
+            values[new, slot] = codes[texts.codes]
+            if (codes == UNSEEN).any():
+                lacking[name] = sorted(texts.distinct[codes == UNSEEN])
+        return lacking
 
     def decode(self, values: Array, vocabulary: Vocabulary) -> pd.DataFrame:
         """Stored rows as the columns that the model uses."""

@@ -29,15 +29,24 @@ class Vocabulary:
     def __deepcopy__(self, memo: object) -> "Vocabulary":
         return Vocabulary(self.codes)
 
-    def add(self, column: str, levels: Iterable[str]) -> list[str]:
-        """Give these levels codes, and return those that had none."""
-        added = sorted(level for level in levels if level not in self.codes[column])
-        hashes = pd.util.hash_array(np.array(added, object), categorize=False).tolist()
-        for level, place in zip(added, hashes, strict=True):
-            while (code := _code(place)) in self.levels[column]:
-                place += 1
-            self.codes[column][level], self.levels[column][code] = code, level
-        return added
+    def add(self, lacking: Mapping[str, list[str]]) -> None:
+        """Give codes to levels that have none."""
+        for column, levels in lacking.items():
+            hashes = pd.util.hash_array(np.array(levels, object), categorize=False).tolist()
+            for level, place in zip(levels, hashes, strict=True):
+                while (code := _code(place)) in self.levels[column]:
+                    place += 1
+                self.codes[column][level], self.levels[column][code] = code, level
+
+    def used_by(self, values: Array) -> "Vocabulary":
+        """Without the levels that none of these stored rows has."""
+        used = set(np.unique(values[values < UNSEEN]).tolist())
+        return Vocabulary(
+            {
+                column: {level: code for level, code in codes.items() if code in used}
+                for column, codes in self.codes.items()
+            }
+        )
 
     def encode(self, column: str, levels: Iterable[str]) -> Array:
         codes = self.codes.get(column, {})

@@ -22,6 +22,7 @@ _SLOPES = (0.90793083744969, 0.57778727614014, 0.36403772947798)
 BERNOULLI, SOFTMAX, LOADED_SOFTMAX = range(3)
 
 _LONGEST_STEP = 1.0  # in a score, for a site that stands for many rows and could overshoot
+_MANY_ROWS = 256  # with more, many small moves of single sites can add up to a large one
 
 
 class Observations(NamedTuple):
@@ -80,7 +81,8 @@ def _propagate(
     means, covariances = np.empty((tasks, scores, width)), np.empty((tasks, scores, width, width))
     evidence, fit = np.zeros(tasks), np.zeros(count)
     cavity_mean, cavity_variance = np.empty((count, scores)), np.empty((count, scores))
-    reach, work = np.empty((scores, width)), np.empty((4, scores))
+    reach, before = np.empty((scores, width)), np.empty((scores, width))
+    work = np.empty((4, scores))
     centre, variance, gradient, curvature = work[0], work[1], work[2], work[3]
     for task in range(tasks):
         mean, covariance = means[task], covariances[task]
@@ -99,6 +101,7 @@ def _propagate(
                     evidence[task] += _log_mass(m, v, tau, nu)
         for _ in range(sweeps):
             moved = 0.0
+            before[:] = mean
             for row in rows:
                 # A heavy row's site is that of several equal rows, and the cavity lacks just one.
                 weight = weights[row]
@@ -133,6 +136,11 @@ def _propagate(
                     sites[row, k, 1] += nu
                     _absorb(mean, covariance, reach, k, m, v, tau, nu)
                     evidence[task] += _log_mass(m, v, tau, nu)
+            if len(rows) > _MANY_ROWS:
+                for k in range(scores):
+                    for i in range(width):
+                        drift = (mean[k, i] - before[k, i]) ** 2
+                        moved = max(moved, drift / (covariance[k, i, i] + 1e-300))
             if moved < tolerance**2 or (len(rows) == 1 and weights[starts[task]] <= 1.0):
                 break
         evidence[task] += fit[starts[task] : starts[task + 1]].sum()

@@ -30,7 +30,8 @@ class MemoryStore(Store):
         self._used = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return MemoryStore, (self.scan(), self.vocabulary)  # leaves out forgotten rows
+        held = self.scan()  # leaves out forgotten rows
+        return MemoryStore, (held, self.vocabulary.used_by(held.values))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "MemoryStore":
         copy = MemoryStore(self._base, deepcopy(self.vocabulary))

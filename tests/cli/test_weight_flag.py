@@ -68,7 +68,7 @@ def test_a_bad_weight_names_its_line(run, rows, command, cell):
         (f"{FIT} --weight absent", "no weight column 'absent'"),
         (f"{FIT} --weight person", "no other option"),
         (f"{FIT} --weight n --categorical n", "no other option"),
-        (f"{FIT} --weight n --method pooled", "only whole weights"),
+        (f"{FIT} --weight n --method knn", "only whole weights"),
         ("adapt model rows.csv --weight absent", "no weight column 'absent'"),
         ("adapt model rows.csv --weight price", "already uses 'price'"),
         ("adapt model rows.csv --weight buys", "is a label column"),
