@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MINIMUM := .venv-minimum
+TESTS ?= -n 2
 
-.PHONY: demo test lint
+.PHONY: demo test test-minimum lint
 
 demo: .venv/.installed
 	$(BIN)/headstart demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q $(TESTS)
+
+# Two versions of numba would overwrite each other's cache, so this one has its own.
+test-minimum: $(MINIMUM)/.installed
+	NUMBA_CACHE_DIR=$(CURDIR)/$(MINIMUM)/numba $(MINIMUM)/bin/pytest -q $(TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -24,3 +30,11 @@ $(BIN)/python:
 .venv/.installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ .venv/.installed
+
+$(MINIMUM)/bin/python:
+	$(PYTHON) -m venv $(MINIMUM)
+
+$(MINIMUM)/.installed: pyproject.toml | $(MINIMUM)/bin/python
+	$(MINIMUM)/bin/python tests/minimum_versions.py > $(MINIMUM)/constraints.txt
+	$(MINIMUM)/bin/python -m pip install --quiet --no-compile --constraint $(MINIMUM)/constraints.txt --editable ".[dev]"
+	touch $@
