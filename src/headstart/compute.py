@@ -1,9 +1,11 @@
 """How the library computes: compiled kernels that release the GIL, with threads around them."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any, Literal, TypeVar, cast
 
 import numba
@@ -18,16 +20,22 @@ Array = npt.NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_limiting_blas = threading.Lock()
+_every_core: ContextVar[int] = ContextVar("every_core", default=-1)
 
 
 def kernel(function: _Function, inline: Literal["never", "always"] = "never") -> _Function:
-    """Compile a function once and cache it on disk.
+    """Compile a function once and cache it on disk, if there is anywhere to write.
 
     The cache does not notice edits to a callee in another file, so a kernel calls only kernels of
     its own file. Sums may be reordered, which lets loops vectorise; NaN keeps its meaning.
     """
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    return cast(_Function, numba.njit(cache=True, nogil=True, inline=inline, **options)(function))
+    jit = partial(numba.njit, function, nogil=True, inline=inline, **options)
+    try:
+        return cast(_Function, jit(cache=True))
+    except RuntimeError:  # a read-only install with no writable home
+        return cast(_Function, jit())
 
 
 def inline_kernel(function: _Function) -> _Function:
@@ -51,16 +59,38 @@ def map_threads(
             advance()
             return result
 
-        workers = effective_n_jobs(n_jobs)
+        workers = effective_n_jobs(_every_core.get() if n_jobs == -1 else n_jobs)
         if workers == 1:
             return [run(item) for item in items]
         with ThreadPoolExecutor(workers) as pool:
             return list(pool.map(run, items))
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS on one thread: our matrices are small, and its threads would fight ours."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def limit_threads(n_jobs: int) -> Iterator[None]:
+    """Within this block, work that asks for every core, as reading does, gets `n_jobs` threads."""
+    token = _every_core.set(n_jobs)
+    try:
+        yield
+    finally:
+        _every_core.reset(token)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: our matrices are small, and its threads would fight ours.
+
+    Only the first caller sets and restores the limit. A second would take that limit for the
+    original, and threadpoolctl may ignore a restore from another thread.
+    """
+    if not _limiting_blas.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _limiting_blas.release()
 
 
 @cache

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people, split
 from sklearn.base import clone
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -56,3 +56,14 @@ def test_cross_validation_by_task(estimator):
         assert_allclose(scores, -np.log(2))
     else:
         assert scores.mean() > 0.1 - np.log(2)
+
+
+@pytest.mark.parametrize("classes", [("no", "yes"), (1, 2)])
+def test_declared_classes_under_cross_val_predict(classes):
+    def predicted(declared):
+        model = hs.LearnedPriorLogistic("person", classes=declared, random_state=0)
+        return cross_val_predict(model, *people(4, classes=classes), cv=2, method="predict_proba")
+
+    with pytest.raises(hs.InputError, match=r"leave classes out, or give classes=\[0, 1\]"):
+        predicted(classes)
+    assert_array_equal(predicted([0, 1]), predicted(None))

@@ -3,10 +3,12 @@
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 from headstart.cli.arguments import build_parser
+from headstart.cli.terminal import note
 from headstart.errors import InputError, NewLevelWarning
 from headstart.progress import show_progress
 
@@ -19,8 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), show_progress():
             warnings.showwarning = _show_warning
-            # Commands load late, so that --help never waits for the numerical libraries.
-            getattr(import_module(f"headstart.cli.{args.module}"), args.command)(args)
+            _run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
@@ -28,19 +29,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # exit flushes once more
         return 141
     except InputError as error:
-        _say(f"error: {error}")
+        note(f"error: {error}")
         return 2
     except OSError as error:
-        _say(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
+        note(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
         return 2
     return 0
+
+
+def _run(args: Namespace) -> None:
+    # Commands load late, so that --help never waits for the numerical libraries.
+    from headstart.compute import limit_threads
+
+    if (jobs := getattr(args, "jobs", -1)) == 0:
+        raise InputError("--jobs must be a number of threads, or -1, not 0.")
+    with limit_threads(jobs):
+        getattr(import_module(f"headstart.cli.{args.module}"), args.command)(args)
 
 
 def _show_warning(
     message: Warning | str, category: type[Warning], *_: object, **__: object
 ) -> None:
-    _say(f"note: {message}" + (" See headstart refresh." if category is NewLevelWarning else ""))
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+    note(f"note: {message}" + (" See headstart refresh." if category is NewLevelWarning else ""))

@@ -52,6 +52,7 @@ def _evaluate(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="any of %(choices)s; default: transfer and learned-prior, beside the baselines",
     )
+    _effort(parser)
     parser.add_argument("--shots", nargs="+", type=int, metavar="N", help="labels per new task")
     parser.add_argument("--folds", type=folds, default=5, help=f"or leave-one-out; {_DEFAULT}")
     parser.add_argument("--draws", type=int, metavar="N", help="random choices of labels per task")
@@ -76,11 +77,7 @@ def _fit(parser: ArgumentParser) -> None:
     _data(parser, "labelled rows of the source tasks")
     _roles(parser)
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=_DEFAULT)
-    parser.add_argument(
-        "--effort",
-        choices=("linear", "medium", "full"),
-        help="trade the transfer method's accuracy for speed; default: full",
-    )
+    _effort(parser)
     parser.add_argument("--key", metavar="COL", help="a row id: a repeated one replaces its row")
     _weight(parser, "how many times each row counts; this column is no feature")
     _seed(parser)
@@ -97,6 +94,7 @@ def _adapt(parser: ArgumentParser) -> None:
     parser.add_argument("--label", metavar="COL", help="default: the label column of the fit")
     _labels(parser, "--label")
     _weight(parser, "default: the weight column of the fit, if DATA has it")
+    _jobs(parser)
     _model_output(parser)
 
 
@@ -208,6 +206,14 @@ def _cluster(parser: ArgumentParser) -> _ArgumentGroup:
     )
     group.add_argument("--scheduler", metavar="ADDRESS", help="such as tcp://host:8786, or local")
     return group
+
+
+def _effort(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--effort",
+        choices=("linear", "medium", "full"),
+        help="trade the transfer method's accuracy for speed; default: full",
+    )
 
 
 def _weight(parser: ArgumentParser | _ArgumentGroup, summary: str) -> None:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 import headstart as hs
+from headstart.cli.hints import offering_label
 from headstart.cli.inputs import label_column, load_to_predict
 from headstart.cli.parquet_folders import protect_folder, read_folder, with_labels, write_folder
 from headstart.cli.printing import note
@@ -18,7 +19,7 @@ def fit_prior(args: Namespace, model: FewShotClassifier) -> None:
     _check_options(args)
     if args.task is None or args.label is None:
         raise InputError("Give both --task and --label.")
-    frame = with_labels(read_folder(args.data), args.label)
+    frame = with_labels(read_folder(args.data)[0], args.label)
     limit: dict[str, Any] = {} if args.max_rows is None else {"max_rows": args.max_rows}
     with connected(args.scheduler, args.jobs):
         hs.cluster.fit(model, frame, args.label, weight=args.weight, **limit)
@@ -31,17 +32,18 @@ def predict(args: Namespace) -> None:
     label, labelled = "", None
     if args.labelled is not None:
         label = label_column(args, model)
-        labelled = with_labels(read_folder([args.labelled]), label)
+        with offering_label(args.label):
+            labelled = with_labels(read_folder([args.labelled])[0], label)
     elif args.weight is not None:
         raise InputError("--weight needs --labelled.")
     elif not len(model.tasks_):
         note("note: The model holds no labels, so every row gets the prior. See --labelled.")
-    query = read_folder(args.data)
+    query, types = read_folder(args.data)
     with connected(args.scheduler, args.jobs):
         answers = hs.cluster.predict(
             model, labelled, query, label, weight=args.weight, prefix=args.prefix
         )
-        write_folder(answers, args.output)
+        write_folder(answers, args.output, types)
     note(f"Wrote {args.output}.")
 
 

@@ -1,21 +1,24 @@
 """The `evaluate` command."""
 
 from argparse import Namespace
+from typing import Any
 
 import headstart as hs
 from headstart.cli.inputs import overrides, protect, read_tasks
 from headstart.cli.printing import note, print_table, print_text
-from headstart.errors import counted
+from headstart.errors import InputError, counted
+from headstart.evaluation.predictors import DEFAULT_METHODS
 
 
 def evaluate(args: Namespace) -> None:
     protect(args.report, args.data)
+    methods = _methods(args)
     X, y, task = read_tasks(args)
     result = hs.evaluate(
         X,
         y,
         task,
-        methods=args.method,
+        methods=methods,
         shots=args.shots,
         folds=args.folds,
         draws=args.draws,
@@ -34,6 +37,16 @@ def evaluate(args: Namespace) -> None:
     if args.report:
         result.to_html(args.report)
         note(f"Wrote {args.report}.")
+
+
+def _methods(args: Namespace) -> list[Any]:
+    names = list(args.method or DEFAULT_METHODS)
+    if args.effort is None:
+        return names
+    if "transfer" not in names:
+        raise InputError("--effort is a setting of --method transfer only.")
+    model = hs.TransferClassifier(None, effort=args.effort)
+    return [model if name == "transfer" else name for name in names]
 
 
 def print_result(result: "hs.Evaluation") -> None:

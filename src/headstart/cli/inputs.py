@@ -14,6 +14,7 @@ from headstart.core.reading import Reader
 from headstart.encoding.frames import find_column
 from headstart.encoding.wide import label_columns, stack_labels
 from headstart.errors import InputError, counted
+from headstart.files.atomic import require_writable
 from headstart.files.sources import expand
 
 _WIDE_TASK = "task"
@@ -118,6 +119,7 @@ def protect(output: Path | None, inputs: Sequence[Path] = ()) -> None:
         return
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
+    require_writable(output)
     paths = expand(inputs) if inputs and output.exists() else []
     if any(path.exists() and output.samefile(path) for path in paths):
         raise InputError(f"The output {output} is also an input. Choose another name.")

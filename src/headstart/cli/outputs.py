@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from headstart.cli.terminal import harmless
 from headstart.errors import InputError
 from headstart.files.atomic import replacing
 from headstart.files.sources import without_gz
@@ -30,6 +31,9 @@ def write_table(frame: pd.DataFrame, output: Path | None) -> None:
             frame.to_parquet(file, index=False)
         return
     safe = frame.apply(_defused).set_axis(_defused(frame.columns.to_series()), axis="columns")
+    if output is None and sys.stdout.isatty():
+        sys.stdout.write(harmless(safe.to_csv(index=False, lineterminator="\n"), sys.stdout))
+        return
     if output is None:
         sys.stdout.flush()
         safe.to_csv(sys.stdout.buffer, index=False)

@@ -23,8 +23,6 @@ def require_dask() -> None:
 def connected(address: str, jobs: int) -> Iterator[None]:
     from distributed import Client, KilledWorker, LocalCluster
 
-    if jobs == 0:
-        raise InputError("--jobs must be a number of threads, or -1, not 0.")
     with ExitStack() as stack:
         if address == "local":
             local = LocalCluster(

@@ -9,6 +9,7 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli import clustered, inputs
+from headstart.cli.hints import offering_label
 from headstart.cli.printing import note, print_table
 from headstart.core.classifier import FewShotClassifier
 from headstart.encoding.text import spell
@@ -102,9 +103,9 @@ def _new_labels(
     args: Namespace, model: FewShotClassifier, weight: str | None
 ) -> tuple[pd.DataFrame, pd.Series]:
     if not args.labels:
-        return inputs.read_labelled(
-            args, inputs.label_column(args, model), model=model, weight=weight
-        )
+        label = inputs.label_column(args, model)
+        with offering_label(args.label):
+            return inputs.read_labelled(args, label, model=model, weight=weight)
     if args.label is not None:
         raise InputError("--labels replaces --label. Give one or the other.")
     task = inputs.task_column(model.task, "--labels")

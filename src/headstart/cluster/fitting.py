@@ -46,6 +46,7 @@ def fit(
         About how many rows come to the client. A frame within it gives one machine's prior.
     """
     plan = _plan(model, column_names(frame, "frame"), label, weight, max_rows)
+    model._require_libraries()
     partitions = frame.to_delayed()
     if weight is not None:
         partitions = [dask.delayed(_without_zero_weights)(rows, weight) for rows in partitions]

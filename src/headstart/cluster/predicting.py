@@ -79,7 +79,8 @@ def predict(
     )
     answer = dask.delayed(_adapt_and_predict)
     answers = [answer(*pair, shipped, label, weight, names) for pair in pairs]
-    return dd.from_delayed(answers, meta=meta, verify_meta=False)
+    with dask.config.set({"dataframe.convert-string": False}):  # it would turn any object into text
+        return dd.from_delayed(answers, meta=meta, verify_meta=False)
 
 
 def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> None:

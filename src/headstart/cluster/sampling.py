@@ -38,10 +38,10 @@ def _shares(counts: Counts, plan: Plan) -> tuple[Array, Array]:
 def _draw(rows: pd.DataFrame, number: int, chosen: tuple[Array, Array], plan: Plan) -> pd.DataFrame:
     hashes, shares = chosen
     own = id_hashes(rows[plan.task], seed=plan.seed)
-    suniform = np.searchsorted(hashes, own).clip(max=len(hashes) - 1)
+    places = np.searchsorted(hashes, own).clip(max=len(hashes) - 1)
     if plan.key is None:
         uniform = np.random.default_rng([plan.seed, number]).random(len(rows))
     else:
         # A row and its replacement must stay or go together.
         uniform = ((id_hashes(rows[plan.key], "key", plan.seed + 1) ^ own) >> 11) / 2.0**53
-    return rows[(hashes[suniform] == own) & (uniform < shares[suniform])]
+    return rows[(hashes[places] == own) & (uniform < shares[places])]

@@ -16,7 +16,9 @@ from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
 from headstart.encoding.batch import Batch
 from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.text import spell
 from headstart.encoding.warnings import warn_if_continuous
+from headstart.errors import InputError, listing
 from headstart.inference.draws import SUGGESTION_DRAWS, interval, most_informative
 
 _INTERVAL_DRAWS = 1024
@@ -58,7 +60,12 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         classes = learn_classes(labels, declared)
         if declared is None:
             warn_if_continuous(labels.name, classes, len(labels))
+        elif name is None:
+            _refuse_recoded(labels, classes)
         return Classes(name, classes)
+
+    def _require_libraries(self) -> None:
+        """Fail now if fitting would need something that this system lacks."""
 
     def _ready_for(self, labels: pd.Series) -> Fitted:
         state = self._state
@@ -84,3 +91,16 @@ class BayesianClassifier(Adviser, FewShotClassifier):
 
     def _choose(self, posterior: BayesianPosterior, pool: Batch, n: int) -> Array:
         return most_informative(posterior.draws(pool, SUGGESTION_DRAWS), pool.starts, n)
+
+
+def _refuse_recoded(labels: pd.Series, classes: Array) -> None:
+    """We cannot undo scikit-learn's recoding, as its numbers skip any class that `y` lacks."""
+    if labels.dtype.kind != "i" or classes.dtype.kind == "b":
+        return
+    codes = np.unique(labels)
+    if codes[0] >= 0 and codes[-1] < len(classes) and set(spell(codes)) - set(spell(classes)):
+        raise InputError(
+            f"y holds {listing(codes)}, but the known classes are {listing(classes)}. "
+            "scikit-learn's cross_val_predict and stacking renumber the sorted labels from 0. "
+            f"With those, leave classes out, or give classes={list(range(len(classes)))}."
+        )

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from headstart.files.atomic import hidden_beside
+
 
 @contextmanager
 def locked(path: str | os.PathLike[str]) -> Iterator[None]:
@@ -19,12 +21,14 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
         yield  # a pipe or a device has no content to lose
         return
     target = Path(path).resolve()
-    lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+    beside = hidden_beside(target, "lock")
+    lock = FileLock(beside, mode=0o666)  # whoever comes first, other users must be able to open it
     try:
         target.parent.stat()  # filelock would create a misspelt folder
         lock.acquire()
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+        culprit = os.fspath(beside if beside.exists() else path)
+        raise OSError(error.errno, error.strerror or str(error), culprit) from error
     try:
         yield
     finally:

@@ -88,6 +88,18 @@ def boost(
     return Boosted(from_lightgbm(final.booster.dump_model(), growth.depth), held_out)
 
 
+def require_lightgbm() -> None:
+    """LightGBM's wheels need the system's OpenMP. The copy inside scikit-learn does not serve."""
+    try:
+        import lightgbm  # noqa: F401
+    except OSError as error:
+        raise OSError(
+            "LightGBM could not be loaded, which usually means that OpenMP is missing. Install it "
+            "with `brew install libomp` on macOS, or `apt install libgomp1` on Debian or Ubuntu. "
+            f"Or set the effort to medium, which grows no trees. The loader said: {error}"
+        ) from error
+
+
 def _silence_lightgbm() -> None:
     """LightGBM keeps its verbosity per thread, and sets it whenever it reads parameters."""
     import lightgbm

@@ -13,6 +13,7 @@ from headstart.core.settings import require_positive
 from headstart.encoding.design import encoded_widths
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import for_classes
+from headstart.methods.transfer.boosting import require_lightgbm
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.size import check_size
@@ -64,11 +65,16 @@ class TransferClassifier(BayesianClassifier):
         stages = cast(TransferPrior, self._state.prior).stages
         return list(dict.fromkeys(title for stage in stages for title in stage.titles))
 
+    def _require_libraries(self) -> None:
+        if self.effort == "full":
+            require_lightgbm()
+
     def _learn(self, sources: Sources) -> TransferPrior:
         require_choice("effort", self.effort, EFFORTS)
         require_positive("guard", self.guard, or_zero=True)
         if self.guard >= 1:
             raise InputError(f"guard is a probability below 1, not {self.guard!r}.")
+        self._require_libraries()
         likelihood = for_classes(sources.classes)
         width = encoded_widths(sources.schema).total()
         check_size(len(sources.batch.labels), width, likelihood.scores)

@@ -1,0 +1,17 @@
+"""Add to a library's message the option that would put things right."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headstart.errors import InputError
+
+
+@contextmanager
+def offering_label(given: str | None) -> Iterator[None]:
+    """For reading labels from the column that the fit had, unless `--label` was given."""
+    try:
+        yield
+    except InputError as error:
+        if given is None and "no label column" in str(error):
+            raise InputError(f"{error} If it has another name, give that with --label.") from None
+        raise
