@@ -122,7 +122,7 @@ def test_each_form_fits_and_predicts_like_the_clean_file(run, reference, form):
         (lines(HEADER, *ROWS[:4], ROWS[4] + ",extra", *ROWS[5:]), "8 cells at line 6"),
         (CLEAN.replace("distance", "price"), "line 1 of table names more than one column 'price'"),
         ("", "empty: line 1"),
-        (HEADER, "header at line 1, but no rows"),
+        (HEADER, "has a header, but no rows"),
         (lines(HEADER, *ROWS[:4], ROWS[4].rpartition(",")[0] + ',"no', *ROWS[5:]), "line 6"),
         (csv(day=["01/02/2026", "03/04/2026"] * 30), "--date-format"),
         (lines("person,buys,n", *['a,yes,"1,234"', 'b,no,"5,678"'] * 3), "--decimal"),

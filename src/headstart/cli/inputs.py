@@ -15,7 +15,8 @@ from headstart.encoding.frames import find_column
 from headstart.encoding.wide import label_columns, stack_labels
 from headstart.errors import InputError, counted
 from headstart.files.atomic import require_writable
-from headstart.files.sources import expand
+from headstart.files.header import ROW_NAMES
+from headstart.files.sources import NoRowsError, expand
 
 _WIDE_TASK = "task"
 
@@ -133,8 +134,16 @@ def _read(
     if weight is not None:
         expected["column_types"] = expected.get("column_types", {}) | {weight: "number"}
     read = reader(args, labels=labels, **expected)
-    cells = read.cells(args.data)
+    try:
+        cells = read.cells(args.data)
+    except NoRowsError as error:
+        if read.model is None:
+            raise
+        return error.cells  # a day without new labels is no fault
     names = cells.columns.tolist()
+    named = {read.task, read.key, *labels, *read.column_types}
+    if read.model is None and ROW_NAMES in set(names) - named and cells[ROW_NAMES].is_unique:
+        cells = cells.drop(columns=ROW_NAMES)  # no feature, but predict echoes it
     if weight is not None and weight in label_columns(names, labels):
         raise InputError(f"{weight!r} is a label column, so it cannot be the --weight too.")
     if weight is not None and args.weight is not None:

@@ -4,15 +4,15 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+import pyarrow as pa
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from headstart.cli.terminal import harmless
 from headstart.errors import InputError
 from headstart.files.atomic import replacing
+from headstart.files.formulas import guarded
 from headstart.files.sources import without_gz
 
-_FORMULA = r"\s*[=+\-@]|[\t\r]"
-_NUMBER = r"\s*[+-][$€£]?[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?\s*"
 _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt")
 
 
@@ -28,20 +28,26 @@ def check_format(output: Path | None) -> None:
 def write_table(frame: pd.DataFrame, output: Path | None) -> None:
     if output is not None and _is_parquet(output):
         with replacing(output) as file:
-            frame.to_parquet(file, index=False)
+            frame.assign(**_mixed_as_text(frame)).to_parquet(file, index=False)
         return
-    safe = frame.apply(_defused).set_axis(_defused(frame.columns.to_series()), axis="columns")
+    safe = pd.DataFrame({name: _safe(column).array for name, column in frame.items()})
+    safe.columns = pd.Index(_safe(frame.columns.to_series()))
+    # The writer quotes a carriage return only if lines end in one.
+    texts = (column for _, column in safe.items() if not _is_typed(column))
+    ending = "\r\n" if any(text.str.contains("\r", regex=False).any() for text in texts) else None
     if output is None and sys.stdout.isatty():
         sys.stdout.write(harmless(safe.to_csv(index=False, lineterminator="\n"), sys.stdout))
         return
     if output is None:
         sys.stdout.flush()
-        safe.to_csv(sys.stdout.buffer, index=False)
+        safe.to_csv(sys.stdout.buffer, index=False, lineterminator=ending)
         return
     with replacing(output) as file:
         separator = "\t" if _text_suffix(output) == ".tsv" else ","
         compression = "gzip" if output.suffix.lower() == ".gz" else None
-        safe.to_csv(file, sep=separator, index=False, compression=compression)
+        safe.to_csv(
+            file, sep=separator, index=False, compression=compression, lineterminator=ending
+        )
 
 
 def _is_parquet(output: Path) -> bool:
@@ -52,10 +58,26 @@ def _text_suffix(output: Path) -> str:
     return without_gz(output).suffix.lower()
 
 
-def _defused(column: pd.Series) -> pd.Series:
-    """A leading apostrophe makes a spreadsheet show a would-be formula as text."""
-    if is_numeric_dtype(column) or column.dtype.kind in "mM":
+def _is_typed(column: pd.Series) -> bool:
+    return is_numeric_dtype(column) or column.dtype.kind in "mM"
+
+
+def _safe(column: pd.Series) -> pd.Series:
+    if _is_typed(column):
         return column
-    text = column.astype("string[pyarrow]")
-    risky = text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_NUMBER)
-    return text.mask(risky.fillna(False), "'" + text)
+    return pd.Series(pd.arrays.ArrowExtensionArray(guarded(pa.array(_as_text(column)))))
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    if column.dtype == object or column.dtype == "category":
+        column = column.astype(object).map(str, na_action="ignore")
+    return column.astype("string[pyarrow]")
+
+
+def _mixed_as_text(frame: pd.DataFrame) -> dict[str, pd.Series]:
+    """A Parquet column has one type, but a spreadsheet's may hold both numbers and text."""
+    return {
+        name: _as_text(column)
+        for name, column in frame.items()
+        if infer_dtype(column).startswith("mixed") and column.map(pd.api.types.is_scalar).all()
+    }

@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype
 from headstart.compute import map_threads
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.estimator import schema_of
+from headstart.core.numeric_cells import put_back, set_aside
 from headstart.encoding.encoder import Column, Encoder, Spelling
 from headstart.encoding.frames import find_column
 from headstart.encoding.schema import column_kinds, infer_kind
@@ -67,13 +68,14 @@ class Reader:
         classes = [] if self.model is None else spell(self.model.classes_).tolist()
         kinds |= dict.fromkeys(labels, "category")
         levels |= dict.fromkeys(labels, classes)
+        cells, numbers = set_aside(cells, kinds)
         decimal, weights, columns = _MARKS.get(self.decimal or ""), np.ones(len(cells)), []
         for name, values in cells.items():
             if values.dtype.kind == "U" or infer_dtype(values) == "string":
                 spelling = Spelling(decimal, self.date_format, self.keep_case or name == key)
                 columns.append(Column(values, weights, levels.get(name), name in kinds, spelling))
         arrays = {name: values.array for name, values in cells.items()} | _parsed(columns, kinds)
-        table = pd.DataFrame(arrays, cells.index, copy=False)
+        table = put_back(pd.DataFrame(arrays, cells.index, copy=False), numbers)
         return table.assign(**{name: _whole_numbers(table[name]) for name in labels})
 
     def _expected(self) -> tuple[str | None, str | None, dict[str, str], dict[str, Any]]:

@@ -1,1 +1,1 @@
-"""Files to frames. Text formats give cells of text, which `encoding` types."""
+"""Files to frames. Cells keep the type that their file gives them. `encoding` types the text."""

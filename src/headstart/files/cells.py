@@ -8,11 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headstart.compute import Array
-from headstart.errors import InputError
+from headstart.files.formulas import unguarded
+
+_EXACT = 2.0**53  # floats hold every whole number below this
 
 
 def as_cells(
-    columns: Sequence[pa.ChunkedArray], names: Sequence[str], lines: Array, header: int, source: str
+    columns: Sequence[pa.ChunkedArray], names: Sequence[str], lines: Array
 ) -> pd.DataFrame:
     """Drop blank rows, repeats of the header, and columns with neither a name nor a value."""
     blank, echo = np.arange(len(lines)), np.arange(len(lines))
@@ -21,13 +23,25 @@ def as_cells(
         blank = blank[_equal(column, blank, "")]
         echo = echo[_equal(column, echo, name)]
         if name or not _equal(column, np.arange(len(lines)), "").all():
-            kept[name or f"Unnamed: {position}"] = pd.arrays.ArrowExtensionArray(column)
+            kept[column_name(name, position)] = pd.arrays.ArrowExtensionArray(unguarded(column))
     frame = pd.DataFrame(kept, pd.Index(lines, name="line"), copy=False)
     if len(dropped := np.union1d(blank, echo)):
         frame = frame[~np.isin(np.arange(len(lines)), dropped)]
-    if not len(frame):
-        raise InputError(f"{source} has a header at line {header}, but no rows below it.")
     return frame
+
+
+def column_name(name: str, position: int) -> str:
+    return name or f"Unnamed: {position}"
+
+
+def narrowed(values: pd.Series) -> pd.Series:
+    """Whole numbers as integers, for formats that keep every number as a float."""
+    if values.dtype.kind != "f":
+        return values
+    filled = values.dropna()
+    if not ((filled.abs() < _EXACT) & (filled == np.floor(filled))).all():
+        return values
+    return values.astype("int64" if len(filled) == len(values) else "Int64")
 
 
 def _equal(column: pa.ChunkedArray, rows: Array, text: str) -> Array:

@@ -1,13 +1,12 @@
 """Split CSV and TSV text into cells."""
 
-import codecs
 import csv
 import re
+import warnings
 from collections.abc import Collection
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,50 +14,58 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from headstart.compute import Array
-from headstart.errors import InputError, counted
+from headstart.errors import DataWarning, InputError, counted
 from headstart.files.cells import as_cells
-from headstart.files.header import SEARCHED_ROWS, find_header, name_columns
+from headstart.files.decoding import as_utf8
+from headstart.files.header import ROW_NAMES, SEARCHED_ROWS, find_header, read_header
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 21
+_LARGEST_BLOCK = (1 << 31) - 1
+_SPACED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # as R's write.table starts a file
 _LINE = re.compile(rb"[^\r\n]*(?:\r\r?\n|\n|\r|$)")
 
 
 def read_delimited(
     data: bytes, source: str, wanted: Collection[str], encoding: str | None
 ) -> pd.DataFrame:
-    data = _as_utf8(data, source, encoding).removeprefix(codecs.BOM_UTF8)
+    data = as_utf8(data, source, encoding)
     if not re.search(rb'[^\s,;|"]', data):
         raise InputError(f"{source} is empty: line 1 should be a header.")
     separator, skipped, offset, sample = _locate(data, wanted)
-    names = name_columns(sample[0], wanted, f"The header at line {skipped} of {source}")
+    names, body = read_header(sample, wanted, skipped, source), pa.py_buffer(data)[offset:]
+    quoted = data.startswith(b'"') and data[offset : offset + 1] == b'"'
+    if named_rows := _has_row_names(sample, separator, quoted):
+        names = ["" if ROW_NAMES in names else ROW_NAMES, *names]
+        if not quoted:
+            message = f"{source} has one more cell in each row than in its header."
+            warnings.warn(f"{message} Read the first as a row name.", DataWarning, stacklevel=2)
+    if named_rows or separator == " ":  # write.table puts a backslash before a quote in a cell
+        body = pa.py_buffer(data[offset:].replace(b'\\"', b'""'))
     # Some programs end each row with a separator, but not the header, or the other way round.
     widths = [len(row) for row in sample[1:] if any(row)] or [len(names)]
     width = max(set(widths), key=widths.count)
     if not any(names[width:]) and not any(any(row[len(names) :]) for row in sample):
         names = (names + [""] * width)[:width]
-    body = pa.py_buffer(data)[offset:]
     columns, lines = _split(body, separator, len(names), skipped, source)
-    if (separator + ' "').encode() in data[:_SAMPLE_BYTES]:
+    if re.search(re.escape(separator.encode()) + rb' "[^"]', data[:_SAMPLE_BYTES]):
         columns = [pc.replace_substring_regex(each, r'^ +"(.*)"$', r"\1") for each in columns]
     if len(lines) and "\n" in (columns[-1][-1].as_py() or "") and data.count(b'"') % 2:
         raise InputError(f"A quote opens at line {lines[-1]} of {source} and never closes.")
-    return as_cells(columns, names, lines, skipped, source)
+    return as_cells(columns, names, lines)
 
 
-def _as_utf8(data: bytes, source: str, encoding: str | None) -> bytes:
-    if encoding is not None:
-        try:
-            return data.decode(encoding).encode()
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"{source} cannot be read as {encoding}: {error}.") from error
-    best = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if best is None:
-        raise InputError(
-            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
-            "--encoding, or save it as CSV in UTF-8."
-        )
-    return data if best.encoding in ("ascii", "utf_8") else str(best).encode()
+def _has_row_names(sample: list[list[str]], separator: str, quoted: bool) -> bool:
+    """R's write.table starts each row with a name of its own, which the header lacks."""
+    header, *rows = (row for row in sample if any(row))
+    longer = [row for row in rows if len(row) == len(header) + 1]
+    firsts = [row[0] for row in longer]
+    if 2 * len(longer) <= len(rows) or not any(row[-1].strip() for row in longer):
+        return False
+    if separator == "," and not quoted:  # a decimal comma would lengthen every row, too
+        return firsts == [str(number + 1) for number in range(len(firsts))]
+    return len(set(firsts)) == len(firsts)
 
 
 def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[list[str]]]:
@@ -68,20 +75,38 @@ def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[l
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)
     if declared and declared[1].isascii():
         lines[0] = "\n"
-    options = []
-    for separator in declared[1] if lines[0] == "\n" and declared else _SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-        except csv.Error:
-            continue
-        if any(cell.strip() for row in rows for cell in row):
-            position, fit = find_header(rows, wanted)
-            options.append((fit, separator, ends[position], list(rows[position:])))
-    if not options:
+    separators = declared[1] if lines[0] == "\n" and declared else _SEPARATORS
+    options = [_trial(lines, separator, wanted) for separator in separators]
+    best, spaced = max(options, key=lambda option: option.fit), _trial(lines, " ", wanted)
+    # Any prose has spaces, so they separate cells only on firm evidence.
+    if spaced.fit[0] > max(best.fit[0], 1) or (
+        _SPACED_NAMES.fullmatch(lines[0]) and spaced.fit[0] >= best.fit[0]
+    ):
+        best = spaced
+    if not best.rows:
         raise InputError(f"The first {len(raw)} lines hold no header.")
-    _, separator, end, rows_from_header = max(options, key=lambda option: option[0])
-    return separator, end, sum(map(len, raw[:end])), rows_from_header
+    return best.separator, best.line, sum(map(len, raw[: best.line])), best.rows
+
+
+class _Trial(NamedTuple):
+    separator: str
+    fit: tuple[int, int]
+    line: int
+    rows: list[list[str]]
+
+
+def _trial(lines: list[str], separator: str, wanted: Collection[str]) -> _Trial:
+    """The header that this separator reveals, and the rows from there on."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    limit = csv.field_size_limit(2 * _SAMPLE_BYTES)
+    try:
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    finally:
+        csv.field_size_limit(limit)
+    if not any(cell.strip() for row in rows for cell in row):
+        return _Trial(separator, (-1, 0), 0, [])
+    position, fit = find_header(rows, wanted)
+    return _Trial(separator, fit, ends[position], list(rows[position:]))
 
 
 def _split(
@@ -95,11 +120,10 @@ def _split(
         return "error" if row.text.strip(separator + " \t") else "skip"
 
     def read(careful: bool) -> pa.Table:
+        block = min(len(body) + 1, _LARGEST_BLOCK) if careful else _BLOCK_BYTES  # a row must fit
         return pyarrow.csv.read_csv(
             pa.BufferReader(body if len(body) else b"\n"),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=not careful, block_size=1 << 21
-            ),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=not careful, block_size=block),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,

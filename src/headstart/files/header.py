@@ -2,13 +2,19 @@
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from headstart.errors import InputError
+import pyarrow as pa
+
+from headstart.errors import DataWarning, InputError, listing
+from headstart.files.formulas import unguarded
 
 SEARCHED_ROWS = 100
+ROW_NAMES = "rownames"
+_NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,:/-]*\s*")
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
 
 
@@ -36,14 +42,53 @@ def find_header(
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
 
     def found(row: Sequence[str]) -> int:
-        cells = set(map(fold, row))
+        cells = {fold(cell) for cell in row} | {fold(cell[1:]) for cell in row if cell[:1] == "'"}
         return len(names & cells) + sum(any(fnmatchcase(c, glob) for c in cells) for glob in globs)
 
     matches = list(map(found, rows))
-    usual = Counter(count for count in filled if count).most_common(1)[0][0]
+    usual = Counter([count for count in filled if count] or [0]).most_common(1)[0][0]
     wide = [2 * count > usual for count in filled]
     position = max(range(len(rows)), key=lambda at: (matches[at], wide[at], -at))
     return position, (matches[position], min(filled[position], usual))
+
+
+def choose_table(names_found: Mapping[str, int], source: str, noun: str) -> str:
+    """Of a file's tables, the one that has the most of the wanted columns."""
+    name, *others = (name for name, n in names_found.items() if n == max(names_found.values()))
+    if others:
+        raise InputError(
+            f"{source} has the {noun} {listing([name, *others])}. Choose with --sheet."
+        )
+    return name
+
+
+def read_header(
+    rows: Sequence[Sequence[str]], wanted: Collection[str], line: int, source: str
+) -> list[str]:
+    """The names in the first of these rows, unless that row is data like the others."""
+    cells = unguarded(pa.array(rows[0], pa.string())).to_pylist()
+    if not find_header(rows[:1], wanted)[1][0] and _is_data(cells, rows[1:]):
+        message = (
+            f"{source} seems to have no header: line {line} holds {listing(cells, 5)}. "
+            "Add a first line that names the columns"
+        )
+        if wanted:
+            raise InputError(f"{message}, among them {listing(wanted, 5)}.")
+        if len(set(cells)) < len(cells):
+            raise InputError(f"{message}.")
+        warnings.warn(f"{message}.", DataWarning, stacklevel=2)
+    return name_columns(cells, wanted, f"The header at line {line} of {source}")
+
+
+def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Names are seldom numbers or dates, and seldom come again in their own column."""
+    rows = [row for row in below if len(row) == len(cells) and list(row) != list(cells)]
+    like_data = [
+        bool(_NUMBER.fullmatch(cell)) or any(row[at] == cell for row in rows)
+        for at, cell in enumerate(cells)
+        if cell.strip()
+    ]
+    return 2 * sum(like_data) > len(like_data)
 
 
 def name_columns(cells: Sequence[str], wanted: Collection[str], where: str) -> list[str]:

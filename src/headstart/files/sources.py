@@ -3,39 +3,36 @@
 import gzip
 import os
 import sys
+import warnings
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet
 
-from headstart.errors import InputError, listing
+from headstart.errors import DataWarning, InputError, listing
 from headstart.files.delimited import read_delimited
-from headstart.files.header import name_columns
+from headstart.files.header import choose_table, find_header, name_columns
+from headstart.files.parquet import read_parquet
 from headstart.files.sheets import read_sheet
+from headstart.files.statistical import FORMATS, Tables, read_statistical
 
 Location = str | os.PathLike[str]
 
 _SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
+class NoRowsError(InputError):
+    """The files hold a header alone. `cells` has its columns."""
+
+    cells: pd.DataFrame
+
+
 def expand(locations: Location | Sequence[Location]) -> list[Path]:
     """Each folder gives the tables directly inside it."""
     paths = []
     for path in map(Path, [locations] if isinstance(locations, str | os.PathLike) else locations):
-        inside = [path]
-        if path.is_dir():
-            inside = [
-                each
-                for each in sorted(path.iterdir())
-                if without_gz(each).suffix.lower() in _SUFFIXES
-                and not each.name.startswith((".", "~$"))
-            ]
-            if not inside:
-                raise InputError(f"The folder {path} has no file ending in {listing(_SUFFIXES)}.")
-        paths += inside
+        paths += _tables_in(path) if path.is_dir() else [path]
     if len(set(paths)) < len(paths) or not paths:
         raise InputError("Name at least one file, and each only once.")
     return paths
@@ -64,32 +61,76 @@ def read_cells(
         if len(paths) > 1:
             frame.index = (frame.index.astype(str) + f" of {path}").rename(frame.index.name)
         frames.append(frame)
-    return pd.concat(frames) if len(frames) > 1 else frames[0]
+    if not (filled := [frame for frame in frames if len(frame)]):
+        error = NoRowsError(f"{_title(paths[0])} has a header, but no rows below it.")
+        error.cells = frames[0]
+        raise error
+    return _stacked(filled) if len(filled) > 1 else filled[0]
 
 
 def without_gz(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
+def _tables_in(folder: Path) -> list[Path]:
+    """A statistics package's file beside CSV files is most often a copy or a workspace."""
+    files = [each for each in sorted(folder.iterdir()) if not each.name.startswith((".", "~$"))]
+    plain = [each for each in files if _suffix(each) in _SUFFIXES]
+    packaged = [each for each in files if _suffix(each) in FORMATS]
+    if not plain and not packaged:
+        endings = listing([*_SUFFIXES, *FORMATS], 20)
+        raise InputError(f"The folder {folder} has no file ending in {endings}.")
+    if plain and packaged:
+        message = f"Skipped {listing(packaged)} among files of other kinds. Name a file to read it."
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return plain or packaged
+
+
+def _suffix(path: Path) -> str:
+    return without_gz(path).suffix.lower()
+
+
+def _title(path: Path) -> str:
+    return "Standard input" if str(path) == "-" else str(path)
+
+
+def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Files may type a column differently, and a float is no common type for 64-bit ids."""
+    table = pd.concat(frames)
+    for name in table.select_dtypes("floating"):
+        parts = [frame[name] for frame in frames]
+        if any(part.dtype.kind in "iu" and (part.abs() > 2**53).any() for part in parts):
+            table[name] = pd.concat([part.astype(object) for part in parts]).array
+    return table
+
+
 def _read_one(
     path: Path, wanted: list[str], sheet: str | None, encoding: str | None
 ) -> pd.DataFrame:
-    source = "Standard input" if str(path) == "-" else str(path)
+    source, suffix = _title(path), _suffix(path)
     data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     if data.startswith(b"\x1f\x8b"):
         try:
             data = gzip.decompress(data)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{source} is a damaged gzip file ({error}).") from error
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if suffix in FORMATS:
+        frame = _chosen(read_statistical(data, source, suffix, encoding), source, wanted, sheet)
+    elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_sheet(data, source, wanted, sheet)
-    if not data.startswith(b"PAR1\x15") and path.suffix.lower() != ".parquet":
+    elif data.startswith(b"PAR1\x15") or suffix == ".parquet":
+        frame = read_parquet(data, source)
+    else:
         return read_delimited(data, source, wanted, encoding)
-    try:
-        table = pyarrow.parquet.read_table(pa.BufferReader(data))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{source} is a damaged Parquet file ({error}).") from error
-    frame = table.to_pandas()
-    frame = frame.reset_index(drop=not any(frame.index.names))
     frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return frame.set_axis(name_columns(list(map(str, frame)), wanted, source), axis="columns")
+
+
+def _chosen(tables: Tables, source: str, wanted: list[str], name: str | None) -> pd.DataFrame:
+    if name is None or "" in tables:
+        headers = {name: list(map(str, table)) for name, table in tables.items()}
+        found = {name: find_header([header], wanted)[1][0] for name, header in headers.items()}
+        name = choose_table(found, source, "data frames")
+    if name not in tables:
+        raise InputError(f"{source} has no data frame {name!r}, only {listing(tables)}.")
+    return tables[name]
