@@ -30,7 +30,7 @@ class Texts(NamedTuple):
 def as_texts(column: pd.Series) -> Texts:
     """`7`, `7.0`, `"7"` and `"7.0"` all become `"7"`; `"007"` stays. Spaces alone are a blank."""
     try:
-        codes, values = pd.factorize(column.array)
+        codes, values = column.array.factorize()
     except (TypeError, pa.ArrowException) as error:
         raise InputError(
             f"Column {column.name!r} holds lists, dicts or other nested values. Flatten or drop it."
