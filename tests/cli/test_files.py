@@ -109,7 +109,8 @@ def predicted(run, *words):
 def test_each_form_fits_and_predicts_like_the_clean_file(run, reference, form):
     expected = reference.predict_proba(TABLE)[:, 1]
     run("fit", save(FORMS[form]), *FIT)
-    assert_allclose(predicted(run, save(CLEAN, "clean")), expected, atol=1e-5)
+    later = "table" if form == "percentages" else save(CLEAN, "clean")  # 5 is then not 500%
+    assert_allclose(predicted(run, later), expected, atol=1e-5)
     if form != "units and totals":
         reference.save("model")
         assert_allclose(predicted(run, "table"), expected, atol=1e-5)

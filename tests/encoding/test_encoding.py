@@ -167,6 +167,7 @@ def dates(rng):
 DRAWS = {
     "number": numbers,
     "date": dates,
+    "time": lambda rng: pd.DatetimeIndex(dates(rng)).time,
     "boolean": lambda rng: pd.array(rng.random(40) < rng.choice([0, 0.1, 0.5, 1])),
     "category": lambda rng: rng.choice(["a", "A ", "007", "7.0", "é", "None"], 40),
     "ordered": lambda rng: pd.Categorical(rng.choice(list("sml"), 40), list("sml"), ordered=True),
@@ -188,7 +189,8 @@ def test_decoded_values_encode_to_the_same_stored_values(kind):
             Vocabulary(),
         )
         for frame in (first, later):
-            schema.code_new_levels(frame, held := schema.encode(frame), vocabulary, grow=True)
+            vocabulary.add(schema.code_new_levels(frame, held := schema.encode(frame), vocabulary))
+            schema.code_new_levels(frame, held, vocabulary)
             decoded = schema.decode(held, vocabulary)
-            schema.code_new_levels(decoded, again := schema.encode(decoded), vocabulary, grow=False)
+            schema.code_new_levels(decoded, again := schema.encode(decoded), vocabulary)
             assert_array_equal(again, held)

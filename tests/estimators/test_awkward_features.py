@@ -99,3 +99,12 @@ def test_chunks_do_not_matter(fitted, monkeypatch):
     monkeypatch.setattr("headstart.core.chunked.CHUNK_COST", 100)
     assert_allclose(fitted.set_params(n_jobs=2).predict_proba(X), expected, atol=1e-9)
     assert_allclose(fitted.predict_proba(X[:1]), expected[:1], atol=1e-9)
+
+
+def test_a_declared_level_with_no_rows_answers_as_a_blank_does(estimator):
+    X = people(6, 60)[0]
+    y = np.random.default_rng(0).random(len(X)) < np.where(X.colour == "red", 0.15, 0.05)
+    estimator.set_params(categories={"colour": ["pink"]}).fit(X, y)
+    for rows in (X[::9], X[::9].assign(person="new")):
+        blank = estimator.predict_proba(rows.assign(colour=None))
+        assert_allclose(estimator.predict_proba(rows.assign(colour="pink")), blank, atol=0.05)

@@ -69,7 +69,7 @@ def _note_unseen(model: FewShotClassifier, rows: pd.DataFrame) -> None:
     for name, count in model.unseen(rows).items():
         if roles.get(name, "task") == "task":
             note(f"note: {counted(count, 'row')} had an unknown task, and got the prior.")
-        else:
+        elif roles[name] in ("category", "ordered") and rows[name].notna().any():
             note(
                 f"note: {counted(count, 'row')} had an unknown category in column {name!r}. The "
                 "prior has not learned it, so it can count only for a task whose labels have it."

@@ -25,6 +25,7 @@ from headstart.encoding.design import encoded_widths
 from headstart.encoding.frames import as_frame, has_names
 from headstart.encoding.labels import Outcome, as_labels, as_weights, name_of
 from headstart.encoding.limits import check_width
+from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
 from headstart.encoding.text import Texts, spell
 from headstart.encoding.vocabulary import Vocabulary
@@ -84,7 +85,11 @@ class FewShotEstimator(BaseEstimator, ABC):
         A weight of 2 counts as the row twice, and a weight of 0 as no row.
         """
         self._check_settings()
-        notes.require_content(frame := as_frame(X))
+        kinds = self.column_types if isinstance(self.column_types, Mapping) else {}
+        frame = as_frame(
+            X, lambda name: name in (self.task, self.key) or kinds.get(name) != "ignore"
+        )
+        notes.require_content(frame)
         frame, labels, weights = self._weighted(frame, y, sample_weight)
         if not len(frame):
             raise InputError("Every weight is zero, so there are no rows to learn from.")
@@ -99,7 +104,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         batch = _in_order(schema.tasks(frame), rows, schema, outcome)
         notes.on_sources(schema, batch, outcome)
         prior = self._learn_prior(batch, schema, outcome)
-        fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior)
+        ranges = Ranges.of(schema.features, batch)
+        fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior, ranges)
         return self._hold(fitted, MemoryStore(batch, Vocabulary()))
 
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -115,6 +121,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         fitted, tasks = self._ready_for(labels), schema.tasks(frame)
         encoded = schema.encode(frame), fitted.outcome.encode(labels), weights, schema.keys(frame)
         rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
+        notes.on_strange_columns(fitted, rows.values, len(tasks.distinct))
         if lacking := schema.code_new_levels(frame, rows.values, store.vocabulary):
             notes.on_new_levels(lacking)  # first, since the user may have made it an error
             store.vocabulary.add(lacking)
@@ -147,7 +154,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         rows = held.rows._replace(values=values, labels=outcome.encode(labels), learned=learned)
         batch = _in_order(Texts(held.owners, held.names), rows, schema, outcome)
         prior = self._learn_prior(batch, schema, outcome)
-        fitted = replace(old, schema=schema, outcome=outcome, prior=prior)
+        ranges = Ranges.of(schema.features, batch)
+        fitted = replace(old, schema=schema, outcome=outcome, prior=prior, ranges=ranges)
         return self._hold(fitted, MemoryStore(batch, vocabulary))
 
     def labels(self, tasks: object = None) -> pd.DataFrame:
@@ -174,16 +182,19 @@ class FewShotEstimator(BaseEstimator, ABC):
     def unseen(self, X: Any) -> pd.Series:
         """By column, how many rows have a task without labels or a category new since `fit`.
 
-        Columns with no such rows are left out.
+        So are counted the rows of a column that is wholly blank, or mostly far outside the range
+        that `fit` saw. Columns with no such rows are left out.
         """
         schema, counts = self._state.schema, {}
         frame = schema.align(X, type(self).__name__)
+        tasks = schema.tasks(frame)
         if schema.task is not None:
-            tasks = schema.tasks(frame)
             counts[schema.task] = (self._store.sizes(tasks.distinct) == 0)[tasks.codes].sum()
         values = schema.encode(frame)
         for slot in schema.level_slots:
             counts[schema.features[slot].name] = (values[:, slot] < 0).sum()
+        for strange in notes.strange_columns(self._state, values, len(tasks.distinct)):
+            counts |= strange
         found = {name: counts[name] for name in schema.names if counts.get(name)}
         return pd.Series(found, dtype=np.int64, name="rows")
 
@@ -311,6 +322,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         schema, store = self._state.schema, self._store
         frame = schema.align(X, type(self).__name__)
         tasks, rows = schema.tasks(frame), Rows.unlabelled(schema.encode(frame))
+        notes.on_strange_columns(self._state, rows.values, len(tasks.distinct))
         schema.code_new_levels(frame, rows.values, store.vocabulary)
         if self.on_unknown_task != "prior":
             unknown = tasks.distinct[store.sizes(tasks.distinct) == 0]

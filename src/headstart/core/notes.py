@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.core.saving import Fitted
 from headstart.encoding.batch import Batch
 from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
@@ -57,6 +59,34 @@ def on_new_levels(added: dict[str, list[str]]) -> None:
         shown = "; ".join(f"{listing(levels, 5)} in {name!r}" for name, levels in added.items())
         message = f"New categories: {shown}. Other tasks learn of them when you refresh the model."
         warnings.warn(message, NewLevelWarning, stacklevel=3)
+
+
+def strange_columns(
+    fitted: Fitted, values: Array, tasks: int
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The columns that lie far from the sources' values, and the blank ones, with their rows."""
+    if (ranges := fitted.ranges) is None:
+        return {}, {}
+    features, far = fitted.schema.features, ranges.far(values)
+    return (
+        {features[slot].name: int(far[slot]) for slot in np.flatnonzero(far)},
+        {features[slot].name: len(values) for slot in np.flatnonzero(ranges.blank(values, tasks))},
+    )
+
+
+def on_strange_columns(fitted: Fitted, values: Array, tasks: int) -> None:
+    if _REHEARSING.get():
+        return
+    far, blank = strange_columns(fitted, values, tasks)
+    if far:
+        message = (
+            f"Most values of {listing(far)} lie far outside the range that fit saw. "
+            "Check that the units are the same."
+        )
+        warnings.warn(message, DataWarning, stacklevel=5)
+    if blank:
+        message = f"Every value of {listing(blank)} is blank, unlike at fit."
+        warnings.warn(message, DataWarning, stacklevel=5)
 
 
 def on_unknown_tasks(names: Array, refuse: bool) -> None:

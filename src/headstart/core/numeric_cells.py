@@ -9,8 +9,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
-from headstart.encoding.encoder import Column, Spelling
+from headstart.encoding.encoder import Column
 from headstart.encoding.schema import infer_kind
+from headstart.encoding.spelling import FileOptions
 
 
 def set_aside(cells: pd.DataFrame, kinds: dict[str, str]) -> tuple[pd.DataFrame, dict[str, Array]]:
@@ -45,7 +46,7 @@ def _kind(texts: pd.Series, numeric: pd.Series) -> str:
     """Written without a decimal mark, the numbers agree with whichever mark the text uses."""
     unmarked = texts.copy()
     unmarked[numeric] = [_without_mark(text) for text in texts[numeric]]
-    return infer_kind(Column(unmarked, np.ones(len(texts)), spelling=Spelling()))
+    return infer_kind(Column(unmarked, np.ones(len(texts)), options=FileOptions()))
 
 
 def _without_mark(number: str) -> str:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from headstart.compute import map_threads
+from headstart.compute import Array, map_threads
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.estimator import schema_of
 from headstart.core.numeric_cells import put_back, set_aside
-from headstart.encoding.encoder import Column, Encoder, Spelling
+from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.frames import find_column
 from headstart.encoding.schema import column_kinds, infer_kind
+from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach
 from headstart.encoding.text import as_texts, spell
 from headstart.encoding.values import MISSING, matches
 from headstart.encoding.wide import label_columns
@@ -63,20 +64,34 @@ class Reader:
         else:
             kinds = dict.fromkeys(names, "ignore") | kinds
         labels = label_columns(names, self.labels) if self.labels else []
-        if labels:
-            cells = _labelled_rows(cells, labels, task)
         classes = [] if self.model is None else spell(self.model.classes_).tolist()
+        if labels:
+            cells = _labelled_rows(cells, labels, task, classes)
         kinds |= dict.fromkeys(labels, "category")
         levels |= dict.fromkeys(labels, classes)
         cells, numbers = set_aside(cells, kinds)
         decimal, weights, columns = _MARKS.get(self.decimal or ""), np.ones(len(cells)), []
+        known = self._spellings(names)
         for name, values in cells.items():
+            if kinds.get(name) == "ignore":
+                continue
             if values.dtype.kind == "U" or infer_dtype(values) == "string":
-                spelling = Spelling(decimal, self.date_format, self.keep_case or name == key)
-                columns.append(Column(values, weights, levels.get(name), name in kinds, spelling))
-        arrays = {name: values.array for name, values in cells.items()} | _parsed(columns, kinds)
+                options = FileOptions(decimal, self.date_format, self.keep_case or name == key)
+                described = levels.get(name), name in kinds, options, known.get(name, UNKNOWN)
+                columns.append(Column(values, weights, *described))
+        parsed, spellings = _parsed(columns, kinds)
+        arrays = {name: values.array for name, values in cells.items()} | parsed
         table = put_back(pd.DataFrame(arrays, cells.index, copy=False), numbers)
-        return table.assign(**{name: _whole_numbers(table[name]) for name in labels})
+        table = table.assign(**{name: _whole_numbers(table[name]) for name in labels})
+        attach(table, spellings)
+        return table
+
+    def _spellings(self, names: list[str]) -> dict[str, Spelling]:
+        """As at fit. A column that the model does not keep, such as weights, shares their mark."""
+        encoders = [] if self.model is None else schema_of(self.model).encoders
+        known = {encoder.name: getattr(encoder, "spelling", UNKNOWN) for encoder in encoders}
+        marks = {spelling.decimal for spelling in known.values()} - {None}
+        return dict.fromkeys(names, Spelling(marks.pop()) if len(marks) == 1 else UNKNOWN) | known
 
     def _expected(self) -> tuple[str | None, str | None, dict[str, str], dict[str, Any]]:
         """The task and key columns, and the kinds and known spellings of the columns."""
@@ -134,24 +149,29 @@ def read_table(
     return reader.typed(reader.cells(source))
 
 
-def _parsed(columns: list[Column], kinds: Mapping[str, str]) -> dict[str, Any]:
+def _parsed(
+    columns: list[Column], kinds: Mapping[str, str]
+) -> tuple[dict[str, Any], dict[str, Spelling]]:
     """Each kind's encoder parses its own columns."""
     found = map_threads(lambda c: kinds.get(c.name) or infer_kind(c), columns, -1, "Reading")
     parsed: dict[str, Any] = {}
+    spellings: dict[str, Spelling] = {}
     for tag, encoder in Encoder.by_tag.items():
         if own := [column for column, kind in zip(columns, found, strict=True) if kind == tag]:
-            parsed.update(zip((column.name for column in own), encoder.parse(own), strict=True))
-    return parsed
+            names = [column.name for column in own]
+            parsed.update(zip(names, encoder.parse(own), strict=True))
+            spellings.update(zip(names, encoder.spellings(own), strict=True))
+    return parsed, spellings
 
 
-def _labelled_rows(cells: pd.DataFrame, labels: list[str], task: str | None) -> pd.DataFrame:
+def _labelled_rows(
+    cells: pd.DataFrame, labels: list[str], task: str | None, classes: list[str]
+) -> pd.DataFrame:
     """Units and totals have no label, so they must go before they can spoil a column's type."""
     kept = np.zeros(len(cells), bool)
     for name in labels:
         texts = as_texts(cells[name])
-        absent = matches(texts.distinct, MISSING)
-        if not matches(texts.distinct[~absent], _WHOLE).all():  # "none" or "-" may well be a class
-            absent = matches(texts.distinct, "(?i)^#?n/a$")
+        absent = _no_label(texts.distinct, classes)
         present = ~texts.per_row(absent, True)
         kept |= present
         if absent.any():
@@ -165,6 +185,17 @@ def _labelled_rows(cells: pd.DataFrame, labels: list[str], task: str | None) -> 
         message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."
         warnings.warn(message, DataWarning, stacklevel=4)
     return cells[kept] if skipped else cells
+
+
+def _no_label(texts: Array, classes: list[str]) -> Array:
+    absent = matches(texts, MISSING)
+    if not matches(texts[~absent], _WHOLE).all():  # "none" or "-" may well be a class
+        # NA is R's blank, except among codes such as EU.
+        coded = not classes and (
+            matches(texts, "^[A-Z]{2}$") & ~matches(texts, "^(NA|NO|OK|SI|JA)$")
+        )
+        absent = matches(texts, "(?i)^#?n/a$") | (matches(texts, "^NA$") & ~np.any(coded))
+    return absent & ~np.isin(texts, classes)
 
 
 def _ends_in_total(cells: pd.DataFrame, task: str | None) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from headstart.core.contracts import Prior
 from headstart.encoding.labels import Outcome
+from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.records import Record, Sizes, from_tree, require, stored, to_tree
@@ -26,6 +27,7 @@ class Fitted(Record):
     weight_name: str | None = stored("weight_name")
     named: bool = stored("named")
     prior: Prior = stored("prior")
+    ranges: Ranges | None = stored("ranges")
 
 
 def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, Any]:

@@ -4,37 +4,32 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.text import Texts, as_texts
 from headstart.records import Tagged, stored
 
 _Result = TypeVar("_Result")
 
 
-class Spelling(NamedTuple):
-    """What is known of how a file writes a column. Its encoder works out the rest."""
-
-    decimal: str | None = None
-    date_format: str | None = None
-    keep_case: bool = False
-
-
 @dataclass(frozen=True)
 class Column:
     """A column, with what the user or a model says of it. A `forced` one is never left out.
 
-    Only a file's text has a `spelling`. A frame's values are taken as given.
+    Only a file's text has `options`. A frame's values are taken as given. `spelling` is how the
+    file behind the model, or behind the frame, wrote the column.
     """
 
     values: pd.Series
     weights: Array
     declared: Sequence[object] | None = None
     forced: bool = False
-    spelling: Spelling | None = None
+    options: FileOptions | None = None
+    spelling: Spelling = UNKNOWN
     _results: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -96,6 +91,11 @@ class Encoder(Tagged, ABC):
     def parse(cls, columns: list[Column]) -> list[Any]:
         """A file's text columns of this kind, as a frame holds them. One may settle another."""
         return [column.values.array for column in columns]
+
+    @classmethod
+    def spellings(cls, columns: list[Column]) -> list[Spelling]:
+        """What `parse` found out, for `learn` to keep in a field called `spelling`."""
+        return [UNKNOWN] * len(columns)
 
     @classmethod
     @abstractmethod

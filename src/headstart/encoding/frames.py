@@ -1,15 +1,17 @@
 """Any supported table as a pandas frame with text column names."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.sparse import issparse
 
 from headstart.compute import Array
+from headstart.encoding.arrow import from_library, is_awkward, to_pandas
 from headstart.errors import InputError, did_you_mean, listing
 
 
@@ -17,20 +19,28 @@ def has_names(table: Any) -> bool:
     return isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
 
 
-def as_frame(table: Any) -> pd.DataFrame:
-    """Columns that have a position instead of a name are called x0, x1 and so on."""
+def as_frame(table: Any, used: Callable[[str], bool] = lambda name: True) -> pd.DataFrame:
+    """Columns that have a position instead of a name are called x0, x1 and so on.
+
+    A column that is not `used` is not converted, and may come out blank.
+    """
     if isinstance(table, pd.DataFrame):
         frame = table
     elif has_names(table):
-        frame = nw.from_native(table, eager_only=True).to_pandas()
+        if isinstance(table, pa.Table):
+            _require_distinct(table.column_names)
+        return from_library(table, used)
     else:
-        frame = pd.DataFrame(_as_matrix(table), copy=False)
+        frame = pd.DataFrame(_as_matrix(table), copy=False).rename_axis("row")
     labels = frame.columns.tolist()
-    names = [_name(label) for label in labels]
-    if len(set(names)) < len(names):
-        repeated = pd.Index(names)[pd.Index(names).duplicated()].unique()
-        raise InputError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
-    return frame if names == labels else frame.set_axis(names, axis="columns")
+    _require_distinct(names := [_name(label) for label in labels])
+    frame = frame if names == labels else frame.set_axis(names, axis="columns")
+    kinds = zip(names, frame.dtypes, strict=True)
+    if awkward := [name for name, kind in kinds if is_awkward(kind) and used(name)]:
+        frame = frame.copy(deep=False)
+        for name in awkward:
+            frame[name] = to_pandas(pa.table({name: frame[name]})[name])
+    return frame
 
 
 def find_column(names: list[str], wanted: str | int, role: str) -> str:
@@ -56,6 +66,12 @@ def cell_error(column: pd.Series, bad: Array, problem: str) -> InputError:
     more = f" (and {others:,} more)" if others else ""
     shown = "a blank" if blank else repr(str(value))
     return InputError(f"Column {column.name!r} has {shown} at {row}{more}, {problem}")
+
+
+def _require_distinct(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        repeated = pd.Index(names)[pd.Index(names).duplicated()].unique()
+        raise InputError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
 
 
 def _name(label: object) -> str:

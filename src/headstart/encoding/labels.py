@@ -13,9 +13,9 @@ from sklearn.exceptions import DataConversionWarning
 
 from headstart.compute import Array
 from headstart.encoding.batch import MOST_COPIES
-from headstart.encoding.frames import cell_error
+from headstart.encoding.frames import as_frame, cell_error
 from headstart.encoding.values import read_numbers
-from headstart.errors import InputError
+from headstart.errors import DataWarning, InputError
 from headstart.records import Tagged, stored
 
 _HEAVIEST = 1e9  # beyond this, rounding swamps the prior
@@ -77,13 +77,26 @@ def name_of(values: Any) -> str | None:
 def _beside(frame: pd.DataFrame, values: Any, argument: str, noun: str) -> pd.Series:
     """Values go with rows by position, as in scikit-learn."""
     if not isinstance(values, pd.Series) and nw.dependencies.is_into_series(values):
-        values = nw.from_native(values, series_only=True).to_pandas()
+        series = nw.from_native(values, series_only=True)
+        values = as_frame(series.to_frame().to_native()).iloc[:, 0]
+    elif isinstance(values, pd.Series | pd.DataFrame) and _reordered(values.index, frame.index):
+        message = (
+            f"X and {argument} have the same index in different orders, but rows are paired by "
+            f"position. To pair them by index, pass {argument}.loc[X.index]."
+        )
+        warnings.warn(message, DataWarning, stacklevel=5)
     if not isinstance(values, pd.Series | pd.Categorical):
         values = _as_vector(values, argument, noun)
     if len(values) != len(frame):
         raise InputError(f"X has {len(frame):,} rows, but {argument} has {len(values):,} {noun}.")
     name = name_of(values) or argument
     return pd.Series(getattr(values, "array", values), frame.index, name=name)
+
+
+def _reordered(index: pd.Index, other: pd.Index) -> bool:
+    if len(index) != len(other) or index.names != other.names or index.equals(other):
+        return False
+    return bool(index.isin(other).all() and other.isin(index).all())
 
 
 def _as_vector(y: Any, argument: str, noun: str) -> Array:

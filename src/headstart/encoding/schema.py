@@ -14,6 +14,7 @@ from headstart.encoding.batch import UNSEEN
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.frames import as_frame, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
+from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.encoding.text import Texts, as_ids, as_texts, spell
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, require_choice
@@ -36,9 +37,8 @@ class Schema(Record):
     left_out: dict[str, str] = stored("left_out")
 
     def check(self, sizes: Sizes) -> None:
-        used = {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
         require(len(set(self.names)) == len(self.names) <= MAX_COLUMNS, "column names")
-        require(used <= set(self.names), "columns")
+        require(self._used <= set(self.names), "columns")
         sizes["features"] = len(self.features)
         for slot, feature in enumerate(self.features):
             sizes["levels", slot] = len(feature.levels)
@@ -53,9 +53,13 @@ class Schema(Record):
         """The features that can meet new levels."""
         return np.flatnonzero([feature.has_levels for feature in self.features])
 
+    @cached_property
+    def _used(self) -> set[str | None]:
+        return {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
+
     def align(self, table: Any, owner: str) -> pd.DataFrame:
         """A frame is matched by name and an array by position."""
-        frame = as_frame(table)
+        frame = as_frame(table, self._used.__contains__)
         if has_names(table):
             return frame
         if frame.shape[1] != len(self.names):
@@ -158,13 +162,11 @@ def learn_schema(
     declared = _declared(names, categories)
     for name, kind in kinds.items():
         require_choice(f"The type of column {name!r}", kind, column_kinds())
-    learned = {
-        name: _learn_encoder(
-            Column(frame[name], weights, declared.get(name), name in kinds or name in declared),
-            kinds.get(name),
-        )
-        for name in sorted(set(names) - {task_name, key_name})
-    }
+    spellings, learned = attached(frame), {}
+    for name in sorted(set(names) - {task_name, key_name}):
+        forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
+        column = Column(frame[name], weights, declared.get(name), forced, spelling=spelling)
+        learned[name] = _learn_encoder(column, kinds.get(name))
     kept = [each for each in learned.values() if not isinstance(each, str)]
     left_out = {name: why for name, why in learned.items() if isinstance(why, str)}
     return Schema(names, task_name, key_name, kept, left_out)

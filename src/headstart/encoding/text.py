@@ -1,5 +1,6 @@
 """Values as canonical text, which is how task ids, keys and categories are matched."""
 
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from pandas.api.types import infer_dtype
 from headstart.compute import Array
 from headstart.encoding.frames import cell_error
 from headstart.errors import InputError
+
+_MANY_SPELLINGS = "mixed", "mixed-integer", "decimal", "datetime"
 
 
 class Texts(NamedTuple):
@@ -35,7 +38,9 @@ def as_texts(column: pd.Series) -> Texts:
         raise InputError(
             f"Column {column.name!r} holds lists, dicts or other nested values. Flatten or drop it."
         ) from error
-    texts = pc.replace_substring_regex(_spell(values), r"^(0|-?[1-9]\d*)\.0+$", r"\1")
+    mixed = column.dtype == object and infer_dtype(column) in _MANY_SPELLINGS
+    spelled = _least_spellings(column, codes) if mixed else _spell(values)
+    texts = pc.replace_substring_regex(spelled, r"^(0|-?[1-9]\d*)\.0+$", r"\1")
     blank = pc.equal(pc.utf8_trim_whitespace(texts), "")
     merged = pc.dictionary_encode(pc.if_else(blank, None, texts))
     recoded = np.append(merged.indices.fill_null(-1).to_numpy(), -1)
@@ -56,6 +61,14 @@ def spell(values: object) -> Array:
     return texts.per_row(texts.distinct, "")
 
 
+def _least_spellings(column: pd.Series, codes: Array) -> pa.Array:
+    """Equal objects such as `1` and `True` print differently, and the first must not decide."""
+    least: dict[int, str] = {}
+    for code, text in set(zip(codes.tolist(), map(_spell_one, column), strict=True)):
+        least[code] = min(text, least.get(code, text))
+    return pa.array([least[code] for code in range(codes.max() + 1)], pa.large_string())
+
+
 def _spell(values: pd.api.extensions.ExtensionArray) -> pa.Array:
     if values.dtype.kind in "mM":
         return pa.array(map(_spell_one, values), pa.large_string())
@@ -70,6 +83,10 @@ def _spell(values: pd.api.extensions.ExtensionArray) -> pa.Array:
 def _spell_one(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, float | np.floating) and np.isnan(value):  # Arrow tells NaN from null
+        return ""
+    if isinstance(value, Decimal) and value.is_zero():
+        return "0"
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, pd.Timestamp):

@@ -1,9 +1,10 @@
-"""Read a column as numbers or dates. Blanks become NaN; other misfits are errors."""
+"""Read a column as numbers. Blanks become NaN; other misfits are errors."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.encoding.frames import cell_error
@@ -14,7 +15,6 @@ FEW_VALUES = 10
 MISSING = "(?i)^(|--?|[\u2013\u2014?.]|n/?a|#n/a|nan|null|none)$"  # how files write a blank
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$"
 _NOT_A_NUMBER = (
     "which is not a number. Correct it, leave it blank, or fit with the column as a category."
 )
@@ -25,7 +25,7 @@ def read_numbers(column: pd.Series, problem: str = _NOT_A_NUMBER) -> Array:
         raise InputError(f"Complex data not supported: column {column.name!r}.")
     if column.dtype.kind == "m":
         return column.dt.total_seconds().to_numpy(float, na_value=np.nan)
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "biuf" or infer_dtype(column) == "boolean":
         numbers = column.to_numpy(float, na_value=np.nan)
     else:
         texts = as_texts(column)
@@ -35,22 +35,9 @@ def read_numbers(column: pd.Series, problem: str = _NOT_A_NUMBER) -> Array:
     return numbers
 
 
-def read_days(column: pd.Series) -> Array:
-    """Days since 1970, with the time of day as a fraction. Times with a zone count in UTC."""
-    if column.dtype.kind == "M":
-        return _days(pd.DatetimeIndex(pd.to_datetime(column, utc=True)))
-    texts, problem = as_texts(column), "which is not a date such as 2026-12-25."
-    return checked(column, texts, parse_days(texts.distinct), problem)
-
-
 def parse_numbers(texts: Array) -> Array:
     """Like the other parsers, this gives NaN for a text of another kind."""
     return _matching(texts, _NUMBER).cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-
-def parse_days(texts: Array) -> Array:
-    dates = _matching(texts, _ISO_DATE).to_numpy(zero_copy_only=False)
-    return _days(pd.to_datetime(dates, format="ISO8601", errors="coerce", utc=True))
 
 
 def checked(
@@ -69,8 +56,3 @@ def matches(texts: Array, pattern: str) -> Array:
 def _matching(texts: Array, pattern: str) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
     return pc.if_else(pc.match_substring_regex(trimmed, pattern), trimmed, None)
-
-
-def _days(moments: pd.DatetimeIndex) -> Array:
-    elapsed = moments.tz_localize(None).to_numpy("datetime64[ms]") - np.datetime64(0, "ms")
-    return elapsed / np.timedelta64(1, "D")

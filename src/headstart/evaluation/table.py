@@ -12,10 +12,12 @@ from headstart.encoding.batch import Rows
 from headstart.encoding.classes import Classes, learn_classes
 from headstart.encoding.design import learn_design
 from headstart.encoding.encoder import Column
+from headstart.encoding.encoders.time import read_hours
 from headstart.encoding.frames import as_frame, cell_error, find_column
 from headstart.encoding.labels import as_labels
+from headstart.encoding.moments import read_moments
 from headstart.encoding.schema import Schema, infer_kind, learn_schema
-from headstart.encoding.values import read_days, read_numbers
+from headstart.encoding.values import read_numbers
 from headstart.errors import InputError
 from headstart.evaluation.splits import Grouped
 
@@ -93,8 +95,10 @@ def _times(column: pd.Series) -> Array:
     kind = infer_kind(Column(column, np.ones(len(column))))
     if kind == "ordered":
         times = np.where(column.isna(), np.nan, column.cat.codes)
+    elif kind == "time":
+        times = read_hours(column)
     else:
-        times = read_days(column) if kind == "date" else read_numbers(column)
+        times = read_moments(column).utc if kind == "date" else read_numbers(column)
     if (blank := np.isnan(times)).any():
         raise cell_error(column, blank, "but every row needs a place in the order.")
     return times

@@ -24,6 +24,9 @@ def _from_format_1(old: Tree) -> Tree:
         prior = _transfer(prior, len(classes))
     elif tag == "logistic":
         prior["new_levels"] = None
+    elif tag == "naive-bayes":
+        for feature in prior["cells"]["features"]:
+            feature["empty"] = np.zeros(0, np.int64)
     elif tag == "pooled-logistic":
         prior["base"] |= {"tag": "logistic", "new_levels": None}
         prior["sources"] = _tasks(["(all sources)"], [0, len(prior["rows"]["keys"])], prior["rows"])
@@ -33,6 +36,7 @@ def _from_format_1(old: Tree) -> Tree:
         "weight_name": None,
         "named": old["named"],
         "prior": prior | {"tag": tag},
+        "ranges": None,
     }
     tasks = _tasks(tasks["names"], tasks["starts"], tasks["rows"])
     return {"method": old["method"], "settings": old["settings"], "model": model, "tasks": tasks}
@@ -45,16 +49,20 @@ def _tasks(names: Any, starts: Any, rows: Tree) -> Tree:
 
 
 def _encoders(columns: list[Tree]) -> list[Tree]:
-    """Format 1 listed a date's weekday and hour as columns of their own, after the date."""
+    """Format 1 listed a date's weekday and hour as columns of their own, after the date.
+
+    It counted times in UTC, and kept no spellings.
+    """
     encoders: list[Tree] = []
+    spelling = dict.fromkeys(["decimal", "unit", "date_format"])
     for column in columns:
         kind, scaling = column["kind"], {"origin": column["origin"], "scale": column["scale"]}
         if kind in ("weekday", "hour"):
             encoders[-1] |= {"weekday": True} if kind == "weekday" else {"hours": scaling}
         else:
-            date = {"days": scaling, "weekday": False, "hours": None}
+            date = {"days": scaling, "weekday": False, "hours": None, "zones": ["UTC"]}
             fields = date if kind == "date" else {"scaling": scaling, "levels": column["levels"]}
-            encoders.append({"tag": kind, "column": column["name"], **fields})
+            encoders.append({"tag": kind, "column": column["name"], "spelling": spelling, **fields})
     return encoders
 
 

@@ -19,7 +19,7 @@ _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 @dataclass(frozen=True)
 class Boolean(Number):
     tag = "boolean"
-    parse = Category.parse  # a file's words stay words
+    parse, spellings = Category.parse, Category.spellings  # a file's words stay words
 
     @classmethod
     def recognises(cls, column: Column) -> bool:

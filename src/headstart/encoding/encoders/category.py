@@ -18,6 +18,7 @@ from headstart.files.header import fold, tidy
 from headstart.records import Sizes, require, stored
 
 _SHOWN = 5
+_EQUAL = {"True": "1", "False": "0", "1": "True", "0": "False"}  # as they are in Python
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,9 @@ class Category(Encoder):
     def encode(self, values: pd.Series) -> list[Array]:
         texts = as_texts(values)
         found = self._lookup.get_indexer(pd.Index(texts.distinct, dtype=object))
+        for at in np.flatnonzero(found < 0):
+            if (equal := _EQUAL.get(texts.distinct[at])) in self._lookup:
+                found[at] = self._lookup.get_loc(equal)
         return [texts.per_row(found.astype(np.float32), np.nan)]
 
     def decode(self, encoded: list[Array]) -> Array:
@@ -101,7 +105,7 @@ def _respelled(column: Column) -> Any:
     texts, known = column.texts.distinct, set(column.declared or ())
     if not (strange := [at for at, text in enumerate(texts) if text not in known]):
         return column.values.array
-    key = tidy if column.spelling and column.spelling.keep_case else fold
+    key = tidy if column.options and column.options.keep_case else fold
     keys = pd.Series(list(known), [key(str(level)) for level in known], dtype=object)
     # Where the model tells two spellings apart by case, a third can only be matched by tidying.
     clashing = set(keys.index[keys.index.duplicated()])

@@ -1,86 +1,97 @@
 """Dates, stored as a trend, and as the weekday and the hour where those vary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
 from headstart.encoding.encoders.numerals import plain_numbers
-from headstart.encoding.values import (
-    MISSING,
-    checked,
-    matches,
-    parse_days,
-    parse_numbers,
-    read_days,
+from headstart.encoding.encoders.written_dates import DATE_LIKE, written_dates
+from headstart.encoding.frames import cell_error
+from headstart.encoding.moments import (
+    DAY,
+    Moments,
+    as_datetimes,
+    find_zone,
+    offset_name,
+    read_moments,
+    zones_of,
 )
-from headstart.errors import InputError
-from headstart.records import stored
+from headstart.encoding.spelling import FileOptions, Spelling
+from headstart.encoding.values import MISSING, matches
+from headstart.records import Sizes, stored
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _ROUNDINGS = 1 / np.array([1, 24, 24 * 60, 24 * 3600])  # in days
 _LEAST_HOURS = 1.5  # more than a change to summer time
-_DAY = 86_400_000  # in milliseconds
 _NUDGES = sorted(range(-6, 7), key=abs)  # a float32 holds the time of day to within 6 ms
-_SPREADSHEET_1970 = 25569
-_DATE_LIKE = (
-    r"^(\d{1,4}[-/. ]+\pL*\d{0,2}[-/., ]+\d{2,4}|\pL+\.? \d{1,2},? \d{4})( +\d{1,2}:\d\d.*)?$"
-)
-_DAYS = [
-    "%Y %m %d",
-    *(
-        f"{day} {year}"
-        for year in ("%Y", "%y")
-        for day in ("%d %m", "%m %d", "%d %b", "%d %B", "%b %d", "%B %d")
-    ),
-]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_VERSION = r"^(\d\.\d+|\d\d\.\d)\.\d{1,3}$"  # 1.2.10: a date with a short year pads its parts
 
 
 @dataclass(frozen=True)
 class Date(Encoder):
+    """Times count by the local clock. With one zone in `zones`, that zone's clock is the local one.
+
+    With several, which are the offsets of text, each time has its own. With none, no time may have.
+    """
+
     tag = "date"
 
     days: Scaling = stored("days")
     weekday: bool = stored("weekday")
     hours: Scaling | None = stored("hours")
+    zones: list[str] = stored("zones")
+    spelling: Spelling = stored("spelling")
+
+    def check(self, sizes: Sizes) -> None:
+        for zone in self.zones:
+            find_zone(zone)
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
+        if isinstance(column.values.dtype, pd.PeriodDtype):
+            return True
         if column.typed or column.once(plain_numbers) is not None:
             return column.values.dtype.kind == "M"
         texts, counts = column.texts.distinct, column.texts.counts()
-        missing = counts[matches(texts, MISSING)].sum() if column.spelling else 0
+        missing = counts[matches(texts, MISSING)].sum() if column.options else 0
         needed = max(0.9 * (counts.sum() - missing), 1)
-        if column.spelling and not column.spelling.date_format:
-            if counts[matches(texts, rf"{_DATE_LIKE}|^\d{{4}}-\d\d-\d\dT")].sum() < needed:
+        if column.options and not column.options.date_format:
+            alike = matches(texts, rf"{DATE_LIKE}|^\d{{4}}-?\d\d-?\d\dT")
+            if counts[alike].sum() < needed or matches(texts, _VERSION).any():
                 return False
             needed /= 2  # they look like dates, so parsing should point out those that are not
-        return bool(counts[~np.isnan(column.once(_written_days))].sum() >= needed)
+        return bool(counts[~np.isnan(column.once(written_dates)[0].clock)].sum() >= needed)
 
     @classmethod
     def parse(cls, columns: list[Column]) -> list[Any]:
-        problem = "which is not a date like the others. Correct it, or see --date-format."
-        parsed = []
-        for column in columns:
-            days, missing = column.once(_written_days), matches(column.texts.distinct, MISSING)
-            parsed.append(_moments(checked(column.values, column.texts, days, problem, missing)))
-        return parsed
+        return [_as_array(_written(column)) for column in columns]
+
+    @classmethod
+    def spellings(cls, columns: list[Column]) -> list[Spelling]:
+        return [Spelling(date_format=column.once(written_dates)[1]) for column in columns]
 
     @classmethod
     def learn(cls, column: Column) -> Self | str:
-        days = read_days(column.values)
+        moments = read_moments(column.values)
+        days, zones = moments.clock / DAY, zones_of(column.values, moments)
         if not column.forced and (reason := useless(days)):
             return reason
         known = days[~np.isnan(days)]
         timed = len(known) and np.ptp(_hours(known)) > _LEAST_HOURS
         hours = Scaling.of(_hours(days), column.weights) if timed else None
         weekday = len(np.unique(_weekdays(known))) > 1
-        return cls(column.name, Scaling.of(days, column.weights), weekday, hours)
+        trend = Scaling.of(days, column.weights)
+        return cls(column.name, trend, weekday, hours, zones, column.spelling)
+
+    def relearn(self, column: Column) -> Self | str:
+        new = self.learn(replace(column, spelling=self.spelling))
+        return new if isinstance(new, str) else replace(new, zones=self.zones)
 
     @property
     def features(self) -> list[Feature]:
@@ -92,7 +103,7 @@ class Date(Encoder):
         return features
 
     def encode(self, values: pd.Series) -> list[Array]:
-        days = read_days(values)
+        days = self._local_clock(values) / DAY
         hours = [self.hours.apply(_hours(days))] if self.hours else []
         return [self.days.apply(days), *[_weekdays(days)] * self.weekday, *hours]
 
@@ -103,8 +114,8 @@ class Date(Encoder):
             days = np.rint(days - fraction) + fraction
         elif self.weekday:  # the trend may have been rounded across midnight
             start = np.floor(days) + (encoded[1] - _weekdays(days) + 3) % 7 - 3
-            days = days.clip(start, start + 1 - 1 / _DAY)
-        moments, goal = _moments(days), np.array(encoded, np.float32)
+            days = days.clip(start, start + 1 - 1 / DAY)
+        moments, goal = as_datetimes(days * DAY), np.array(encoded, np.float32)
         left = np.flatnonzero(~np.isnan(days))
         for nudge in _NUDGES:
             tried = moments[left] + np.timedelta64(nudge, "ms")
@@ -112,9 +123,49 @@ class Date(Encoder):
             moments[left[same]], left = tried[same], left[~same]
         return moments
 
+    def _local_clock(self, values: pd.Series) -> Array:
+        if self.spelling.date_format and infer_dtype(values) in (
+            "string",
+            "integer",
+            "categorical",
+        ):
+            column = Column(values, np.ones(len(values)), None, False, FileOptions(), self.spelling)
+            moments = _written(column)
+        else:
+            moments = read_moments(values)
+        if len(self.zones) == 1:
+            return moments.clock_in(self.zones[0])
+        if not self.zones and (zoned := ~np.isnan(moments.offset)).any():
+            problem = (
+                "but fit saw no time zone there. Give local times without one, or fit with it."
+            )
+            raise cell_error(values, zoned, problem)
+        if "UTC" not in self.zones and (universal := moments.offset == 0).any():
+            problem = (
+                "but fit saw local times there, so UTC does not tell the hour. Give local ones."
+            )
+            raise cell_error(values, universal, problem)
+        return moments.clock
 
-def _moments(days: Array) -> Array:
-    return (days * _DAY).round().astype("datetime64[ms]")
+
+def _written(column: Column) -> Moments:
+    moments, pattern = column.once(written_dates)
+    like = f"in the format {pattern!r}" if pattern else "like the others"
+    problem = f"which is not a date {like}. Correct it, or see --date-format."
+    missing = matches(column.texts.distinct, MISSING)
+    return moments.per_row(column.values, column.texts, problem, missing)
+
+
+def _as_array(moments: Moments) -> Any:
+    """pandas has no type for times with several offsets, so those become ISO text."""
+    clock, blank = as_datetimes(moments.clock), np.isnan(moments.clock)
+    if not (zones := moments.offsets):
+        return clock
+    if len(zones) == 1 and not np.isnan(moments.offset[~blank]).any():
+        return pd.DatetimeIndex(clock).tz_localize(find_zone(zones[0])).array
+    codes, offsets = pd.factorize(moments.offset)
+    endings = np.array([*(offset_name(each).replace("UTC", "Z") for each in offsets), ""], object)
+    return np.where(blank, None, np.datetime_as_string(clock).astype(object) + endings[codes])
 
 
 def _weekdays(days: Array) -> Array:
@@ -123,44 +174,3 @@ def _weekdays(days: Array) -> Array:
 
 def _hours(days: Array) -> Array:
     return days % 1 * 24
-
-
-def _written_days(column: Column) -> Array:
-    """Each distinct text as days since 1970, or NaN. Only a file's need not be ISO dates."""
-    days = parse_days(texts := column.texts.distinct)
-    if not column.spelling:
-        return days
-    if (pattern := column.spelling.date_format) is not None:
-        try:
-            days = np.where(np.isnan(days), _parse(pd.Series(texts).str.strip(), pattern), days)
-        except ValueError as error:
-            raise InputError(f"--date-format {pattern!r} is not a format: {error}") from error
-    elif (rest := np.isnan(days) & matches(texts, _DATE_LIKE)).any():
-        days[rest] = _guess(texts[rest], column.name)
-    if column.forced:  # among known dates, a bare number is a spreadsheet's day count
-        numbers = parse_numbers(texts)
-        plausible = np.isnan(days) & (numbers > 0) & (numbers < 100_000)
-        days[plausible] = numbers[plausible] - _SPREADSHEET_1970
-    return days
-
-
-def _guess(texts: Array, name: str) -> Array:
-    """The order of day and month that fits the most values, if just one does."""
-    spaced = pd.Series(texts).str.strip().str.replace(r"[-/., ]+", " ", regex=True)
-    times = _TIMES if spaced.str.contains(":").any() else [""]
-    readings = [np.fmax.reduce([_parse(spaced, day + time) for time in times]) for day in _DAYS]
-    most = max((~np.isnan(each)).sum() for each in readings)
-    first, *others = (each for each in readings if (~np.isnan(each)).sum() == most)
-    for other in others:
-        if (differ := ~np.isclose(first, other, rtol=0, equal_nan=True)).any():
-            raise InputError(
-                f"Column {name!r} has dates such as {texts[differ][0]!r}, whose day and month "
-                "could be swapped. Say which with --date-format, for example '%d/%m/%Y'."
-            )
-    named = matches(texts, r"\pL{3}")  # a month in words can only be read one way
-    return np.where(np.isnan(first) & named, np.fmax.reduce(readings), first)
-
-
-def _parse(texts: pd.Series, pattern: str) -> Array:
-    moments = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True)
-    return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)

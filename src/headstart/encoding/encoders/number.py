@@ -1,7 +1,7 @@
 """Numbers, stored as their distance from the median in standard deviations."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,8 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.encoder import Column, Encoder, Feature
-from headstart.encoding.encoders.numerals import SAMPLE_ROWS, Numerals, plain_numbers
+from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
+from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.values import FEW_VALUES, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
 
@@ -29,10 +30,10 @@ class Scaling(Record):
 
     @classmethod
     def of(cls, numbers: Array, weights: Array) -> Self:
-        order = np.argsort(numbers)[: (~np.isnan(numbers)).sum()]
-        if not len(order):
+        if not (filled := (~np.isnan(numbers)).sum()):
             return cls()
-        numbers, weights = numbers[order], weights[order]
+        order = np.lexsort((weights, numbers)) if np.ptp(weights) else np.argsort(numbers)
+        numbers, weights = numbers[order[:filled]] + 0.0, weights[order[:filled]]  # -0 becomes 0
         median = numbers[np.searchsorted(weights.cumsum(), weights.sum() / 2, "right")]
         if numbers[0] == numbers[-1]:
             return cls(float(median))
@@ -65,15 +66,18 @@ class Number(Encoder):
     tag = "number"
 
     scaling: Scaling = stored("scaling")
+    spelling: Spelling = stored("spelling", default=UNKNOWN)
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
         if column.typed:
-            return column.values.dtype.kind in "iufcm"
+            return column.values.dtype.kind in "iufcm" and not _long_codes(column)
         if column.once(plain_numbers) is not None or not len(texts := column.texts.distinct):
             return True
+        if _long_codes(column):
+            return False
         counts = column.texts.counts()
-        if not column.spelling:
+        if not column.options:
             numeric = ~np.isnan(parse_numbers(texts))
         elif matches(texts, r"^\PL*\pN|^(EUR|USD|GBP|US\$)").any():  # spares words the slow path
             numerals = column.once(Numerals)
@@ -90,21 +94,26 @@ class Number(Encoder):
 
     @classmethod
     def parse(cls, columns: list[Column]) -> list[Any]:
-        plain = map_threads(lambda column: column.once(plain_numbers), columns, -1, "Reading")
-        pairs, marks = list(zip(columns, plain, strict=True)), set()
-        for column, numbers in pairs:
-            if numbers is None:
-                marks |= column.once(Numerals).marks
-            elif (numbers[:SAMPLE_ROWS] % 1 > 0).any():
-                marks.add(".")
-        return [each.once(Numerals).numbers(marks) if got is None else got for each, got in pairs]
+        marks, parsed = _proven_marks(columns), []
+        for column in columns:
+            plain = column.once(plain_numbers)
+            parsed.append(column.once(Numerals).numbers(marks) if plain is None else plain)
+        return parsed
+
+    @classmethod
+    def spellings(cls, columns: list[Column]) -> list[Spelling]:
+        marks = _proven_marks(columns)
+        return [_spelling(column, marks) for column in columns]
 
     @classmethod
     def learn(cls, column: Column) -> Self | str:
         numbers = cls.read(column.values)
         if not column.forced and (reason := useless(numbers) or _row_id(column.name, numbers)):
             return reason
-        return cls(column.name, Scaling.of(numbers, column.weights))
+        return cls(column.name, Scaling.of(numbers, column.weights), column.spelling)
+
+    def relearn(self, column: Column) -> Self | str:
+        return self.learn(replace(column, spelling=self.spelling))
 
     @staticmethod
     def read(values: pd.Series) -> Array:
@@ -115,10 +124,55 @@ class Number(Encoder):
         return [Feature(self.name, self.tag, self.scaling.origin, self.scaling.scale)]
 
     def encode(self, values: pd.Series) -> list[Array]:
+        if self.spelling != UNKNOWN and values.dtype.kind in "OU":
+            values = _as_at_fit(values, self.spelling)
         return [self.scaling.apply(self.read(values))]
 
     def decode(self, encoded: list[Array]) -> Any:
         return self.scaling.undo(encoded[0])
+
+
+def _proven_marks(columns: list[Column]) -> set[str]:
+    """The decimal marks that some value in these columns can only be read with."""
+    return set().union(*map_threads(lambda column: column.once(_marks), columns, -1, "Reading"))
+
+
+def _marks(column: Column) -> set[str]:
+    if (numbers := column.once(plain_numbers)) is None:
+        return column.once(Numerals).marks
+    return {"."} if (numbers != np.floor(numbers))[np.isfinite(numbers)].any() else set()
+
+
+def _spelling(column: Column, elsewhere: set[str]) -> Spelling:
+    given = column.options and column.options.decimal
+    marks = {given} if given else column.once(_marks) or elsewhere
+    unit = "" if column.once(plain_numbers) is not None else column.once(Numerals).unit
+    return Spelling(min(marks) if len(marks) == 1 else None, unit)
+
+
+def _as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
+    """A frame's text is read as the file's was. Its numbers stay as they are."""
+    cells = values.to_numpy(object, copy=True)
+    if (written := np.array([isinstance(cell, str) for cell in cells], bool)).any():
+        text = values[written].astype("string[pyarrow]")
+        column = Column(text, np.ones(len(text)), None, True, FileOptions(), spelling)
+        cells[written] = Number.parse([column])[0]
+    return pd.Series(cells, values.index, name=values.name).infer_objects()
+
+
+def _long_codes(column: Column) -> bool:
+    """Whole numbers too long for a float. In a frame they may be quantities, such as times."""
+    values = column.values
+    if column.typed:
+        if values.dtype.kind not in "iu" or not (values.astype(float).abs() >= EXACT).any():
+            return False
+    elif not matches(column.texts.distinct, r"^-?\d{16,}$").any():
+        return False
+    numbers = parse_numbers(texts := column.texts.distinct)
+    if not (abs(numbers) >= EXACT).any() or matches(texts, r"\d[.,]\d").any():
+        return False
+    apart = len(np.unique(numbers))
+    return bool(column.options) or apart < len(texts) or 2 * apart <= values.count()
 
 
 def useless(numbers: Array) -> str | None:

@@ -22,9 +22,11 @@ class Binning(Record):
     slot: int = positions("slot", below="features")
     cuts: Array = stored("cuts", None)
     merged: Array = positions("merged", "levels", below="levels")
+    empty: Array = positions("empty", None, below="levels")  # declared, but no source has them
 
     def check(self, sizes: Sizes) -> None:
         require(len(self.merged) == sizes["levels", self.slot], "levels")
+        require((self.empty < self.size).all(), "levels")
 
     @property
     def size(self) -> int:
@@ -69,6 +71,13 @@ class Cells(Record):
     @cached_property
     def block_of(self) -> Array:
         return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
+
+    @cached_property
+    def empty(self) -> Array:
+        """The cells of levels that no source has, shaped (classes, levels)."""
+        firsts = self.edges[1:-1].reshape(self.classes, len(self.features), 1)
+        cells = [firsts[:, place] + feature.empty for place, feature in enumerate(self.features)]
+        return np.hstack([np.zeros((self.classes, 0), np.int64), *cells])
 
     def under_each_class(self, values: Array) -> Array:
         """The cells that each row would fall in, shaped (rows, classes, 1 + features)."""
@@ -117,13 +126,14 @@ def _feature(slot: int, column: Feature, values: Array, bins: int) -> Binning:
         kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
         merged = np.full(len(counts), len(kept))
         merged[kept] = np.arange(len(kept))
-        return Binning(slot, np.zeros(0), merged)
+        return Binning(slot, np.zeros(0), merged, np.flatnonzero(np.bincount(merged, counts) == 0))
     distinct = np.unique(present).astype(float)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > bins:
         quantiles = np.quantile(present, np.arange(1, bins) / bins, method="lower")
         below = np.unique(np.searchsorted(distinct, quantiles).clip(max=len(distinct) - 2))
-    return Binning(slot, (distinct[below] + distinct[below + 1]) / 2, np.zeros(0, np.int64))
+    none = np.zeros(0, np.int64)
+    return Binning(slot, (distinct[below] + distinct[below + 1]) / 2, none, none)
 
 
 def _describes_tasks(feature: Binning, batch: Batch) -> bool:

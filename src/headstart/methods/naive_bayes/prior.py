@@ -83,7 +83,7 @@ class DirichletPosterior(BayesianPosterior):
 
     def predict(self, query: Batch) -> Array:
         """Blocks are independent, so averaging over the draws means multiplying mean rates."""
-        cells, owners = self.prior.cells.under_each_class(query.values), query.owners
+        cells, owners = self._cells(query), query.owners
         log_rates = np.pad(np.log(self._moments[:, 0]), ((0, 0), (0, 0), (0, 1)))  # -1 reads a zero
         joint = log_rates[:, owners[:, None, None], cells].sum(axis=3)
         return _normalised(logsumexp(joint + self.log_shares[:, owners, None], axis=0))
@@ -96,7 +96,7 @@ class DirichletPosterior(BayesianPosterior):
         for place, (group, weights) in enumerate(zip(self.prior.groups, self.weights, strict=True)):
             wanted = chosen == place
             dirichlet.draw_log_rates(rates, wanted, group.parameters, edges, self.counts, weights)
-        cells = self.prior.cells.under_each_class(query.values).transpose(2, 0, 1)
+        cells = self._cells(query).transpose(2, 0, 1)
         joint = np.zeros((len(owners), self.prior.cells.classes, count))
         for feature in cells:
             joint += rates[owners[:, None], feature]
@@ -115,6 +115,15 @@ class DirichletPosterior(BayesianPosterior):
         return cells.describe(schema, outcome.values).assign(
             shared=shared, spread=spread, own=own, own_sd=own_sd, concentration=concentration
         )
+
+    def _cells(self, query: Batch) -> Array:
+        """A level with no rows is left out, as a blank is. Its rates would undo the class rates."""
+        cells, empty = self.prior.cells.under_each_class(query.values), self.prior.cells.empty
+        if empty.size:
+            silent = np.zeros((len(self.counts), self.prior.cells.edges[-1] + 1), bool)
+            silent[:, empty] = ~self.counts[:, empty].any(axis=1, keepdims=True)
+            cells[silent[query.owners[:, None, None], cells]] = -1
+        return cells
 
     @cached_property
     def _moments(self) -> Array:

@@ -1,0 +1,76 @@
+"""What the sources' columns looked like, to notice one that comes in other units or empty."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.encoder import Feature
+from headstart.records import Record, stored
+
+_FEW_ROWS = 3  # fewer cannot be told from an outlier or a chance blank
+_OUTLIER = 10.0  # how much further out so few rows must lie
+_FEW_DRAWS = 60  # the range of fewer independent values says much less about the next one
+_CHANCE = 1e-3  # of so many blanks in ordinary data
+
+
+@dataclass(frozen=True)
+class Ranges(Record):
+    """By feature, in stored units: the sources' range, and how far from it is unremarkable.
+
+    `zero` is where the user's 0 lies, and `least` the nearest that any other value came to it.
+    The shares of rows, and of whole tasks, that were blank follow.
+    """
+
+    low: Array = stored("low", "features", least=None)
+    high: Array = stored("high", "features", least=None)
+    margin: Array = stored("margin", "features", least=0)
+    zero: Array = stored("zero", "features", least=None)
+    least: Array = stored("least", "features", least=0)
+    blank_rows: Array = stored("blank_rows", "features", least=0)
+    blank_tasks: Array = stored("blank_tasks", "features", least=0)
+
+    @classmethod
+    def of(cls, features: list[Feature], batch: Batch) -> Self:
+        owners, found = batch.owners, []
+        for feature, values in zip(features, batch.values.T, strict=True):
+            present = ~np.isnan(values)
+            sizes = np.bincount(owners[present], minlength=len(batch))
+            extent = _extent(feature, values[present], owners[present], sizes)
+            found.append((*extent, 1 - present.mean(), (sizes == 0).mean()))
+        return cls(*np.array(found, float).reshape(-1, 7).T.copy())
+
+    def far(self, values: Array) -> Array:
+        """By feature, how many rows lie far outside the range, if most of them do."""
+        filled = len(values) - np.isnan(values).sum(axis=0)
+        margin = self.margin * np.where(filled < _FEW_ROWS, _OUTLIER, 1)
+        reach, near = margin * (self.high - self.low), self.least / (1 + 2 * margin)
+        low, high, zero, near = np.array(
+            [self.low - reach, self.high + reach, self.zero, near], np.float32
+        )
+        size = abs(values - zero)
+        counts = ((values < low) | (values > high) | ((size < near) & (size > 0))).sum(axis=0)
+        return np.where(2 * counts > filled, counts, 0)
+
+    def blank(self, values: Array, tasks: int) -> Array:
+        """Which features are blank throughout, where the sources make that a surprise."""
+        chance = np.maximum(self.blank_rows ** len(values), self.blank_tasks**tasks)
+        surprising = (chance < _CHANCE) & (len(values) >= _FEW_ROWS)
+        blank = surprising & np.isnan(values[:_FEW_ROWS]).all(axis=0)
+        blank[blank] = np.isnan(values[:, blank]).all(axis=0)
+        return blank
+
+
+def _extent(feature: Feature, values: Array, owners: Array, sizes: Array) -> tuple[float, ...]:
+    """Only plain numbers have units. Dates leave their range as a matter of course."""
+    if feature.kind != "number" or feature.part or len(distinct := np.unique(values)) < 2:
+        return -np.inf, np.inf, 1.0, 0.0, 0.0
+    # A column that mostly describes the task has one independent value for each task.
+    means = np.bincount(owners, values, len(sizes)) / sizes.clip(1)
+    between = means[owners].var() / values.var(dtype=float)
+    draws = min(len(distinct), np.count_nonzero(sizes) / max(between, 1e-9))
+    zero = np.float32(np.clip(-feature.origin / feature.scale, -1e30, 1e30))
+    least = abs(distinct[distinct != zero] - zero).min()
+    return distinct[0], distinct[-1], 1 + _FEW_DRAWS / draws, float(zero), least
