@@ -44,6 +44,18 @@ def test_a_header_is_needed(run, text):
     assert "seems to have no header: line 1" in run("fit", save(text), *FIT, status=2).err
 
 
+@pytest.mark.parametrize("text", ["c €cbac ", "ввтПвр"])
+def test_utf8_wins_over_windows_1252(run, text):
+    assert hs.read_table(save(f"t,p\n{text},0.5\n"), task="t").t.tolist() == [text.strip()]
+
+
+def test_predict_keeps_a_row_of_totals_and_says_so(run):
+    run("fit", save(CLEAN), *FIT)
+    result = run("predict", "model", save(CLEAN + "Total,4.75,\n"))
+    assert "Kept line 6, which looks like a row of totals" in result.err
+    assert result.out.splitlines()[-1].startswith("Total,4.75,")
+
+
 def test_years_can_be_names(run):
     assert hs.read_table(save("t,2024,2025\na,1,2\n"), task="t")["2025"].tolist() == [2]
 

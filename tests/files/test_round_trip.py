@@ -84,9 +84,12 @@ def test_long_ids_never_pass_through_a_float(run):
     run("fit", "old.parquet", *FIT)
     assert hs.load("model").tasks_.tolist() == list(map(str, IDS))
     pool = pa.table({"t": IDS, "x": [1, 2, 3], "code": [IDS[0], None, IDS[2]]})
+    pool = pool.append_column("codes", pa.array([[IDS[0], None], [], None]))
     pyarrow.parquet.write_table(pool, "pool.parquet")
     run("predict", "model", "pool.parquet", "-o", "out.parquet")
-    assert pyarrow.parquet.read_table("out.parquet").select([0, 1, 2]).equals(pool)
+    assert (
+        pyarrow.parquet.read_table("out.parquet").select(range(4)).to_pylist() == pool.to_pylist()
+    )
     Path("out.csv").write_text(run("predict", "model", "pool.parquet").out)
     again = run("predict", "model", "out.csv", "--prefix", "new_").out
     assert [row[2] for row in csv.reader(io.StringIO(again))][1:] == [str(IDS[0]), "", str(IDS[2])]

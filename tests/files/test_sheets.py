@@ -34,6 +34,13 @@ def test_a_numeric_cell_is_never_parsed_again(book, decimal):
     assert_array_equal(table.z, [1.125, 2.25, float("nan"), 4.5])
 
 
+def test_numeric_cells_ignore_the_spelling_that_the_model_remembers(book, run, tmp_path):
+    (tmp_path / "old").write_text("t;x;y\na;1,5%;1\na;2,25%;0\nb;3,5%;1\nb;0,5%;0\n")
+    run("fit", "old", *FIT)
+    path = book([["t", "x"], ["a", 1.125], ["a", "1,5%"], ["b", 1]])
+    assert hs.read_table(path, model=hs.load("model")).x.tolist() == [1.125, 0.015, 1]
+
+
 def test_numbers_among_words_are_categories(book):
     table = hs.read_table(book([["x"], [1.5], ["big"], [2], ["small"]]))
     assert table.x.tolist() == ["1.5", "big", "2", "small"]

@@ -162,7 +162,10 @@ def _model(parser: ArgumentParser) -> None:
 
 
 def _data(parser: ArgumentParser, content: str, nargs: str = "+") -> None:
-    summary = f"{content}: CSV, TSV, Parquet or Excel files, a folder, or - for standard input"
+    summary = (
+        f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, a folder, "
+        "or - for standard input"
+    )
     parser.add_argument("data", metavar="DATA", nargs=nargs, type=Path, help=summary)
     reading = parser.add_argument_group("reading the files")
     reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")

@@ -83,7 +83,9 @@ def read_query(
     """The cells as the file has them, and the same rows as the model needs them."""
     read = reader(args, model=model)
     cells = read.cells(args.data)
-    if not keep_total:
+    if keep_total:
+        read.note_total(cells)
+    else:
         cells = read.without_total(cells)
     if args.for_task is None:
         return cells, read.typed(cells)

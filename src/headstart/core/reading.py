@@ -48,6 +48,12 @@ class Reader:
         task, _, kinds, _ = self._expected()
         return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding)
 
+    def note_total(self, cells: pd.DataFrame) -> None:
+        if _ends_in_total(cells, self._expected()[0]):
+            row = f"{cells.index.name} {cells.index[-1]}"
+            message = f"Kept {row}, which looks like a row of totals."
+            warnings.warn(message, DataWarning, stacklevel=2)
+
     def without_total(self, cells: pd.DataFrame) -> pd.DataFrame:
         if not _ends_in_total(cells, self._expected()[0]):
             return cells
@@ -124,7 +130,9 @@ def read_table(
     decimal: str | None = None,
     date_format: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Parquet or Excel files as the command line does. The index holds line numbers.
+    """Read files as the command line does. The index holds line numbers.
+
+    The formats are CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R and ARFF.
 
     Parameters
     ----------

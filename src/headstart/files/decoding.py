@@ -17,7 +17,8 @@ def _recoded(data: bytes, source: str, encoding: str | None) -> bytes:
             return data.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{source} cannot be read as {encoding}: {error}.") from error
-    best = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if best is None:
         raise InputError(
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "

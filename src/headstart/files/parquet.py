@@ -15,7 +15,7 @@ def read_parquet(data: bytes, source: str) -> pd.DataFrame:
         table = pyarrow.parquet.read_table(pa.BufferReader(data))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is a damaged Parquet file ({error}).") from error
-    frame = table.to_pandas()
+    frame = table.to_pandas(integer_object_nulls=True)  # inside lists and structs too
     named = [name for name in frame.index.names if name is not None and name not in frame]
     frame = (frame.reset_index(named) if named else frame).rename(columns=str)
     for name, column in zip(table.column_names, table.columns, strict=True):
