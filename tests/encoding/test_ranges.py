@@ -45,6 +45,16 @@ def test_other_units(name, factor, tmp_path):
     assert model.unseen(other).to_dict() == {name: pytest.approx(len(X), rel=0.2)}
 
 
+def test_the_command_line_names_the_column_once(run):
+    model, X = fit(np.random.default_rng(0))
+    model.save("model")
+    X.assign(height=X.height * 100, colour=None).to_csv("rows.csv", index=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        notes = run("predict", "model", "rows.csv").err
+    assert notes.count("'height'") == notes.count("'colour'") == 1
+
+
 def test_one_row_in_other_units():
     model, X = fit(np.random.default_rng(0))
     assert model.unseen(X[:1].assign(height=170)).to_dict() == {"height": 1}

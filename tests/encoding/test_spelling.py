@@ -124,6 +124,12 @@ def test_the_command_line_remembers_its_options(run, tmp_path):
     assert hs.load("model").labels("b").iloc[0].tolist() == ["b", 4500, FEBRUARY, 1]
 
 
+def test_a_wide_table_keeps_its_spellings(read):
+    X, y = hs.stack_labels(read(COMMAS, ["yes", "no", "no"]), "z")
+    model = hs.TargetOnly("task").fit(X.drop(columns="t"), y)
+    assert read(["4.500"], model=model).x.tolist() == [4500]
+
+
 def test_one_row_with_a_unit_works_as_two_do(read):
     model = hs.TargetOnly("t").fit(pd.DataFrame({"t": "a", "x": [4268, 3900]}), [0, 1])
     assert read(["4500 g"], model=model).x.tolist() == [4500]
@@ -150,7 +156,7 @@ def test_what_a_file_holds(read, cells, expected):
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        (["25-01-13", "25-02-14"], "could be swapped"),
+        (["25-01-13", "25-02-14"], r"could be swapped.*read_table\(date_format="),
         ([*["2026-12-25"] * 20, "2024"], "'2024' at line 22"),
         (["$5", "€5"], "the column has numbers in"),
     ],

@@ -1,9 +1,12 @@
 """The hour and the weekday are local, whatever form a time comes in."""
 
+from pathlib import Path
+
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from recipes import shoppers
 
 import headstart as hs
 
@@ -45,6 +48,13 @@ def test_a_zone_that_fit_cannot_place_is_refused():
         answers(fit(CLOCK), TOKYO)
     with pytest.raises(hs.InputError, match="UTC does not tell the hour"):
         answers(fit(BERLIN.map(str)), BERLIN.dt.tz_convert("UTC"))
+
+
+def test_a_model_of_the_first_format_counts_in_utc():
+    model = hs.load(Path(__file__).parents[1] / "released/format1/learned-prior-2.headstart")
+    X = shoppers(1, 6, 2, 2, "p")[0]
+    zoned = X.assign(when=X.when.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    assert_array_equal(model.predict_proba(zoned), model.predict_proba(X))
 
 
 def test_a_period_counts_as_its_start():

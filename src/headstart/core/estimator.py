@@ -50,7 +50,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         A column that identifies a row within its task. A row whose key the task already has
         replaces the old one.
     column_types
-        Overrides by column: "number", "boolean", "category", "ordered", "date" or "ignore".
+        Overrides by column: "number", "boolean", "category", "ordered", "date", "time" or
+        "ignore".
     categories
         Declared levels by column, lowest first if the column is ordered.
     on_unknown_task
@@ -182,8 +183,8 @@ class FewShotEstimator(BaseEstimator, ABC):
     def unseen(self, X: Any) -> pd.Series:
         """By column, how many rows have a task without labels or a category new since `fit`.
 
-        So are counted the rows of a column that is wholly blank, or mostly far outside the range
-        that `fit` saw. Columns with no such rows are left out.
+        A column that is wholly blank, or mostly far outside the range that `fit` saw, counts those
+        rows. Columns with no such rows are left out.
         """
         schema, counts = self._state.schema, {}
         frame = schema.align(X, type(self).__name__)

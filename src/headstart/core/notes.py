@@ -28,7 +28,7 @@ _REHEARSING = ContextVar("rehearsing", default=False)
 
 @contextmanager
 def rehearsal() -> Iterator[None]:
-    """For adapting a copy that is thrown away, whose new levels are no news to the user."""
+    """For a copy that is thrown away, whose new levels and strange columns are no news."""
     token = _REHEARSING.set(True)
     try:
         yield

@@ -16,7 +16,7 @@ from headstart.core.numeric_cells import put_back, set_aside
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.frames import find_column
 from headstart.encoding.schema import column_kinds, infer_kind
-from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach
+from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach, naming_arguments
 from headstart.encoding.text import as_texts, spell
 from headstart.encoding.values import MISSING, matches
 from headstart.encoding.wide import label_columns
@@ -142,7 +142,8 @@ def read_table(
         These columns' names, by which the header is found. Rows without a label are left out. If
         several files lack the task column, each file is a task.
     model
-        A fitted model, whose columns then decide the types and spellings.
+        A fitted model, whose columns then decide the types and spellings. The frame's `attrs` carry
+        the spellings of a file to `fit`.
     column_types
         Types by column, as for the estimators.
     sheet, encoding, decimal, date_format
@@ -154,7 +155,8 @@ def read_table(
     labels = [label] if isinstance(label, str) else label or ()
     options = sheet, encoding, keep_case, decimal, date_format
     reader = Reader(task, labels, None, model, column_types or {}, {}, *options)
-    return reader.typed(reader.cells(source))
+    with naming_arguments():
+        return reader.typed(reader.cells(source))
 
 
 def _parsed(

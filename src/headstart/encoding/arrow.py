@@ -35,13 +35,20 @@ def to_pandas(column: pa.ChunkedArray) -> Any:
     """Whole numbers and booleans with nulls keep their type."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        plain = pa.dictionary(pa.int32(), _without_view(kind.value_type), kind.ordered)
-        return column.cast(plain).to_pandas().array
+        chunks = [
+            pa.DictionaryArray.from_arrays(
+                chunk.indices.cast(pa.int32()),
+                _without_views(chunk.dictionary),
+                ordered=kind.ordered,
+            )
+            for chunk in column.chunks or [column.combine_chunks()]
+        ]
+        return pa.chunked_array(chunks).to_pandas().array
     if column.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
         holder = pd.arrays.BooleanArray if kind == pa.bool_() else pd.arrays.IntegerArray
         filled = column.fill_null(pa.scalar(0).cast(kind))
         return holder(filled.to_numpy(), column.is_null().to_numpy())
-    return column.cast(_without_view(kind)).to_pandas(date_as_object=False).array
+    return _without_views(column).to_pandas(date_as_object=False).array
 
 
 def _converted(series: nw.Series[Any]) -> Any:
@@ -52,5 +59,7 @@ def _converted(series: nw.Series[Any]) -> Any:
     return to_pandas(pa.chunked_array([series.to_arrow()]))
 
 
-def _without_view(kind: pa.DataType) -> pa.DataType:
-    return next((plain for view, plain in _VIEWS.items() if kind == view), kind)
+def _without_views(values: Any) -> Any:
+    """Through Python, since pyarrow casts views only from version 18."""
+    plain = next((plain for view, plain in _VIEWS.items() if values.type == view), None)
+    return values if plain is None else pa.array(values.to_pylist(), plain)

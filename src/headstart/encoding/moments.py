@@ -1,7 +1,8 @@
 """Points in time, as what a clock showed and how far that clock was from UTC."""
 
 import re
-from datetime import timedelta, timezone, tzinfo
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -76,14 +77,12 @@ def zones_of(column: pd.Series, moments: Moments) -> list[str]:
 def parse_iso(texts: Array) -> Moments:
     """Like the other parsers, this gives NaN for a text of another kind."""
     clocks, offset = split_zones(np.where(matches(texts, _ISO), texts, ""))
-    parsed = pd.to_datetime(clocks, format="ISO8601", errors="coerce", utc=True)
-    return Moments(_milliseconds(parsed), offset)
+    return Moments(parse_clock(clocks, "ISO8601"), offset)
 
 
 def parse_format(texts: Array, pattern: str) -> Moments:
     trimmed = pd.Series(texts, dtype=object).str.strip().to_numpy()
-    parsed = _milliseconds(pd.to_datetime(trimmed, format=pattern, errors="coerce", utc=True))
-    offset = split_zones(texts)[1]
+    parsed, offset = parse_clock(trimmed, pattern), split_zones(texts)[1]
     if "%z" in pattern.lower():  # pandas has moved these to UTC
         return Moments(parsed + np.nan_to_num(offset), np.nan_to_num(offset))
     return Moments(parsed, offset)
@@ -114,6 +113,21 @@ def offset_name(offset: float) -> str:
 
 def as_datetimes(milliseconds: Array) -> Array:
     return milliseconds.round().astype("datetime64[ms]")
+
+
+def parse_clock(texts: Array, pattern: str) -> Array:
+    parsed = _milliseconds(pd.to_datetime(texts, format=pattern, errors="coerce", utc=True))
+    # pandas 2 stops at the year 2262, and databases write "never" as the year 9999.
+    for at in np.flatnonzero(np.isnan(parsed) & matches(texts, r"\b9999\b")):
+        with suppress(ValueError):
+            iso = pattern == "ISO8601"
+            far = (
+                datetime.fromisoformat(texts[at]) if iso else datetime.strptime(texts[at], pattern)
+            )
+            parsed[at] = (far.replace(tzinfo=None) - datetime(1970, 1, 1)) // timedelta(
+                milliseconds=1
+            )
+    return parsed
 
 
 def _offset(name: str) -> float:

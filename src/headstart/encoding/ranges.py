@@ -13,6 +13,7 @@ from headstart.records import Record, stored
 _FEW_ROWS = 3  # fewer cannot be told from an outlier or a chance blank
 _OUTLIER = 10.0  # how much further out so few rows must lie
 _FEW_DRAWS = 60  # the range of fewer independent values says much less about the next one
+_SAMPLE_ROWS = 10_000  # enough to count a few independent values
 _CHANCE = 1e-3  # of so many blanks in ordinary data
 
 
@@ -35,11 +36,11 @@ class Ranges(Record):
     @classmethod
     def of(cls, features: list[Feature], batch: Batch) -> Self:
         owners, found = batch.owners, []
-        for feature, values in zip(features, batch.values.T, strict=True):
-            present = ~np.isnan(values)
-            sizes = np.bincount(owners[present], minlength=len(batch))
-            extent = _extent(feature, values[present], owners[present], sizes)
-            found.append((*extent, 1 - present.mean(), (sizes == 0).mean()))
+        for feature, column in zip(features, batch.values.T, strict=True):
+            blank = np.isnan(values := np.ascontiguousarray(column))
+            empty = np.bincount(owners[blank], minlength=len(batch)) == batch.sizes
+            filled = (values[~blank], owners[~blank]) if blank.any() else (values, owners)
+            found.append((*_extent(feature, *filled), blank.mean(), empty.mean()))
         return cls(*np.array(found, float).reshape(-1, 7).T.copy())
 
     def far(self, values: Array) -> Array:
@@ -63,14 +64,20 @@ class Ranges(Record):
         return blank
 
 
-def _extent(feature: Feature, values: Array, owners: Array, sizes: Array) -> tuple[float, ...]:
+def _extent(feature: Feature, values: Array, owners: Array) -> tuple[float, ...]:
     """Only plain numbers have units. Dates leave their range as a matter of course."""
-    if feature.kind != "number" or feature.part or len(distinct := np.unique(values)) < 2:
+    if feature.kind != "number" or feature.part or not len(values) or not np.ptp(values):
         return -np.inf, np.inf, 1.0, 0.0, 0.0
-    # A column that mostly describes the task has one independent value for each task.
-    means = np.bincount(owners, values, len(sizes)) / sizes.clip(1)
-    between = means[owners].var() / values.var(dtype=float)
-    draws = min(len(distinct), np.count_nonzero(sizes) / max(between, 1e-9))
     zero = np.float32(np.clip(-feature.origin / feature.scale, -1e30, 1e30))
-    least = abs(distinct[distinct != zero] - zero).min()
-    return distinct[0], distinct[-1], 1 + _FEW_DRAWS / draws, float(zero), least
+    least = abs(values - zero).min(where=values != zero, initial=np.inf)
+    step = len(values) // _SAMPLE_ROWS + 1
+    margin = 1 + _FEW_DRAWS / _draws(values[::step], owners[::step])
+    return values.min(), values.max(), margin, float(zero), least
+
+
+def _draws(values: Array, owners: Array) -> float:
+    """How many values are independent. A column that describes the task has one for each task."""
+    sizes = np.bincount(owners)
+    means = np.bincount(owners, values) / sizes.clip(1)
+    between = (means[owners].var() + 1e-300) / (values.var(dtype=float) + 1e-300)
+    return min(len(np.unique(values)), np.count_nonzero(sizes) / max(between, 1e-9))

@@ -1,15 +1,24 @@
 """How a file wrote its columns, and how that gets from `read_table` to `fit`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
+from headstart.errors import InputError
 from headstart.records import Record, Sizes, require, stored
 
 _ATTRIBUTE = "headstart.spellings"
+_ARGUMENTS = {
+    "--decimal point or --decimal comma": 'read_table(decimal="point") or "comma"',
+    "--date-format": "read_table(date_format=...)",
+    "--encoding": "read_table(encoding=...)",
+    "--sheet": "read_table(sheet=...)",
+    "--categorical": "the column as a category",
+}
 
 
 class FileOptions(NamedTuple):
@@ -33,6 +42,19 @@ class Spelling(Record):
 
 
 UNKNOWN = Spelling()
+
+
+@contextmanager
+def naming_arguments() -> Iterator[None]:
+    """The reader's errors name the command line's flags. In Python, they name the arguments."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for flag, argument in _ARGUMENTS.items():
+            message = message.replace(f" {flag}", f" {argument}")
+        error.args = (message,)
+        raise
 
 
 def attach(frame: pd.DataFrame, spellings: Mapping[str, Spelling]) -> None:

@@ -112,7 +112,8 @@ def _adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
     """Each episode is a new task with a negative id, so one call serves them all."""
     labelled, test = episodes.labelled, episodes.test
     model = adapted(model, *table.labelled(labelled.rows, -1 - labelled.owners))
-    return model.predict_proba(table.rows(test.rows, -1 - test.owners))
+    with rehearsal():
+        return model.predict_proba(table.rows(test.rows, -1 - test.owners))
 
 
 def _refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Episodes) -> Array:

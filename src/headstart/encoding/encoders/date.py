@@ -22,7 +22,7 @@ from headstart.encoding.moments import (
     read_moments,
     zones_of,
 )
-from headstart.encoding.spelling import FileOptions, Spelling
+from headstart.encoding.spelling import FileOptions, Spelling, naming_arguments
 from headstart.encoding.values import MISSING, matches
 from headstart.records import Sizes, stored
 
@@ -130,7 +130,8 @@ class Date(Encoder):
             "categorical",
         ):
             column = Column(values, np.ones(len(values)), None, False, FileOptions(), self.spelling)
-            moments = _written(column)
+            with naming_arguments():
+                moments = _written(column)
         else:
             moments = read_moments(values)
         if len(self.zones) == 1:

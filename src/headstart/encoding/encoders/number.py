@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 from headstart.compute import Array, map_threads
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
-from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
+from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
 from headstart.encoding.values import FEW_VALUES, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
 
@@ -150,6 +150,7 @@ def _spelling(column: Column, elsewhere: set[str]) -> Spelling:
     return Spelling(min(marks) if len(marks) == 1 else None, unit)
 
 
+@naming_arguments()
 def _as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
     """A frame's text is read as the file's was. Its numbers stay as they are."""
     cells = values.to_numpy(object, copy=True)

@@ -7,7 +7,14 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.encoder import Column
-from headstart.encoding.moments import DAY, Moments, parse_format, parse_iso, split_zones
+from headstart.encoding.moments import (
+    DAY,
+    Moments,
+    parse_clock,
+    parse_format,
+    parse_iso,
+    split_zones,
+)
 from headstart.encoding.values import matches, parse_numbers
 from headstart.errors import InputError
 
@@ -34,7 +41,7 @@ def written_dates(column: Column) -> tuple[Moments, str | None]:
         try:
             moments = parse_format(texts, pattern).otherwise(moments)
         except (ValueError, re.error) as error:
-            raise InputError(f"--date-format {pattern!r} is not a format: {error}") from error
+            raise InputError(f"{pattern!r} is no format for --date-format: {error}") from error
     if (rest := np.isnan(moments.clock) & matches(texts, DATE_LIKE)).any():
         clocks, moments.offset[rest] = split_zones(texts[rest])
         if pattern is None:
@@ -86,5 +93,5 @@ def _readings(texts: Array, orders: list[str]) -> Array:
     """A row of clock times for each order."""
     spaced = pd.Series(texts).str.replace(_SEPARATORS, " ", regex=True).to_numpy(object)
     times = _TIMES if matches(spaced, ":").any() else [""]
-    by_time = [[parse_format(spaced, order + time).clock for order in orders] for time in times]
+    by_time = [[parse_clock(spaced, order + time) for order in orders] for time in times]
     return np.fmax.reduce(by_time)
