@@ -74,3 +74,8 @@ def test_a_header_alone_adds_nothing(run):
     assert hs.load("model").labels().equals(before)
     assert "'y'" in run("adapt", "model", save("t,x,z\n"), status=2).err
     assert "Added 4 labels" in run("adapt", "model", save("t,x,y"), save(CLEAN, "more")).err
+
+
+def test_a_wide_header_alone_adds_nothing(run):
+    run("fit", save("x,a,b\n1,1,0\n2,0,1\n"), "--labels", "a", "b", *FIT[4:])
+    assert "Added 0 labels" in run("adapt", "model", save("x,a,b\n"), "--labels", "a", "b").err

@@ -71,6 +71,8 @@ def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame
             f"The table already has a column named {task!r}, which --labels needs for the task "
             "ids. Rename that column."
         )
+    if not len(table):
+        return table.drop(columns=names).assign(**{task: ""}), table[names[0]]
     X, y = stack_labels(table, names, task=task)
     if skipped := len(table) * len(names) - len(y):
         note(f"note: Skipped {counted(skipped, 'blank label')}.")
