@@ -20,10 +20,10 @@ def show_progress() -> Iterator[None]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    visible = console.is_terminal or console.is_jupyter
-    with Progress(
-        console=console, transient=True, redirect_stdout=False, disable=not visible
-    ) as display:
+    if not (console.is_terminal or console.is_jupyter):
+        yield  # even a disabled display prints a blank line in older versions of rich
+        return
+    with Progress(console=console, transient=True, redirect_stdout=False) as display:
         token = _display.set(display)
         try:
             yield

@@ -7,6 +7,7 @@ import warnings
 import dask
 import dask.dataframe as dd
 import pandas as pd
+from dask.delayed import Delayed
 
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.shuffling import by_task, in_order
@@ -61,7 +62,9 @@ def predict(
     # As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses.
     shipped = dask.delayed(pickle.loads)(pickle.dumps(model))
     if labelled is None:
-        return query.map_partitions(_predict, shipped, names, meta=meta)
+        query = query.optimize()  # this may merge partitions, so it comes before their divisions
+        answers = [dask.delayed(_predict)(rows, shipped, names) for rows in query.to_delayed()]
+        return _joined(answers, meta, query.divisions)
     needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
     if weight is None and model.weight_name_ in column_names(labelled, "labelled"):
         weight = model.weight_name_
@@ -79,8 +82,14 @@ def predict(
     )
     answer = dask.delayed(_adapt_and_predict)
     answers = [answer(*pair, shipped, label, weight, names) for pair in pairs]
+    return _joined(answers, meta)
+
+
+def _joined(
+    parts: list[Delayed], meta: pd.DataFrame, divisions: tuple | None = None
+) -> dd.DataFrame:
     with dask.config.set({"dataframe.convert-string": False}):  # it would turn any object into text
-        return dd.from_delayed(answers, meta=meta, verify_meta=False)
+        return dd.from_delayed(parts, meta=meta, divisions=divisions, verify_meta=False)
 
 
 def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> None:
