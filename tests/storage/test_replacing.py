@@ -35,7 +35,8 @@ def test_two_users_take_turns(model):
         Path(folder).chmod(0o777)
         model.save(path := Path(folder, "model"))
         path.chmod(0o666)
-        for user in (60001, 60002, 60001):
+        # Root goes first, and so does the late imports, from folders that others may not read.
+        for user in (0, 60001, 60002, 60001):
             rows = people(1, 2, prefix=f"user{user}-")
             os.seteuid(user)
             try:
