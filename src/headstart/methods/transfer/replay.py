@@ -13,9 +13,11 @@ from headstart.methods.transfer.training import Training
 
 _SHOTS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
 _QUERIES = 8
+_ASKED_SHARE = 0.3
 _EPISODES = 5000
 _ENOUGH_TASKS = 4
 _ENOUGH_ROWS = 200
+_FEW_REPEATS = 0.02  # as a share of the rows, too few to learn from
 _HONEST_REPEATS = 0.01  # the least share of repeated rows whose labels differ
 
 _Result = TypeVar("_Result")
@@ -41,8 +43,13 @@ def draw_episodes(training: Training) -> Episodes | None:
     known = episodes.ranks < shots
     asked = ~known & (episodes.ranks < shots + _QUERIES)
     if (originals := _originals(batch)) is not None:
+        # A row's copies all go to one side. Dropping some instead would skew the labels' rates.
         cells = episodes.owners * len(rows) + originals[episodes.rows.keys]
-        asked[asked] = ~np.isin(cells[asked], cells[known])
+        cells = np.unique(cells, return_inverse=True)[1]
+        asked = (rng.random(cells.max() + 1) < _ASKED_SHARE)[cells]
+        known = ~asked
+        known[~asked] = episodes.where(~asked).ranks < shots[~asked]
+        asked[asked] = episodes.where(asked).ranks < _QUERIES
     return Episodes(episodes.where(known), episodes.where(asked), tasks) if asked.any() else None
 
 
@@ -73,4 +80,6 @@ def _originals(batch: Batch) -> Array | None:
     prints = batch.rows.fingerprints() + batch.owners.astype(np.uint64)
     _, firsts, kinds = np.unique(prints, return_index=True, return_inverse=True)
     disagreeing = (batch.labels != batch.labels[firsts[kinds]]).sum()
-    return firsts[kinds] if disagreeing < _HONEST_REPEATS * (len(kinds) - len(firsts)) else None
+    repeats = len(kinds) - len(firsts)
+    copied = repeats > _FEW_REPEATS * len(kinds) and disagreeing < _HONEST_REPEATS * repeats
+    return firsts[kinds] if copied else None
