@@ -101,8 +101,7 @@ class WeightPosterior(BayesianPosterior):
 
     def _table(self, rows: Batch, schema: Schema, outcome: Any) -> pd.DataFrame:
         own, (mean, spread) = self.weights[0], self._moments
-        covariance = laplace.covariance(self._matrix(rows), rows.weights, own, spread)
-        own_sd = np.sqrt(np.diag(covariance)).reshape(own.shape)
+        own_sd = np.sqrt(laplace.variances(self._matrix(rows), rows.weights, own, spread))
         figures = {"shared": mean, "spread": spread, "own": own, "own_sd": own_sd}
         design = self.prior.design
         return weight_table(

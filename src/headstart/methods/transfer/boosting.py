@@ -15,6 +15,7 @@ from headstart.progress import steps
 
 _BLOCK = 10
 _PATIENCE = 3
+_COLUMNS_PER_TREE = 1000  # of a wider table, each tree sees a random part
 
 
 class Objective(Protocol):
@@ -125,6 +126,7 @@ class _Grower:
             "deterministic": True,
             "seed": seed,
             "verbose": -1,
+            "feature_fraction": min(1.0, _COLUMNS_PER_TREE / matrix.shape[1]),
             **growth.settings,
         }
         self.matrix, self.rows, self.loss = matrix, np.flatnonzero(kept), loss

@@ -14,6 +14,8 @@ from headstart.inference.mixture import Mixture, diagonal
 
 _POOLING = 3.0  # how many well-measured tasks a variance's target is worth
 _DEFAULT_WEIGHT = 2.0
+_EXCEPTIONAL = 8.0  # a variance this many times its family's median counts only as that
+_MOST_VARIANCE = 25.0  # labels that a task's weights can separate would push it up for ever
 _ROUNDS = 15
 _WITHIN_GROUP = 0.7  # the share of all variance that is expected to lie within a group
 
@@ -43,10 +45,13 @@ def shrunk_variances(
     scatter = ((fit.mean - mean) ** 2).sum(axis=0)
     measured = (1 - np.einsum("tkii->tki", fit.covariance) / variance).sum(axis=0).clip(0)
     same = assumed.family[:, None] == assumed.family
-    target = (scatter.sum(axis=0) @ same + _DEFAULT_WEIGHT * assumed.variance) / (
+    # One term on which tasks differ greatly must not inflate its whole family, and so itself.
+    typical = np.array([np.median(variance[:, family]) for family in same])
+    pooled = np.minimum(scatter, _EXCEPTIONAL * typical * measured)
+    target = (pooled.sum(axis=0) @ same + _DEFAULT_WEIGHT * assumed.variance) / (
         measured.sum(axis=0) @ same + _DEFAULT_WEIGHT
     )
-    return (scatter + _POOLING * target) / (measured + _POOLING)
+    return ((scatter + _POOLING * target) / (measured + _POOLING)).clip(max=_MOST_VARIANCE)
 
 
 def learn_independent(tasks: ep.Observations, assumed: Hyperprior) -> Mixture:
