@@ -1,7 +1,7 @@
 """How tasks' own weights are distributed: one Gaussian, or one for each group of tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import null_space
@@ -26,6 +26,8 @@ _MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the class
 _JUDGING_ROWS = 100
 _FEW_SHOTS = 24
 _MANY_TASKS = 100
+_ALIKE = 0.05  # the share of the variance that is left between tasks that are alike
+_ALIKE_SHARE = 0.7
 _WORTHWHILE = 0.001  # as a share of the held-out loss
 
 
@@ -48,7 +50,7 @@ class RandomEffects(Stage):
 
     @property
     def titles(self) -> list[str]:
-        return ["groups of tasks"] if len(self.mixture) > 1 else []
+        return ["groups of tasks"] if np.ptp(self.mixture.means, axis=0).any() else []
 
     @property
     def variances(self) -> Array:
@@ -127,7 +129,16 @@ def _learn_mixture(training: Training, centre: Array, groups: Sequence[int]) -> 
     parts = map_threads(
         lambda at: population.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
     )
-    return blend(parts, shares[kept] / shares[kept].sum())
+    return _or_alike(blend(parts, shares[kept] / shares[kept].sum()), single, tasks)
+
+
+def _or_alike(learned: Mixture, single: Mixture, tasks: Observations) -> Mixture:
+    """Few rows leave the default spreads standing, even if tasks that barely differ fit better."""
+    alike = replace(single, covariances=_ALIKE * single.covariances)
+    evidence = [each.condition(tasks).log_evidence.sum() for each in (learned, alike)]
+    if evidence[0] >= evidence[1]:
+        return learned
+    return blend([learned, alike], np.array([1 - _ALIKE_SHARE, _ALIKE_SHARE]))
 
 
 def _summary(fitted: Inputs) -> Array:
