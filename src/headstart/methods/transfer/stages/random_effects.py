@@ -28,6 +28,7 @@ _FEW_SHOTS = 24
 _MANY_TASKS = 100
 _ALIKE = 0.05  # the share of the variance that is left between tasks that are alike
 _ALIKE_SHARE = 0.7
+_FEW_ROWS = 3000
 _WORTHWHILE = 0.001  # as a share of the held-out loss
 
 
@@ -50,7 +51,7 @@ class RandomEffects(Stage):
 
     @property
     def titles(self) -> list[str]:
-        return ["groups of tasks"] if np.ptp(self.mixture.means, axis=0).any() else []
+        return ["groups of tasks"] if len(self.mixture) > 1 else []
 
     @property
     def variances(self) -> Array:
@@ -129,12 +130,20 @@ def _learn_mixture(training: Training, centre: Array, groups: Sequence[int]) -> 
     parts = map_threads(
         lambda at: population.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
     )
-    return _or_alike(blend(parts, shares[kept] / shares[kept].sum()), single, tasks)
+    return _or_alike(blend(parts, shares[kept] / shares[kept].sum()), population.assumed, tasks)
 
 
-def _or_alike(learned: Mixture, single: Mixture, tasks: Observations) -> Mixture:
+def _or_alike(learned: Mixture, assumed: Hyperprior, tasks: Observations) -> Mixture:
     """Few rows leave the default spreads standing, even if tasks that barely differ fit better."""
-    alike = replace(single, covariances=_ALIKE * single.covariances)
+    if len(tasks.weights) > _FEW_ROWS:
+        return learned
+    # The shared score was fitted under wide spreads, which inflate it, so the mean must be free.
+    narrow = replace(
+        assumed,
+        variance=_ALIKE * assumed.variance,
+        mean_variance=np.r_[1, 1, assumed.mean_variance[2:]],
+    )
+    alike = empirical_bayes.learn_independent(tasks, narrow)
     evidence = [each.condition(tasks).log_evidence.sum() for each in (learned, alike)]
     if evidence[0] >= evidence[1]:
         return learned
