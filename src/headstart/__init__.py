@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from headstart.methods.loading import load
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
-    from headstart.methods.transfer import TransferClassifier
+    from headstart.methods.transfer import TransferClassifier, TransferRegressor
+    from headstart.methods.transfer.baselines import PooledRegressor, TargetOnlyRegressor
     from headstart.progress import show_progress
     from headstart.storage.locking import locked
 
@@ -35,8 +36,11 @@ __all__ = [
     "LearnedPriorLogistic",
     "NewLevelWarning",
     "Pooled",
+    "PooledRegressor",
     "TargetOnly",
+    "TargetOnlyRegressor",
     "TransferClassifier",
+    "TransferRegressor",
     "UnknownTaskWarning",
     "VirtualInstanceKNN",
     "evaluate",
@@ -53,8 +57,11 @@ _HOMES = {
     "HierarchicalNaiveBayes": "methods.naive_bayes",
     "LearnedPriorLogistic": "methods.logistic",
     "Pooled": "methods.baselines",
+    "PooledRegressor": "methods.transfer.baselines",
     "TargetOnly": "methods.baselines",
+    "TargetOnlyRegressor": "methods.transfer.baselines",
     "TransferClassifier": "methods.transfer",
+    "TransferRegressor": "methods.transfer",
     "VirtualInstanceKNN": "methods.knn",
     "evaluate": "evaluation.study",
     "load": "methods.loading",

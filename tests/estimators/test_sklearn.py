@@ -14,9 +14,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import headstart as hs
 
+# Older scikit-learn gives pytest a generator, which pytest deprecates.
+NAMES, CHECKS = (MARK := parametrize_with_checks(estimators(None))).args
+
 
 @pytest.mark.filterwarnings("ignore::headstart.DataWarning")
-@parametrize_with_checks(estimators(None))
+@pytest.mark.parametrize(NAMES, list(CHECKS), **MARK.kwargs)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args, get_type_hints
 
 from headstart.core.saving import Fitted
-from headstart.methods.registry import METHODS, estimator_class
+from headstart.methods.registry import SAVED_METHODS, saved_class
 from headstart.records import Record, Tagged
 from headstart.storage.tasks import SavedTasks
 
@@ -30,8 +30,8 @@ def places(kind, path):
 
 
 def current():
-    for method in METHODS:
-        estimator_class(method)  # importing a method registers its records
+    for method in SAVED_METHODS:
+        saved_class(method)  # importing a method registers its records
     return dict([*places(Fitted, "model"), *places(SavedTasks, "tasks")])
 
 

@@ -64,9 +64,6 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
             _refuse_recoded(labels, classes)
         return Classes(name, classes)
 
-    def _require_libraries(self) -> None:
-        """Fail now if fitting would need something that this system lacks."""
-
     def _ready_for(self, labels: pd.Series) -> Fitted:
         state = self._state
         if state.prior.with_classes(len(self._classes)) is None:

@@ -279,6 +279,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         """Whether the method knows a weight only as copies of the row."""
         return False
 
+    def _require_libraries(self) -> None:
+        """Fail now if fitting would need something that this system lacks."""
+
     def _ready_for(self, labels: pd.Series) -> Fitted:
         """The state that can take these labels in `adapt`."""
         return self._state

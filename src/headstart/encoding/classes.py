@@ -30,10 +30,19 @@ class Classes(Outcome):
     def check(self, sizes: Sizes) -> None:
         require(infer_dtype(self.values, skipna=False) in _LABEL_TYPES, "classes")
         require(2 <= len(set(spell(self.values))) == len(self) <= MAX_CLASSES, "classes")
-        sizes["scores"] = 1 if len(self) == 2 else len(self)
+        sizes["scores"] = self.scores
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def scores(self) -> int:
+        return 1 if len(self) == 2 else len(self)
+
+    def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
+        for table, label in zip(by_score, self.values[-self.scores :], strict=True):
+            table.insert(2, "class", label)
+        return pd.concat(by_score, ignore_index=True)
 
     def encode(self, labels: pd.Series) -> Array:
         texts = as_ids(_like(self.values, labels), "label")

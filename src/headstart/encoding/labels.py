@@ -33,6 +33,15 @@ class Outcome(Tagged, ABC):
     def __len__(self) -> int:
         """How many numbers a prediction for one row has."""
 
+    @property
+    def scores(self) -> int:
+        """How many scores a row has."""
+        return len(self)
+
+    @abstractmethod
+    def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
+        """The table that `explain` returns, from one for each score."""
+
     @abstractmethod
     def encode(self, labels: pd.Series) -> Array: ...
 

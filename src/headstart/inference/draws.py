@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import entr
@@ -66,3 +67,22 @@ def _choose(draws: Array, entropies: Array, starts: Array, uniforms: Array) -> A
             if (weights**2).sum() > _SIMULATIONS / 4:  # too few draws still count: start afresh
                 weights[:] = 1.0 / count
     return chosen
+
+
+def most_uncertain(draws: Array, starts: Array, wanted: int) -> Array:
+    """`most_informative` for numbers, whose draws are of a location and a noise.
+
+    With normal noise the information is in the ratio of the two variances, whatever the label.
+    """
+    locations = draws[..., 0] - draws[..., 0].mean(axis=1, keepdims=True)
+    noises = np.median(draws[..., 1], axis=1, keepdims=True)
+    signals, chosen = locations / (noises * math.sqrt(draws.shape[1])), []
+    for first, stop in pairwise(starts):
+        own, free = signals[first:stop], np.ones(stop - first, bool)
+        for _ in range(min(wanted, len(own))):
+            variances = np.einsum("ij,ij->i", own, own)
+            best = int(np.where(free, variances, -1).argmax())
+            chosen.append(first + best)
+            free[best], root = False, math.sqrt(1 + variances[best])
+            own = own - np.outer(own @ own[best], own[best]) / (root * (root + 1))
+    return np.array(chosen, np.int64)

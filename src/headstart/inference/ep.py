@@ -19,7 +19,20 @@ from headstart.compute import Array, inline_kernel, kernel
 _SHARES = (0.25220157809828, 0.58522505923574, 0.16257336266598)
 _SLOPES = (0.90793083744969, 0.57778727614014, 0.36403772947798)
 
-BERNOULLI, SOFTMAX, LOADED_SOFTMAX = range(3)
+# Five Gauss-Hermite points, over the log noise.
+_POINTS = (-2.85697001387281, -1.35562617997427, 0.0, 1.35562617997427, 2.85697001387281)
+_MASSES = (0.01125741132772, 0.22207592200561, 0.53333333333333, 0.22207592200561, 0.01125741132772)
+
+BERNOULLI, SOFTMAX, LOADED_SOFTMAX, NORMAL = range(4)
+
+INERT = 1e-12
+"""A prior variance so small that the kernels skip its weight, if only such weights follow it."""
+
+NOISE_REACH = 6.0
+"""The bound on a log noise score. Equal labels would drive it down for ever."""
+
+_LEAST_CURVATURE = 0.3  # of what an outlier's site would have if its widening were known
+_CALM_SWEEPS = 5  # after these, outliers' sites may be cycling, and take half steps
 
 _LONGEST_STEP = 1.0  # in a score, for a site that stands for many rows and could overshoot
 _MANY_ROWS = 256  # with more, many small moves of single sites can add up to a large one
@@ -84,6 +97,8 @@ def _propagate(
     reach, before = np.empty((scores, width)), np.empty((scores, width))
     work = np.empty((4, scores))
     centre, variance, gradient, curvature = work[0], work[1], work[2], work[3]
+    used, (coupled, varying) = np.empty(scores, np.int64), _extents(prior_covariance)
+    least_kept = 1e-10 if branch == NORMAL else 1e-3
     for task in range(tasks):
         mean, covariance = means[task], covariances[task]
         for k in range(scores):
@@ -92,14 +107,18 @@ def _propagate(
                 for j in range(width):
                     covariance[k, i, j] = prior_covariance[k, i, j]
         rows = range(starts[task], starts[task + 1])
+        for k in range(scores):
+            used[k] = coupled[k]
+            for row in rows:
+                used[k] = _last_term(features, row, k, used[k], varying[k])
         for row in rows:
             for k in range(scores):
                 tau, nu = sites[row, k, 0], sites[row, k, 1]
                 if tau != 0.0 or nu != 0.0:
-                    m, v = _project(features, row, k, mean, covariance, reach)
-                    _absorb(mean, covariance, reach, k, m, v, tau, nu)
+                    m, v = _project(features, row, k, mean, covariance, reach, used[k])
+                    _absorb(mean, covariance, reach, k, used[k], m, v, tau, nu)
                     evidence[task] += _log_mass(m, v, tau, nu)
-        for _ in range(sweeps):
+        for sweep in range(sweeps):
             moved = 0.0
             before[:] = mean
             for row in rows:
@@ -107,7 +126,7 @@ def _propagate(
                 weight = weights[row]
                 own = min(1.0, 1.0 / weight)
                 for k in range(scores):
-                    m, v = _project(features, row, k, mean, covariance, reach)
+                    m, v = _project(features, row, k, mean, covariance, reach, used[k])
                     kept = max(1.0 - own * sites[row, k, 0] * v, 1e-9)
                     cavity_mean[row, k] = (m - own * sites[row, k, 1] * v) / kept
                     centre[k], variance[k], cavity_variance[row, k] = m, v, v / kept
@@ -123,7 +142,7 @@ def _propagate(
                 )
                 for k in range(scores):
                     m, v = cavity_mean[row, k], cavity_variance[row, k]
-                    kept = max(1.0 - curvature[k] * v, 1e-3)
+                    kept = max(1.0 - curvature[k] * v, least_kept)
                     tau, nu = curvature[k] / kept, (gradient[k] + m * curvature[k]) / kept
                     fit[row] -= weight * _log_mass(m, v, tau, nu)
                     tau, nu = weight * tau - sites[row, k, 0], weight * nu - sites[row, k, 1]
@@ -132,9 +151,11 @@ def _propagate(
                     if weight > 1.0:
                         room = abs(nu - tau * m) * v / _LONGEST_STEP - tau * v
                         tau, nu = tau / max(room, 1.0), nu / max(room, 1.0)
+                    if branch == NORMAL and sweep >= _CALM_SWEEPS:
+                        tau, nu = tau / 2, nu / 2
                     sites[row, k, 0] += tau
                     sites[row, k, 1] += nu
-                    _absorb(mean, covariance, reach, k, m, v, tau, nu)
+                    _absorb(mean, covariance, reach, k, used[k], m, v, tau, nu)
                     evidence[task] += _log_mass(m, v, tau, nu)
             if len(rows) > _MANY_ROWS:
                 for k in range(scores):
@@ -147,31 +168,63 @@ def _propagate(
     return means, covariances, evidence, cavity_mean, cavity_variance
 
 
+@kernel
+def _extents(covariance: Array) -> tuple[Array, Array]:
+    """By score, how many weights come before the independent ones, and before the inert ones."""
+    coupled, varying = np.zeros(len(covariance), np.int64), np.zeros(len(covariance), np.int64)
+    for k in range(len(covariance)):
+        for i in range(covariance.shape[1]):
+            if covariance[k, i, i] > 100 * INERT:
+                varying[k] = i + 1
+                for j in range(i):
+                    if covariance[k, i, j] != 0.0:
+                        coupled[k] = i + 1
+    return coupled, varying
+
+
+@inline_kernel
+def _last_term(features: Array, row: int, k: int, least: int, most: int) -> int:
+    """How many terms come before a row's trailing zeros, within these bounds."""
+    count = most
+    while count > least and features[row, k, count - 1] == 0.0:
+        count -= 1
+    return count
+
+
 @inline_kernel
 def _project(
-    features: Array, row: int, k: int, mean: Array, covariance: Array, reach: Array
+    features: Array, row: int, k: int, mean: Array, covariance: Array, reach: Array, used: int
 ) -> tuple[float, float]:
     """A score's mean and variance. `reach` receives its covariance with each weight."""
     m = v = 0.0
     for i in range(features.shape[2]):
+        m += mean[k, i] * features[row, k, i]
+    for i in range(used):
         total = 0.0
-        for j in range(features.shape[2]):
+        for j in range(used):
             total += covariance[k, i, j] * features[row, k, j]
         reach[k, i] = total
-        m += mean[k, i] * features[row, k, i]
         v += total * features[row, k, i]
     return m, max(v, 0.0)
 
 
 @inline_kernel
 def _absorb(
-    mean: Array, covariance: Array, reach: Array, k: int, m: float, v: float, tau: float, nu: float
+    mean: Array,
+    covariance: Array,
+    reach: Array,
+    k: int,
+    used: int,
+    m: float,
+    v: float,
+    tau: float,
+    nu: float,
 ) -> None:
     damping = 1.0 / (1.0 + tau * v)
-    for i in range(mean.shape[1]):
+    for i in range(used):
         mean[k, i] += (nu - tau * m) * damping * reach[k, i]
         shrink = tau * damping * reach[k, i]
-        for j in range(mean.shape[1]):
+        for j in range(used):
             covariance[k, i, j] -= shrink * reach[k, j]
 
 
@@ -194,6 +247,12 @@ def _tilt(
     curvature: Array,
 ) -> float:
     """A label's log probability under Gaussian scores, its gradient and minus its curvature."""
+    if branch == NORMAL:
+        scores = mean[row, 0], variance[row, 0], mean[row, 1], variance[row, 1]
+        fit, gradient[0], curvature[0], gradient[1], curvature[1] = _tilt_normal(
+            targets[row, 0], targets[row, 1], *scores, parameters
+        )
+        return fit
     label = int(targets[row, 0])
     if branch == SOFTMAX:
         return _tilt_softmax(mean[row], variance[row], label, gradient, curvature)
@@ -283,6 +342,58 @@ def _tilt_loaded(
 
 
 @kernel
+def _tilt_normal(
+    low: float, high: float, m: float, v: float, log_noise: float, doubt: float, noises: Array
+) -> tuple[float, float, float, float, float]:
+    """A label between `low` and `high`, under a mixture of `noises`: variances, then shares.
+
+    An exact label's density is in units of the first noise. The log noise gets its expected
+    curvature, which unlike the observed one is never negative.
+    """
+    total = first = squared = second = by_noise = information = 0.0
+    for point in range(len(_POINTS)):
+        at = log_noise + math.sqrt(doubt) * _POINTS[point]
+        scale = math.exp(2.0 * min(max(at, -NOISE_REACH), NOISE_REACH))
+        for part in range(noises.shape[1]):
+            noise = scale * noises[0, part]
+            mass, slope, concavity = _cell(low - m, high - m, v + noise)
+            mass *= _MASSES[point] * noises[1, part]
+            total += mass
+            first, squared = first + mass * slope, squared + mass * slope * slope
+            second += mass * concavity
+            by_noise += mass * noise * (slope * slope - concavity) * (abs(at) < NOISE_REACH)
+            information += mass * 2.0 * (concavity * noise) ** 2
+    if total < 1e-280:
+        return -700.0, 0.0, 0.0, 0.0, 0.0
+    first, second, information = first / total, second / total, information / total
+    curvature = max(second - squared / total + first * first, _LEAST_CURVATURE * second)
+    steepest = 3.0 / math.sqrt(doubt + 1e-12)  # the points reach no further
+    by_noise = min(max(by_noise / total, -steepest), steepest)
+    fit = math.log(total * math.sqrt(noises[0, 0]) if low == high else total)
+    return fit, first, curvature, by_noise, information / (1.0 + information * doubt)
+
+
+@inline_kernel
+def _cell(low: float, high: float, variance: float) -> tuple[float, float, float]:
+    """A centred normal's mass in a cell, or density at a point, and its log's derivatives."""
+    width = high - low
+    if width * width < 0.25 * variance:  # a narrow cell is a point with a little more noise
+        precision, middle = 1.0 / (variance + width * width / 12.0), 0.5 * (low + high)
+        density = math.exp(-0.5 * middle * middle * precision) * math.sqrt(precision / math.tau)
+        return density * (width if width > 0.0 else 1.0), middle * precision, precision
+    sign, deviation = 1.0 if low + high < 0.0 else -1.0, math.sqrt(variance)
+    far, near = min(sign * low, sign * high) / deviation, max(sign * low, sign * high) / deviation
+    mass, inner, outer = 0.5 * math.erfc(-near / math.sqrt(2.0)), math.exp(-0.5 * near * near), 0.0
+    if far > -40.0:
+        mass, outer = mass - 0.5 * math.erfc(-far / math.sqrt(2.0)), math.exp(-0.5 * far * far)
+    if mass < 1e-290:
+        return 0.0, 0.0, 0.0
+    slope = (outer - inner) / (math.sqrt(math.tau) * mass)
+    concavity = slope * slope + (near * inner - far * outer) / (math.sqrt(math.tau) * mass)
+    return mass, sign * slope / deviation, min(max(concavity, 0.0), 1.0) / variance
+
+
+@kernel
 def score_moments(
     features: Array, starts: Array, means: Array, covariances: Array
 ) -> tuple[Array, Array]:
@@ -292,10 +403,14 @@ def score_moments(
     reach = np.empty((scores, width))
     for task in range(len(starts) - 1):
         mean, covariance = means[task], covariances[task]
-        for row in range(starts[task], starts[task + 1]):
-            for k in range(scores):
+        for k in range(scores):
+            varying = width
+            while varying and covariance[k, varying - 1, varying - 1] <= 100 * INERT:
+                varying -= 1
+            for row in range(starts[task], starts[task + 1]):
+                used = _last_term(features, row, k, 0, varying)
                 centre[row, k], variance[row, k] = _project(
-                    features, row, k, mean, covariance, reach
+                    features, row, k, mean, covariance, reach, used
                 )
     return centre, variance
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,28 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.inference import ep
 from headstart.inference.links import probabilities
-from headstart.inference.mixture import Scores
+from headstart.inference.mixture import Mixture, Scores
 from headstart.records import Sizes, Tagged, require, stored
 
 _NO_PARAMETERS = np.zeros((0, 0))
+_VAGUE_INTERCEPT = 2.0
+
+
+class Scales(NamedTuple):
+    """By score, what multiplies the prior variances that suit log odds.
+
+    They are of tasks' intercepts, of tasks' slopes, and of shared effects.
+    """
+
+    intercepts: Array
+    slopes: Array
+    shared: Array
 
 
 class Likelihood(Tagged, ABC):
+    alike_scores: ClassVar[bool] = True
+    """Whether the scores are of one kind, so that what is learned of one's variances serves all."""
+
     newton_share: ClassVar[float] = 1.0
     """How much of its own Newton step each score may take, when all move at once."""
 
@@ -41,6 +56,28 @@ class Likelihood(Tagged, ABC):
     @abstractmethod
     def shifted(self, prediction: Array, shift: Array) -> Array:
         """The prediction, with something added to each row's scores."""
+
+    @abstractmethod
+    def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
+        """A mixture of predictions, with shares by row."""
+
+    @property
+    def scales(self) -> Scales:
+        return Scales(*np.ones((3, self.scores)))
+
+    @property
+    def plain(self) -> bool:
+        """Whether to estimate tasks' variances as a textbook mixed model does."""
+        return False
+
+    def vague(self, usual: Array, terms: int) -> Mixture:
+        """A prior that knows only the `usual` scores, on the shared score, intercept and others."""
+        variances = np.r_[1.0, _VAGUE_INTERCEPT, np.ones(terms - 2)]
+        return Mixture.gaussian(np.outer(usual, np.eye(1, terms, 1)), variances)
+
+    def in_units(self, effects: Array, deviations: Array) -> tuple[Array, Array]:
+        """Effects by score and term, and their standard deviations, as the user reads them."""
+        return effects, deviations
 
     def check(self, sizes: Sizes) -> None:
         require(self.scores == sizes["scores"], "likelihood")
@@ -81,6 +118,9 @@ class _Categorical(Likelihood):
     def shifted(self, prediction: Array, shift: Array) -> Array:
         logs = np.log(prediction.clip(1e-9))
         return probabilities((np.diff(logs) if self.scores == 1 else logs) + shift)
+
+    def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
+        return np.einsum("mn,mnk->nk", shares, predictions).clip(1e-12, 1 - 1e-12)
 
     def usual_scores(self, labels: Array, weights: Array) -> Array:
         logs = np.log(np.bincount(labels.astype(int), weights, max(self.scores, 2)) + 0.5)

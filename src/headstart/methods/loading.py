@@ -1,21 +1,21 @@
 """Open a model file as an estimator of the method that it names."""
 
 import os
+from typing import Any
 
-from headstart.core.classifier import FewShotClassifier
 from headstart.core.saving import unpack
 from headstart.errors import InputError
-from headstart.methods.registry import METHODS, estimator_class
+from headstart.methods.registry import SAVED_METHODS, saved_class
 from headstart.storage.archive import MALFORMED, damaged, read_archive
 
 
-def load(path: str | os.PathLike[str]) -> FewShotClassifier:
-    """Open a model written by `save`. Nothing in the file is ever run as code."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a classifier or regressor written by `save`. Nothing in the file is ever run as code."""
     content = read_archive(path)
-    if isinstance(method := content.get("method"), str) and method not in METHODS:
+    if isinstance(method := content.get("method"), str) and method not in SAVED_METHODS:
         raise InputError(f"{os.fspath(path)} needs a newer release: {method!r} is unknown here.")
     try:
-        kind = estimator_class(content["method"])
+        kind = saved_class(content["method"])
         settings, fitted, store = unpack(content)
         return kind(**settings)._hold(fitted, store)
     except InputError as error:

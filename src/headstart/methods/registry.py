@@ -7,6 +7,8 @@ from headstart.errors import require_choice
 
 if TYPE_CHECKING:
     from headstart.core.classifier import FewShotClassifier
+    from headstart.core.estimator import FewShotEstimator
+    from headstart.core.regressor import FewShotRegressor
 
 METHODS = {
     "transfer": "transfer:TransferClassifier",
@@ -16,6 +18,12 @@ METHODS = {
     "target-only": "baselines:TargetOnly",
     "pooled": "baselines:Pooled",
 }
+REGRESSORS = {
+    "transfer": "transfer:TransferRegressor",
+    "target-only": "transfer.baselines:TargetOnlyRegressor",
+    "pooled": "transfer.baselines:PooledRegressor",
+}
+SAVED_METHODS = METHODS | {f"{name}-regressor": home for name, home in REGRESSORS.items()}
 DEFAULT_METHOD = "transfer"
 
 
@@ -24,5 +32,14 @@ def estimator_class(method: str) -> type["FewShotClassifier"]:
     return resolve_name(f"headstart.methods.{METHODS[method]}")
 
 
-def method_name(estimator: "FewShotClassifier") -> str:
-    return estimator._method
+def regressor_class(method: str) -> type["FewShotRegressor"]:
+    require_choice("The method for numbers", method, REGRESSORS)
+    return resolve_name(f"headstart.methods.{REGRESSORS[method]}")
+
+
+def saved_class(method: str) -> type["FewShotEstimator"]:
+    return resolve_name(f"headstart.methods.{SAVED_METHODS[method]}")
+
+
+def method_name(estimator: "FewShotEstimator") -> str:
+    return estimator._method.removesuffix("-regressor")

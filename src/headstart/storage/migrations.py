@@ -84,6 +84,7 @@ def _transfer(old: Tree, classes: int) -> Tree:
     shares = mixture["weights"][: len(groups["means"])]
     effects = {"own_terms": old["own_terms"], "centre": old["centre"], "summary": old["summary"]}
     groups["weights"] = shares / shares.sum()
+    effects["grouped"] = len(shares) > 1
     stages.append({"tag": "random effects", "mixture": groups, **effects})
     if old["correction"] is not None:
         stages.append({"tag": "correction", **old["correction"]})

@@ -1,5 +1,6 @@
 """The default model: shared non-linear effects, and a learned mixture prior on each task's own."""
 
-from headstart.methods.transfer.estimator import TransferClassifier
+from headstart.methods.transfer.classifier import TransferClassifier
+from headstart.methods.transfer.regressor import TransferRegressor
 
-__all__ = ["TransferClassifier"]
+__all__ = ["TransferClassifier", "TransferRegressor"]

@@ -73,7 +73,7 @@ def boost(
     ):
         for block in range(1, blocks + 1):
             gains = start - np.array(list(pool.map(_Grower.grow, growers)))[folds, tasks]
-            if gains.sum() > best_gains.sum() + 1e-4 * start.sum():
+            if gains.sum() > best_gains.sum() + 1e-4 * abs(start.sum()):
                 best_blocks, best_gains = block, gains
                 for fold, each in enumerate(growers):
                     held_out[row_folds == fold] = each.added[row_folds == fold]

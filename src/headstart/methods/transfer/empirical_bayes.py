@@ -22,20 +22,38 @@ _WITHIN_GROUP = 0.7  # the share of all variance that is expected to lie within 
 
 @dataclass(frozen=True)
 class Hyperprior:
-    """What is assumed before any source is seen. The last axis of each array is the term.
+    """What is assumed before any source is seen. Means and variances are by score and term.
 
-    Terms of one `family` have their variances pulled together.
+    Terms of one `family` have their variances pulled together, and so do `tied` scores.
     """
 
     mean: Array
     mean_variance: Array
     variance: Array
     family: Array
+    tied: bool
+
+
+def pooled(by_score: Array, tied: bool) -> Array:
+    """For each score, the total over the scores that share its variances."""
+    return by_score.sum(axis=0) + 0 * by_score if tied else by_score
 
 
 def sweep(tasks: ep.Observations, mean: Array, covariance: Array, sites: Array) -> ep.Propagated:
-    sweeps = 1 if sites.any() else 2
-    return ep.propagate(tasks, mean, covariance, sites, sweeps)
+    """Any terms beyond the prior's have standard normal weights, which are integrated out."""
+    sweeps, terms = 1 if sites.any() else 2, mean.shape[1]
+    prior = with_bases(Mixture(np.ones(1), mean[None], covariance[None]), tasks)
+    fit = ep.propagate(tasks, prior.means[0], prior.covariances[0], sites, sweeps)
+    return fit._replace(mean=fit.mean[..., :terms], covariance=fit.covariance[..., :terms, :terms])
+
+
+def with_bases(prior: Mixture, tasks: ep.Observations) -> Mixture:
+    added = tasks.features[:, :, prior.means.shape[2] :]
+    if not added.shape[2]:
+        return prior
+    return prior.widened(
+        np.where(added[:100].any(axis=(0, 2)), 1, ep.INERT)[:, None] + 0 * added[0]
+    )
 
 
 def shrunk_variances(
@@ -46,22 +64,25 @@ def shrunk_variances(
     measured = (1 - np.einsum("tkii->tki", fit.covariance) / variance).sum(axis=0).clip(0)
     same = assumed.family[:, None] == assumed.family
     # One term on which tasks differ greatly must not inflate its whole family, and so itself.
-    typical = np.array([np.median(variance[:, family]) for family in same])
-    pooled = np.minimum(scatter, _EXCEPTIONAL * typical * measured)
-    target = (pooled.sum(axis=0) @ same + _DEFAULT_WEIGHT * assumed.variance) / (
-        measured.sum(axis=0) @ same + _DEFAULT_WEIGHT
+    typical = np.empty_like(variance)
+    for family in np.unique(same, axis=0):
+        axis = None if assumed.tied else 1
+        typical[:, family] = np.median(variance[:, family], axis=axis, keepdims=True)
+    usual = np.minimum(scatter, _EXCEPTIONAL * typical * measured)
+    target = (pooled(usual, assumed.tied) @ same + _DEFAULT_WEIGHT * assumed.variance) / (
+        pooled(measured, assumed.tied) @ same + _DEFAULT_WEIGHT
     )
     return ((scatter + _POOLING * target) / (measured + _POOLING)).clip(max=_MOST_VARIANCE)
 
 
 def learn_independent(tasks: ep.Observations, assumed: Hyperprior) -> Mixture:
     """One Gaussian with a diagonal covariance."""
-    mean, covariance = assumed.mean, diagonal(np.broadcast_to(assumed.variance, assumed.mean.shape))
+    mean, covariance = assumed.mean, diagonal(assumed.variance)
     sites, everyone = ep.blank_sites(tasks.features), np.ones(len(tasks.starts) - 1)
     for _ in range(_ROUNDS):
         fit = sweep(tasks, mean, covariance, sites)
         mean, moved = _new_mean(
-            fit, everyone, mean, covariance, assumed.mean, np.diag(1 / assumed.mean_variance)
+            fit, everyone, mean, covariance, assumed.mean, diagonal(1 / assumed.mean_variance)
         )
         variance = shrunk_variances(np.einsum("kii->ki", covariance), moved, mean, assumed)
         covariance = diagonal(variance)
@@ -77,7 +98,7 @@ def learn_correlated(
     for _ in range(_ROUNDS):
         fit = sweep(tasks, mean, covariance, sites)
         mean, fit = _new_mean(
-            fit, everyone, mean, covariance, assumed.mean, np.diag(1 / assumed.mean_variance)
+            fit, everyone, mean, covariance, assumed.mean, diagonal(1 / assumed.mean_variance)
         )
         covariance = _new_covariance(
             fit, everyone, mean, covariance, independent.covariances[0], strength
@@ -91,7 +112,7 @@ def learn_groups(tasks: ep.Observations, single: Mixture, groups: int, strength:
     sites, closeness = ep.blank_sites(tasks.features), np.linalg.inv((1 - _WITHIN_GROUP) * spread)
     first = sweep(tasks, centre, spread, sites)
     all_sites = [sites.copy() for _ in range(groups)]
-    membership = _cut(first.mean, tasks.features, groups)
+    membership = _cut(first.mean, tasks.features[..., : centre.shape[1]], groups)
     fits, means, covariances = [first] * groups, [centre] * groups, [spread] * groups
     for done in range(_ROUNDS):
         if done:

@@ -1,18 +1,19 @@
-"""`TransferClassifier`: its settings, and what it can report beyond the other estimators."""
+"""What the transfer classifier and regressor share: their settings, reports and learning."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
+from headstart.core.advice import Adviser
 from headstart.core.chunked import per_chunk
-from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
 from headstart.encoding.design import encoded_widths
 from headstart.errors import InputError, require_choice
-from headstart.inference.likelihoods import for_classes
+from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.boosting import require_lightgbm
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.prior import TransferPrior
@@ -20,26 +21,8 @@ from headstart.methods.transfer.size import check_size
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class TransferClassifier(BayesianClassifier):
-    """Calibrated predictions for a new task from few labels. This is the estimator to use.
-
-    All tasks share one score for a row. Each task departs from it by weights of its own, whose
-    distribution is learned from the sources. Predictions average over the task's posterior.
-
-    Parameters
-    ----------
-    task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
-        As for every estimator: see `docs/python.md`.
-    effort
-        Trades accuracy for speed. "linear" is a linear mixed model. "medium" may add smooth
-        effects, interactions and groups of tasks. "full" may also add trees and a correction from
-        a task's nearby labelled rows.
-    guard
-        The prior chance that a task is unlike all the sources, and must learn alone. 0 turns the
-        guard against negative transfer off.
-    """
-
-    _method = "transfer"
+class TransferEstimator(Adviser):
+    """An estimator whose prior is learned in stages, under a likelihood of its choice."""
 
     effort: Literal["linear", "medium", "full"] = "full"
     guard: float = 0.01
@@ -65,6 +48,9 @@ class TransferClassifier(BayesianClassifier):
         stages = cast(TransferPrior, self._state.prior).stages
         return list(dict.fromkeys(title for stage in stages for title in stage.titles))
 
+    @abstractmethod
+    def _learn_likelihood(self, sources: Sources) -> Likelihood: ...
+
     def _require_libraries(self) -> None:
         if self.effort == "full":
             require_lightgbm()
@@ -75,7 +61,7 @@ class TransferClassifier(BayesianClassifier):
         if self.guard >= 1:
             raise InputError(f"guard is a probability below 1, not {self.guard!r}.")
         self._require_libraries()
-        likelihood = for_classes(sources.classes)
         width = encoded_widths(sources.schema).total()
-        check_size(len(sources.batch.labels), width, likelihood.scores)
+        check_size(len(sources.batch.labels), width, sources.outcome.scores)
+        likelihood = self._learn_likelihood(sources)
         return learn_prior(sources, likelihood, self.effort, float(self.guard))

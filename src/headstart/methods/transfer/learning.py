@@ -9,14 +9,17 @@ from headstart.methods.transfer.mixed_model import fit_mixed_model, held_out_los
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import (
+    calibration,
     correction,
     guard,
     interactions,
     levels,
     linear,
     new_levels,
+    own_curves,
     random_effects,
     smooth,
+    tails,
     trees,
 )
 from headstart.methods.transfer.training import Training, clear_gain
@@ -43,13 +46,16 @@ EFFORTS = ("linear", "medium", "full")
 
 _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (linear.learn, EFFORTS),
+    (tails.learn, ("medium", "full")),
     (_learn_curves, ("medium", "full")),
     (trees.learn, ("full",)),
     (levels.refine, EFFORTS),
+    (own_curves.learn, ("medium", "full")),
     (random_effects.learn, ("linear",)),
     (random_effects.learn_groups, ("medium", "full")),
     (new_levels.learn, EFFORTS),
     (correction.learn, ("full",)),
+    (calibration.learn, ("full",)),
 ]
 
 

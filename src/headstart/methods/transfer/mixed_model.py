@@ -11,8 +11,9 @@ import numpy as np
 
 from headstart.compute import Array, kernel
 from headstart.encoding.batch import chunks
+from headstart.inference.mixture import diagonal
 from headstart.methods.transfer.damping import Damping
-from headstart.methods.transfer.empirical_bayes import shrunk_variances
+from headstart.methods.transfer.empirical_bayes import pooled, shrunk_variances
 from headstart.methods.transfer.marginal import Marginal, MarginalLoss
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Stage
@@ -44,11 +45,12 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     values, assumed, basis = sample.batch.values, sample.hyperprior(), _joined(proposals)
     marginal = Marginal(sample, sample.batch, sample.matrix)
     levels = [
-        LevelFit(slot, np.zeros((count, sample.scores)))
+        LevelFit(slot, np.zeros((count, sample.scores)), sample.likelihood)
         for slot, count in sample.large_categories.items()
     ]
-    weights, penalty = np.zeros((sample.scores, basis.matrix.shape[1])), basis.variance
-    variances = assumed.variance + assumed.mean
+    default = np.outer(sample.likelihood.scales.shared, basis.variance)
+    default[:, 0] = basis.variance[0]  # the intercept is free in every score
+    weights, penalty, variances = 0 * default, default, assumed.variance
     damping = Damping(sample.likelihood.newton_share)
     for _ in range(_ROUNDS):
         shared = sum((level.current.at(values) for level in levels), basis.matrix @ weights.T)
@@ -56,7 +58,9 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         residuals = marginal.residuals(fit)
         precision, pull = _statistics(sample, basis.matrix, marginal, fit.covariance, residuals)
         pull += (precision @ weights[..., None])[..., 0]
-        solved, penalty = _ridge(precision.sum(axis=0), pull.sum(axis=0), penalty, basis)
+        solved, penalty = _ridge(
+            precision.sum(axis=0), pull.sum(axis=0), penalty, default, basis, assumed.tied
+        )
         evidence = [
             level.statistics(marginal, residuals, variances[:, 0], sample.folds) for level in levels
         ]
@@ -69,7 +73,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         variances = shrunk_variances(variances, fit, assumed.mean, assumed)
     by_fold = np.array(
         [
-            np.linalg.solve(curvature + np.diag(1 / penalty), gradient[..., None])[..., 0]
+            np.linalg.solve(curvature + diagonal(1 / penalty), gradient[..., None])[..., 0]
             for curvature, gradient in zip(_without(precision), _without(pull), strict=True)
         ]
     )
@@ -80,7 +84,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     first, *rest = (each.stage(part.copy()) for each, part in zip(proposals, parts, strict=False))
     stages = [first, *(level.current for level in levels), *rest]
     level_variances = {level.current.slot: level.variance for level in levels}
-    own = penalty[: len(proposals[0].variance)]
+    own = penalty[:, : len(proposals[0].variance)]
     return MixedFit(stages, scores, variances, proposals[0].in_terms(own), level_variances)
 
 
@@ -141,15 +145,20 @@ def _absorbed(basis: Array, weighted_own: Array, starts: Array, roots: Array) ->
     return lost.reshape(-1, basis.shape[1])
 
 
-def _ridge(precision: Array, pull: Array, penalty: Array, basis: Terms) -> tuple[Array, Array]:
+def _ridge(
+    precision: Array, pull: Array, penalty: Array, default: Array, basis: Terms, tied: bool
+) -> tuple[Array, Array]:
     """The weights, and the prior variances that make the evidence highest."""
     for _ in range(3):
-        covariance = np.linalg.inv(precision + np.diag(1 / penalty))
+        covariance = np.linalg.inv(precision + diagonal(1 / penalty))
         weights = (covariance @ pull[..., None])[..., 0]
-        squares = (weights**2).sum(axis=0)
-        measured = (1 - np.einsum("kii->ki", covariance) / penalty).sum(axis=0).clip(0)
-        penalty = basis.variance
+        squares = pooled(weights**2, tied)
+        measured = pooled(1 - np.einsum("kii->ki", covariance) / penalty, tied).clip(0)
+        penalty = default
         for groups, strength in ((basis.family, 1.0), (basis.block, _POOLING)):
-            total, count = np.bincount(groups, squares), np.bincount(groups, measured)
-            penalty = (total[groups] + strength * penalty) / (count[groups] + strength)
+            total, count = (
+                np.array([np.bincount(groups, score)[groups] for score in each])
+                for each in (squares, measured)
+            )
+            penalty = (total + strength * penalty) / (count + strength)
     return weights, penalty

@@ -74,7 +74,9 @@ class TransferPrior(Prior):
         return self._extended(self.effects.mixture)
 
     def _extended(self, groups: Mixture) -> Mixture:
-        return reduce(lambda mixture, stage: stage.extend(mixture), self.stages, groups)
+        return reduce(
+            lambda prior, stage: stage.extend(prior, self.likelihood), self.stages, groups
+        )
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,10 @@ class TransferPosterior(BayesianPosterior):
         prediction = likelihood.predict(self._groups.scores(features, query.starts))
         if shifts := self._shifts(Predicted(query, inputs, prediction)):
             prediction = likelihood.shifted(prediction, sum(shifts[1:], shifts[0]))
+        predictions, novelty = [prediction], self.novelty[query.owners]
         if len((others := self._weights.components(slice(self._group_count, None))).means):
-            alone = likelihood.predict(others.scores(features, query.starts))
-            prediction = prediction + self.novelty[query.owners, None] * (alone - prediction)
-        return prediction.clip(1e-12, 1 - 1e-12)
+            predictions.append(likelihood.predict(others.scores(features, query.starts)))
+        return likelihood.mixed(predictions, [1 - novelty, novelty][: len(predictions)])
 
     def draws(self, query: Batch, count: int) -> Array:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
@@ -109,7 +111,7 @@ class TransferPosterior(BayesianPosterior):
     @cached_property
     def novelty(self) -> Array:
         """Each task's posterior weight on the components that no source shaped."""
-        return self._weights.membership[self._group_count :].sum(axis=0)
+        return self._weights.membership[self._group_count :].sum(axis=0).clip(max=1)
 
     def predicted(self, rows: Batch, inputs: Inputs) -> Predicted:
         scores = self._groups.scores(self._features(rows, inputs), rows.starts)
@@ -167,4 +169,4 @@ class TransferPosterior(BayesianPosterior):
         unused = weights.means[0].shape[2] - features.shape[2]
         features = np.pad(features, ((0, 0), (0, 0), (0, unused)))
         mean, variance = weights.scores(features, np.array([0, width])).moments(likelihood.loadings)
-        return mean.T, np.sqrt(variance.T)
+        return likelihood.in_units(mean.T, np.sqrt(variance.T))

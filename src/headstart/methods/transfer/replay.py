@@ -31,11 +31,11 @@ class Episodes(NamedTuple):
     tasks: Array
 
 
-def draw_episodes(training: Training) -> Episodes | None:
+def draw_episodes(training: Training, most: int = _EPISODES) -> Episodes | None:
     sample, rng, batch = training.sample, training.sources.rng, training.sample.batch
     if sample.lone_source or len(batch) < _ENOUGH_TASKS or len(batch.values) < _ENOUGH_ROWS:
         return None
-    count = min(int(_EPISODES / np.sqrt(sample.scores)), len(batch.values) // 2)
+    count = min(int(most / np.sqrt(sample.scores)), len(batch.values) // 2)
     tasks, rows = np.sort(np.arange(count) % len(batch)), np.arange(batch.starts[-1])
     numbered = Batch(batch.names, batch.starts, batch.rows._replace(keys=rows))
     episodes = numbered.where(numbered.ranks < 8 * _SHOTS[-1]).select(tasks).shuffled(rng)

@@ -60,9 +60,12 @@ class Sample:
         """How far tasks are assumed to differ in their intercept, slopes and indicators."""
         family = np.where(self.design.rule[self.own_terms] == NUMBER, 1, 2)
         family[0] = 0
-        mean_variance = np.where(family == 0, 0.3, 0.003)
-        zeros = np.zeros((self.scores, len(family)))
-        return Hyperprior(zeros, mean_variance, _VARIANCES[family], family)
+        intercepts, slopes, _ = (scale[:, None] for scale in self.likelihood.scales)
+        mean_variance = np.where(family == 0, 0.3, 0.003 * slopes)
+        variance = _VARIANCES[family] * np.where(family == 0, intercepts, slopes)
+        return Hyperprior(
+            0 * variance, mean_variance, variance, family, self.likelihood.alike_scores
+        )
 
 
 def row_budget(width: int, scores: int) -> int:
@@ -70,11 +73,12 @@ def row_budget(width: int, scores: int) -> int:
     return int(np.clip(1e10 / (scores * (width + 200) ** 2), 10_000, _MAX_ROWS))
 
 
-def draw_sample(sources: Sources, likelihood: Likelihood) -> Sample:
+def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_ROWS) -> Sample:
     scores, rng = likelihood.scores, sources.rng
     columns = sources.schema.features
     width = encoded_widths(sources.schema).total()
-    batch = _bounded(sources.batch, row_budget(width, scores), max(200, 20_000 // scores), rng)
+    budget = min(row_budget(width, scores), most_rows)
+    batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng)
     lone = len(batch) == 1
     if lone:
         cuts = np.unique(np.linspace(0, batch.starts[-1], FOLDS + 1).astype(np.int64))

@@ -8,6 +8,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
+from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture
 from headstart.records import Tagged
 
@@ -56,7 +57,7 @@ class Stage(Tagged):
         """An upper bound that is cheap to find."""
         return 0
 
-    def extend(self, mixture: Mixture) -> Mixture:
+    def extend(self, mixture: Mixture, likelihood: Likelihood) -> Mixture:
         """The prior of a task's weights, with any components that it appends."""
         return mixture
 

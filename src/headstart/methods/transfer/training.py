@@ -1,6 +1,6 @@
 """The state that stages read and add to while the prior is learned."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +19,14 @@ class MixedFit(NamedTuple):
 
     `scores` is indexed by the fold left out, and its last entry leaves none out. The variances are
     of tasks' own weights, of the design's shared weights, and of large categories' levels by slot.
+    Each is by score first.
     """
 
     stages: list[Stage]
     scores: Array
     own_variances: Array
     term_variances: Array
-    level_variances: dict[int, float]
+    level_variances: dict[int, Array]
 
 
 @dataclass
@@ -46,6 +47,9 @@ class Training:
 
     def start_from(self, fit: MixedFit) -> None:
         self.fit, self.stages, self.held_out = fit, [*fit.stages], self.sample.held_out(fit.scores)
+
+    def use(self, likelihood: Likelihood) -> None:
+        self.likelihood, self.sample = likelihood, replace(self.sample, likelihood=likelihood)
 
     def seed(self) -> int:
         return int(self.sources.rng.integers(2**30))

@@ -90,7 +90,7 @@ class _Loss:
 
 def learn(training: Training) -> None:
     """It is kept if it helps on source tasks that it was not fitted to."""
-    if (episodes := draw_episodes(training)) is None:
+    if not training.sources.outcome.discrete or (episodes := draw_episodes(training)) is None:
         return
     sample, n_jobs, terms = training.sample, training.sources.n_jobs, training.sample.own_terms[1:]
     scale = float(2 * sample.within_variance[terms].sum() + 1e-12) ** -0.5

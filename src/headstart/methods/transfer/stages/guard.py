@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array
+from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer.stage import Stage
 from headstart.methods.transfer.training import Training
 from headstart.records import stored
-
-_INTERCEPT_VARIANCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -21,11 +20,9 @@ class Guard(Stage):
     share: float = stored("share", least=5e-324, below=1)
     intercept: Array = stored("intercept", "own scores")
 
-    def extend(self, mixture: Mixture) -> Mixture:
+    def extend(self, mixture: Mixture, likelihood: Likelihood) -> Mixture:
         """A component that trusts only the base rates, with no weight on the shared score."""
-        terms = mixture.means.shape[-1]
-        variances = np.r_[1.0, _INTERCEPT_VARIANCE, np.ones(terms - 2)]
-        alone = Mixture.gaussian(np.outer(self.intercept, np.eye(1, terms, 1)), variances)
+        alone = likelihood.vague(self.intercept, mixture.means.shape[-1])
         return blend([mixture, alone], np.array([1 - self.share, self.share]))
 
 

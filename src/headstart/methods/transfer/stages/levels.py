@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array
+from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.damping import Damping
+from headstart.methods.transfer.empirical_bayes import pooled
 from headstart.methods.transfer.marginal import Marginal
 from headstart.methods.transfer.stage import Stage, inputs_of
 from headstart.methods.transfer.training import Training
@@ -39,8 +41,12 @@ class Levels(Stage):
 class LevelFit:
     """One category's effects, refined in place by Newton steps. Statistics are kept by fold."""
 
-    def __init__(self, slot: int, effects: Array, variance: float = 0.25) -> None:
-        self.current, self.variance = Levels(slot, effects), variance
+    def __init__(
+        self, slot: int, effects: Array, likelihood: Likelihood, variance: Array | None = None
+    ) -> None:
+        self.current, self.tied = Levels(slot, effects), likelihood.alike_scores
+        self.scale = likelihood.scales.shared
+        self.variance = 0.25 * self.scale if variance is None else variance
 
     def statistics(
         self, marginal: Marginal, residuals: Array, intercept_variance: Array, folds: Array
@@ -67,8 +73,9 @@ class LevelFit:
         for _ in range(5):
             solved = self.solve(precision, pull).effects
             measured = precision / (precision + 1 / self.variance)
-            scatter = float((solved**2).sum() + 0.1) / float(measured.sum() + 1)
-            self.variance = min(scatter, _MOST_VARIANCE)
+            scatter = pooled((solved**2).sum(axis=0), self.tied) + 0.1 * self.scale
+            count = pooled(measured.sum(axis=0), self.tied) + 1
+            self.variance = (scatter / count).clip(max=_MOST_VARIANCE)
         move = (solved - self.current.effects).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
         return Levels(self.current.slot, _DAMPING * move)
 
@@ -83,7 +90,9 @@ def refine(training: Training) -> None:
     """A sample is enough for the weights, but a rare level needs every row that it has."""
     sample, everyone, own = training.sample, training.sources.batch, training.fit.own_variances
     levels = [
-        LevelFit(stage.slot, stage.effects, training.fit.level_variances[stage.slot])
+        LevelFit(
+            stage.slot, stage.effects, sample.likelihood, training.fit.level_variances[stage.slot]
+        )
         for stage in training.stages
         if isinstance(stage, Levels)
     ]

@@ -51,7 +51,7 @@ def _in_row_space(terms: Terms) -> Terms:
         return Linear(np.column_stack([weights[:, 0], slopes]))
 
     def in_terms(variances: Array) -> Array:
-        return np.r_[variances[0], variances[-1] * terms.variance[1:]]
+        return np.hstack([variances[:, :1], variances[:, -1:] * terms.variance[1:]])
 
     return Terms(matrix, np.where(block, start, terms.variance[0]), block, block, stage, in_terms)
 
@@ -66,7 +66,7 @@ def learn(training: Training) -> None:
         first,
         first,
         lambda weights: Linear(np.pad(weights, ((0, 0), (0, others)))),
-        lambda variances: np.pad(variances, (0, others)),
+        lambda variances: np.pad(variances, ((0, 0), (0, others))),
     )
     fit = fit_mixed_model(sample, [propose(sample)])
     loss = held_out_loss(sample, fit)

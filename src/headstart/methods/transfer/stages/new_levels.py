@@ -8,6 +8,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import AT_LEAST, EQUALS
 from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
+from headstart.inference.ep import INERT
 from headstart.methods.transfer.sample import INDICATOR_VARIANCE
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
 from headstart.methods.transfer.stages.random_effects import random_effects_of
@@ -49,7 +50,11 @@ def _variance(training: Training, slot: int) -> Array:
     terms = (design.slot == slot) & np.isin(design.rule, (EQUALS, AT_LEAST))
     # An ordered column's effects are a random walk of its terms' weights.
     spread = (terms.sum() + 2) / 6 if AT_LEAST in design.rule[terms] else 1.0
-    levels = spread * fit.term_variances[terms].sum() / max(terms.sum(), 1)
+    levels = spread * fit.term_variances[:, terms].sum(axis=1) / max(terms.sum(), 1)
+    levels = levels + fit.level_variances.get(slot, 0.0)
     tasks = effects.variances[:, 1:][:, terms[effects.own_terms]]
-    tasks = spread * tasks.mean(axis=1) if tasks.size else np.full(len(tasks), INDICATOR_VARIANCE)
-    return levels + fit.level_variances.get(slot, 0.0) + tasks
+    assumed = INDICATOR_VARIANCE * training.likelihood.scales.slopes
+    if not training.likelihood.alike_scores:
+        levels = levels * (assumed > INERT)  # a score without slopes gets none for new levels
+    own = len(tasks)  # contrasts of classes are one fewer than the classes
+    return levels[:own] + (spread * tasks.mean(axis=1) if tasks.size else assumed[:own])

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.batch import ranges, starts_of
-from headstart.inference.ep import Observations
+from headstart.inference.ep import INERT, Observations
 from headstart.inference.likelihoods import Softmax
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer import empirical_bayes
@@ -24,6 +24,7 @@ _GROUPS = (2, 4)
 _TASKS_PER_GROUP = 4
 _MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the classes
 _JUDGING_ROWS = 100
+_ROWS_WITH_BASES = 40  # a task's own basis grows with its rows, and the work with their cube
 _FEW_SHOTS = 24
 _MANY_TASKS = 100
 _ALIKE = 0.05  # the share of the variance that is left between tasks that are alike
@@ -45,13 +46,14 @@ class RandomEffects(Stage):
     centre: Array = stored("centre", "scores")
     summary: Array = stored("summary", "scores", "terms")
     mixture: Mixture = stored("mixture")
+    grouped: bool = stored("grouped", default=False)
 
     def check(self, sizes: Sizes) -> None:
         require(sizes["own weights"] == 1 + len(self.own_terms) > 1, "own terms")
 
     @property
     def titles(self) -> list[str]:
-        return ["groups of tasks"] if len(self.mixture) > 1 else []
+        return ["groups of tasks"] if self.grouped else []
 
     @property
     def variances(self) -> Array:
@@ -69,8 +71,8 @@ def learn(training: Training, groups: Sequence[int] = ()) -> None:
     sample = training.sample
     fitted = inputs_of(sample.design, training.stages, sample.batch.values)
     centre = fitted.shared.mean(axis=0)
-    mixture = _learn_mixture(training, centre, groups)
-    training.stages.append(RandomEffects(sample.own_terms, centre, _summary(fitted), mixture))
+    found = _learn_mixture(training, centre, groups)
+    training.stages.append(RandomEffects(sample.own_terms, centre, _summary(fitted), *found))
 
 
 def learn_groups(training: Training) -> None:
@@ -83,14 +85,21 @@ class _Population:
     def __init__(self, training: Training, centre: Array) -> None:
         sample, likelihood = training.sample, training.likelihood
         shared = likelihood.rotated(training.held_out - centre)
-        features = task_features(sample.matrix, shared, sample.own_terms)
-        self.everyone = likelihood.observe(features, sample.batch)
+        rows, inputs = sample.batch, Inputs(sample.matrix, training.held_out)
+        if any(stage.basis_width(rows) for stage in training.stages):
+            kept = rows.ranks < _ROWS_WITH_BASES
+            rows, inputs, shared = rows.where(kept), inputs.take(kept), shared[kept]
+        features = task_features(inputs.matrix, shared, sample.own_terms)
+        bases = [basis for stage in training.stages if (basis := stage.basis(rows, inputs))]
+        added = [b.at(rows, inputs) * np.sqrt(b.variances) * (b.variances > INERT) for b in bases]
+        self.everyone = likelihood.observe(np.concatenate([features, *added], axis=2), rows)
         # A task follows the shared score with a weight near one. Its intercept undoes the centring.
         own, mean = sample.hyperprior(), np.zeros(features.shape[1:])
         mean[:, 0], mean[:, 1] = 1, likelihood.rotated(centre)
-        self.assumed = Hyperprior(
-            mean, np.r_[0.02, own.mean_variance], np.r_[0.05, own.variance], np.r_[-1, own.family]
-        )
+        ones = np.ones((len(mean), 1))
+        mean_variance = np.hstack([0.02 * ones, own.mean_variance[: len(mean)]])
+        variance = np.hstack([0.05 * ones, own.variance[: len(mean)]])
+        self.assumed = Hyperprior(mean, mean_variance, variance, np.r_[-1, own.family], own.tied)
 
     def tasks(self, chosen: Array, most_rows: int | None = None) -> Observations:
         features, targets, weights, starts, branch, parameters = self.everyone
@@ -101,23 +110,26 @@ class _Population:
 
     def single(self, tasks: Observations) -> Mixture:
         independent = empirical_bayes.learn_independent(tasks, self.assumed)
-        strength = 10 + tasks.features.shape[2]
+        strength = 10 + len(self.assumed.family)
         return empirical_bayes.learn_correlated(tasks, independent, self.assumed, strength)
 
     def split(self, tasks: Observations, single: Mixture, groups: int) -> Mixture:
         if groups == 1:
             return single
-        return empirical_bayes.learn_groups(tasks, single, groups, 15 + tasks.features.shape[2])
+        return empirical_bayes.learn_groups(tasks, single, groups, 15 + len(self.assumed.family))
 
 
-def _learn_mixture(training: Training, centre: Array, groups: Sequence[int]) -> Mixture:
+def _learn_mixture(
+    training: Training, centre: Array, groups: Sequence[int]
+) -> tuple[Mixture, bool]:
+    """The prior, and whether it has groups."""
     sample, n_jobs, population = (
         training.sample,
         training.sources.n_jobs,
         _Population(training, centre),
     )
     if sample.lone_source:
-        return Mixture.gaussian(population.assumed.mean, population.assumed.variance)
+        return Mixture.gaussian(population.assumed.mean, population.assumed.variance), False
     chosen = np.arange(min(len(sample.batch), _MAX_TASKS))
     if isinstance(training.likelihood, Softmax) and sample.scores <= _MAX_LOADED_CLASSES:
         directions = _class_directions(population.tasks(chosen), population.assumed)
@@ -130,7 +142,8 @@ def _learn_mixture(training: Training, centre: Array, groups: Sequence[int]) -> 
     parts = map_threads(
         lambda at: population.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
     )
-    return _or_alike(blend(parts, shares[kept] / shares[kept].sum()), population.assumed, tasks)
+    learned = blend(parts, shares[kept] / shares[kept].sum())
+    return _or_alike(learned, population.assumed, tasks), len(learned) > 1
 
 
 def _or_alike(learned: Mixture, assumed: Hyperprior, tasks: Observations) -> Mixture:
@@ -138,16 +151,20 @@ def _or_alike(learned: Mixture, assumed: Hyperprior, tasks: Observations) -> Mix
     if len(tasks.weights) > _FEW_ROWS:
         return learned
     # The shared score was fitted under wide spreads, which inflate it, so the mean must be free.
-    narrow = replace(
-        assumed,
-        variance=_ALIKE * assumed.variance,
-        mean_variance=np.r_[1, 1, assumed.mean_variance[2:]],
-    )
+    free = np.where(np.arange(len(assumed.family)) < 2, 1.0, assumed.mean_variance)
+    narrow = replace(assumed, variance=_ALIKE * assumed.variance, mean_variance=free)
     alike = empirical_bayes.learn_independent(tasks, narrow)
-    evidence = [each.condition(tasks).log_evidence.sum() for each in (learned, alike)]
-    if evidence[0] >= evidence[1]:
+    evidence = [_log_evidence(each, tasks).sum() for each in (learned, alike)]
+    spreads = [
+        np.einsum("m,mkii->", each.weights, each.covariances[:, :1]) for each in (learned, alike)
+    ]
+    if evidence[0] >= evidence[1] or spreads[1] > spreads[0] / 3:
         return learned
     return blend([learned, alike], np.array([1 - _ALIKE_SHARE, _ALIKE_SHARE]))
+
+
+def _log_evidence(prior: Mixture, tasks: Observations) -> Array:
+    return empirical_bayes.with_bases(prior, tasks).condition(tasks).log_evidence
 
 
 def _summary(fitted: Inputs) -> Array:
@@ -180,7 +197,7 @@ def _judge(population: _Population, chosen: Array, sizes: list[int], n_jobs: int
         # A long task counts as several new ones, since the prior matters for the first labels.
         cuts = np.union1d(new.starts, new.starts[:-1, None] + _few_shot_cuts(np.diff(new.starts)))
         mixtures = [population.split(known, single, groups) for groups in sizes]
-        return np.array([mix.condition(new._replace(starts=cuts)).log_evidence for mix in mixtures])
+        return np.array([_log_evidence(mix, new._replace(starts=cuts)) for mix in mixtures])
 
     evidence = np.hstack(map_threads(held_out_evidence, range(folds), n_jobs, "Looking for groups"))
     shares = np.full(len(sizes), 1 / len(sizes))
@@ -189,7 +206,7 @@ def _judge(population: _Population, chosen: Array, sizes: list[int], n_jobs: int
         shares = counts / counts.sum()
     # Every component costs a pass at prediction, so groups must earn theirs where we can tell.
     gain = (logsumexp(evidence + np.log(shares)[:, None], axis=0) - evidence[0]).sum()
-    idle = len(chosen) >= _MANY_TASKS and gain < -_WORTHWHILE * evidence[0].sum()
+    idle = len(chosen) >= _MANY_TASKS and gain < _WORTHWHILE * abs(evidence[0].sum())
     return np.eye(len(sizes))[0] if idle else shares
 
 

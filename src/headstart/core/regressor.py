@@ -1,0 +1,85 @@
+"""What the regressors add to the estimator base."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
+
+from headstart.compute import Array
+from headstart.core.estimator import FewShotEstimator
+from headstart.core.saving import Fitted
+from headstart.core.settings import require_level
+from headstart.encoding.batch import Batch
+from headstart.encoding.frames import cell_error
+from headstart.encoding.numbers import Numbers
+from headstart.errors import InputError
+from headstart.inference.warped_normal import WarpedNormal
+
+_PREDICTION_COST = 300  # numbers per row, for the parts of its distribution
+
+
+class FewShotRegressor(RegressorMixin, FewShotEstimator):
+    """An estimator of numbers, which predicts a whole distribution for each row."""
+
+    def predict(self, X: Any) -> Array:
+        """Each row's mean under its own task, in the units of `y`."""
+        return self._summarise(X, lambda parts: self._likelihood.mean(parts)[:, None], 1)[:, 0]
+
+    def predict_quantiles(self, X: Any, levels: Sequence[float] | Array) -> Array:
+        """Quantiles of each row's outcome, shaped (rows, levels).
+
+        They never cross. If no source and none of the task's own labels is negative, none is.
+        """
+        if not pd.api.types.is_list_like(levels) or not len(levels):
+            raise InputError(f"levels must be a list such as [0.1, 0.9], not {levels!r}.")
+        for level in levels:
+            require_level(level)
+        wanted = np.array(levels, float)
+        return self._summarise(X, lambda p: self._likelihood.quantiles(p, wanted), len(wanted))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """An equal-tailed interval for each row's outcome, shaped (rows, 2): low, then high."""
+        require_level(level)
+        return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
+
+    @property
+    def likelihood_(self) -> str:
+        """The likelihood in use: "normal", "amount", "count" or "rating"."""
+        return self._likelihood.warp.tag
+
+    @property
+    @abstractmethod
+    def _likelihood(self) -> WarpedNormal: ...
+
+    def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
+        return Numbers(name, bool((Numbers(name).encode(labels) >= 0).all()))
+
+    def _ready_for(self, labels: pd.Series) -> Fitted:
+        if self._likelihood.warp.refuses_negatives:
+            refuse_negatives(labels, self._likelihood.warp.title)
+        return self._state
+
+    def _summarise(self, X: Any, summary: Callable[[Array], Array], width: int) -> Array:
+        state = self._state
+
+        def ask(posterior: Any, rows: Batch) -> Array:
+            answers, own = summary(posterior.predict(rows)), posterior.labelled
+            bounded = own.where(own.labels < 0).sizes == 0
+            bounded &= cast(Numbers, state.outcome).never_negative
+            return np.maximum(answers, np.where(bounded, 0, -np.inf)[rows.owners, None])
+
+        return self._per_row(X, ask, state.prior.draw_costs(_PREDICTION_COST + width))
+
+
+def describe_likelihood(model: FewShotRegressor) -> str:
+    """What a fitted model treats its labels as, for the package's own messages."""
+    return model._likelihood.warp.title
+
+
+def refuse_negatives(labels: pd.Series, title: str) -> None:
+    if (negative := Numbers(None).encode(labels) < 0).any():
+        problem = f"but {title} cannot be negative. Correct it, or fit with the normal likelihood."
+        raise cell_error(labels, negative, problem)

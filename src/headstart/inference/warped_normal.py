@@ -1,0 +1,155 @@
+"""The likelihood of every number: normal noise, with outliers, on a warped scale."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.inference import ep
+from headstart.inference.likelihoods import Likelihood, Scales
+from headstart.inference.mixture import Mixture, Scores, blend
+from headstart.inference.normal_mixtures import mean_of, normal_nodes, quantiles_of
+from headstart.inference.warps import Warp
+from headstart.records import Sizes, require, stored
+
+WIDENINGS = np.array([1, 2.5, 10, 300])
+"""A row's noise is one of these multiples of its task's. The last is for slips such as 9999."""
+
+_USUAL_TAILS = np.array([0.96, 0.0369, 0.003, 0.0001])
+_NODES = normal_nodes(3)
+_FARTHEST = 1e6  # in spreads of the labels
+_WILD = 8.0  # robust spreads, beyond which a label does not count towards the scale
+_LEAST_NOISE = 1e-3
+_FIXED = 1e-5  # a share of a variance that leaves a weight all but fixed
+_NOISE_SCALES = 0.1, 0.02  # tasks' and columns' effects on log noise are small beside log odds
+_FAR_SHARE = 0.01  # of the guard, for a task on another level altogether
+
+
+@dataclass(frozen=True)
+class WarpedNormal(Likelihood):
+    """A warped label is `centre + spread * (location + noise * exp(log noise) * error)`.
+
+    The location and the log noise are a row's two scores. The error is normal, times one of
+    `WIDENINGS` with the probabilities in `tails`. A `plain` one has the same normal noise for every
+    row. A prediction is a mixture of normals for the part in brackets.
+    """
+
+    tag = "warped normal"
+    alike_scores = False
+
+    warp: Warp = stored("warp")
+    centre: float = stored("centre")
+    spread: float = stored("spread", least=5e-324)
+    noise: float = stored("noise", least=1e-9)
+    tails: Array = stored("tails", None, least=1e-12)
+
+    @classmethod
+    def of(cls, warp: Warp, rows: Batch, plain: bool) -> Self:
+        """The scale comes from all the labels, and a first guess at the noise from within tasks."""
+        low, high = warp.cells(rows.labels)
+        points = np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
+        ends = np.isinf(high) * 1.0 - np.isinf(low)
+        points = points + 0.5 * ends * (points.std() or 1.0)
+        bottom, middle, top = np.quantile(points, [0.05, 0.5, 0.95])
+        reach = _WILD * (top - bottom) / 3.3 or np.inf
+        points = points.clip(middle - reach, middle + reach)
+        centre = np.average(points, weights=rows.weights)
+        spread = np.sqrt(np.average((points - centre) ** 2, weights=rows.weights))
+        spread = spread if np.ptp(points) else abs(middle) or 1.0
+        means = np.bincount(rows.owners, points) / rows.sizes
+        squares = (((points - means[rows.owners]) / spread) ** 2).sum()
+        within = (squares + 0.1) / (len(points) - len(rows) + 0.2)
+        noise = float(np.float32(max(np.sqrt(within), _LEAST_NOISE)))
+        tails = np.ones(1) if plain else _USUAL_TAILS
+        return cls(warp, float(centre), float(spread), noise, tails)
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(len(self.tails) in (1, len(WIDENINGS)), "tails")
+
+    @property
+    def plain(self) -> bool:
+        return len(self.tails) == 1
+
+    @property
+    def scores(self) -> int:
+        return 2
+
+    @property
+    def compiled(self) -> tuple[int, Array]:
+        return ep.NORMAL, np.array([(self.noise * WIDENINGS[: len(self.tails)]) ** 2, self.tails])
+
+    @property
+    def scales(self) -> Scales:
+        within = min(self.noise**2, 1.0)
+        tasks, columns = (_FIXED, ep.INERT) if self.plain else _NOISE_SCALES
+        return Scales(
+            intercepts=np.array([max(1 - within, 0.1), tasks]),
+            slopes=np.array([0.5 * within, ep.INERT]),
+            shared=np.array([1.0, columns]),
+        )
+
+    def targets(self, labels: Array) -> Array:
+        """Single precision rounds away the last digits that a change of units leaves behind."""
+        cells = (np.column_stack(self.warp.cells(labels)) - self.centre) / self.spread
+        return cells.clip(-_FARTHEST, _FARTHEST).astype(np.float32).astype(float)
+
+    def log_jacobian(self, labels: Array) -> Array:
+        """What turns the kernel's density of an exact label into one in the user's units."""
+        low, high = self.warp.cells(labels)
+        return (low == high) * (self.warp.log_slope(labels) - np.log(self.spread * self.noise))
+
+    def vague(self, usual: Array, terms: int) -> Mixture:
+        def component(intercept: float, slopes: float, log_noise: float) -> Mixture:
+            means, variances = np.zeros((2, terms)), np.full((2, terms), ep.INERT)
+            means[1, 1], variances[1, 1] = log_noise - np.log(self.noise), 0.6
+            variances[0], variances[0, :2] = slopes, (1.0, intercept)
+            return Mixture.gaussian(means, variances)
+
+        parts = [component(3.0, 0.2, -0.7), component(900.0, 10.0, 0.5)]
+        return blend(parts, np.array([1 - _FAR_SHARE, _FAR_SHARE]))
+
+    def predict(self, scores: Scores) -> Array:
+        """Wild slips are left out: they are too rare to move any quantile in ordinary use."""
+        tails, means, variances = self.tails[:3], scores.means, scores.variances
+        logs = means[..., 1:] + np.sqrt(variances[..., 1:]) * _NODES[0]
+        noises = np.exp(2 * logs.clip(-ep.NOISE_REACH, ep.NOISE_REACH))[..., None]
+        noises = noises * (self.noise * WIDENINGS[: len(tails)]) ** 2
+        parts = np.empty((means.shape[1], len(means), *noises.shape[2:], 3))
+        view = parts.swapaxes(0, 1)
+        view[..., 0] = scores.membership[..., None, None] * np.outer(_NODES[1], tails / tails.sum())
+        view[..., 1] = means[..., :1, None]
+        view[..., 2] = np.sqrt(variances[..., :1, None] + noises)
+        return parts.reshape(len(parts), np.prod(parts.shape[1:-1]), 3)
+
+    def inverse_link(self, scores: Array) -> Array:
+        """The location and the noise."""
+        noise = self.noise * np.exp(scores[..., 1].clip(-ep.NOISE_REACH, ep.NOISE_REACH))
+        return np.stack([scores[..., 0], noise], axis=-1)
+
+    def shifted(self, prediction: Array, shift: Array) -> Array:
+        """The second score widens the whole prediction about its mean."""
+        shares, means, deviations = prediction.transpose(2, 0, 1)
+        centre, widening = mean_of(prediction)[:, None], np.exp(shift[:, 1:])
+        means = centre + shift[:, :1] + widening * (means - centre)
+        return np.stack([shares, means, widening * deviations], axis=2)
+
+    def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
+        parts = np.concatenate(predictions, axis=1)
+        parts[..., 0] *= np.repeat(np.array(shares).T, [p.shape[1] for p in predictions], axis=1)
+        return parts
+
+    def in_units(self, effects: Array, deviations: Array) -> tuple[Array, Array]:
+        """Effects on the warped scale, and the noise as a standard deviation on it."""
+        location = self.spread * effects[0] + self.centre * (np.arange(effects.shape[1]) == 0)
+        bulk = self.tails[:2] @ WIDENINGS[: len(self.tails[:2])] ** 2 / self.tails[:2].sum()
+        noise = self.spread * self.noise * np.sqrt(bulk) * np.exp(effects[1])
+        return np.array([location, noise]), deviations * [[self.spread], [noise[0]]]
+
+    def quantiles(self, prediction: Array, levels: Array) -> Array:
+        return self.warp.restore(self.centre + self.spread * quantiles_of(prediction, levels))
+
+    def mean(self, prediction: Array) -> Array:
+        return self.warp.mean(prediction * [1, self.spread, self.spread] + [0, self.centre, 0])

@@ -1,0 +1,103 @@
+"""The two ways not to transfer a number: ignore the sources, or ignore that tasks differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch
+from headstart.encoding.design import Design, learn_design
+from headstart.inference import ep
+from headstart.inference.mixture import Mixture, diagonal
+from headstart.inference.warped_normal import WarpedNormal
+from headstart.methods.transfer.choosing import choose_likelihood
+from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.regressor import WarpedRegressor
+from headstart.methods.transfer.sample import row_budget
+from headstart.methods.transfer.size import check_size
+from headstart.methods.transfer.stages.linear import Linear
+from headstart.methods.transfer.stages.random_effects import RandomEffects
+
+_SLOPES_VARIANCE = 0.5  # of all the slopes' effects together, as a share of the labels' variance
+_NOISE_VARIANCE = 0.4  # of the log noise
+_USUAL_NOISE = 0.6  # as a share of the labels' spread
+_POOLED_SLOPE_VARIANCE = 0.25
+_POOLED_SWEEPS = 4
+
+
+@dataclass(frozen=True)
+class PooledNumbers(TransferPrior):
+    """The prior is the posterior of all the sources' rows, which must not count again."""
+
+    tag = "pooled-numbers"
+
+    def condition(self, labelled: Batch) -> TransferPosterior:
+        return super().condition(labelled.where(~labelled.rows.learned))
+
+
+class TargetOnlyRegressor(WarpedRegressor):
+    """Bayesian linear regression on each task's own labels alone.
+
+    The sources only fix how columns are encoded, the likelihood, and the labels' centre and spread.
+
+    Parameters
+    ----------
+    task, key, column_types, categories, on_unknown_task, random_state, n_jobs, likelihood
+        As for `TransferRegressor`.
+    """
+
+    _method = "target-only-regressor"
+
+    def _learn(self, sources: Sources) -> TransferPrior:
+        likelihood, design = _start(sources, self.likelihood)
+        mean, variances = _vague(likelihood, design, _SLOPES_VARIANCE / max(len(design) - 1, 1))
+        return _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
+
+
+class PooledRegressor(WarpedRegressor):
+    """Bayesian linear regression on each task's labels merged with all the sources'.
+
+    Its parameters are those of `TargetOnlyRegressor`.
+    """
+
+    _method = "pooled-regressor"
+
+    def _learn(self, sources: Sources) -> TransferPrior:
+        likelihood, design = _start(sources, self.likelihood)
+        chosen = sources.rng.permutation(len(sources.batch.labels))[: row_budget(len(design), 2)]
+        rows = Batch(np.array([""]), np.array([0, len(chosen)]), sources.batch.rows.take(chosen))
+        mean, variances = _vague(likelihood, design, _POOLED_SLOPE_VARIANCE)
+        features = np.repeat(design.expand(rows.values)[:, None], 2, axis=1)
+        observed, sites = likelihood.observe(features, rows), ep.blank_sites(features)
+        fit = ep.propagate(observed, mean, diagonal(variances), sites, _POOLED_SWEEPS)
+        covariance = (fit.covariance[0] + fit.covariance[0].mT) / 2
+        return _prior(PooledNumbers, likelihood, design, fit.mean[0], covariance)
+
+
+def _start(sources: Sources, name: str) -> tuple[WarpedNormal, Design]:
+    design = learn_design(sources.schema, sources.batch.values)
+    check_size(len(design), len(design), sources.outcome.scores)  # a task has a weight on each term
+    return choose_likelihood(sources, name, plain=False), design
+
+
+def _vague(likelihood: WarpedNormal, design: Design, slopes: float) -> tuple[Array, Array]:
+    mean, variances = np.zeros((2, len(design))), np.outer([slopes, ep.INERT], [1] * len(design))
+    mean[1, 0], variances[:, 0] = np.log(_USUAL_NOISE / likelihood.noise), (1, _NOISE_VARIANCE)
+    return mean, variances
+
+
+def _prior(
+    kind: type[TransferPrior],
+    likelihood: WarpedNormal,
+    design: Design,
+    mean: Array,
+    covariance: Array,
+) -> TransferPrior:
+    """The transfer model with no shared score, whose weight comes first and is left at zero."""
+    nothing, first = np.zeros_like(mean), (1, 0)
+    covariance = np.pad(covariance, ((0, 0), first, first))
+    covariance[:, 0, 0] = ep.INERT
+    mixture = Mixture(np.ones(1), np.pad(mean, ((0, 0), first))[None], covariance[None])
+    effects = RandomEffects(np.arange(len(design)), np.zeros(2), nothing, mixture)
+    return kind(likelihood, design, [Linear(nothing), effects])

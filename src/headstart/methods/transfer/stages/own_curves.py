@@ -1,0 +1,107 @@
+"""Each task's own non-linear departure from the shared mean: a Gaussian process over its rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.encoding.design import EQUALS
+from headstart.inference import ep
+from headstart.inference.warped_normal import WarpedNormal
+from headstart.methods.transfer import matern
+from headstart.methods.transfer.kernel_fitting import Evidence, Residuals
+from headstart.methods.transfer.marginal import MarginalLoss
+from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
+from headstart.methods.transfer.training import Training
+from headstart.records import positions, stored
+
+_MOST_COORDINATES = 32
+_WINSOR = 5.0  # in predictive deviations, so that outliers do not pass for short wiggles
+
+
+@dataclass(frozen=True)
+class OwnCurves(Stage):
+    """Distance is over `terms` and the categories in `slots`, each with a length of its own.
+
+    The curves explain some of what seemed to be noise, which `offset` takes off the shared scores.
+    """
+
+    tag = "own curves"
+    title = "tasks' own curves"
+
+    terms: Array = positions("terms", "coordinates", below="terms")
+    scales: Array = stored("scales", "coordinates", least=0)
+    slots: Array = positions("slots", "categories", below="features")
+    gaps: Array = stored("gaps", "categories", least=0)
+    variances: Array = stored("variances", "own scores", least=5e-324)
+    offset: Array = stored("offset", "scores")
+
+    def score(self, values: Array, matrix: Array) -> Array:
+        return np.broadcast_to(self.offset, (len(matrix), len(self.offset)))
+
+    def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis:
+        known, width = self._locate(labelled, inputs), self.basis_width(labelled)
+        factor, anchors = matern.factorise(*known, self.gaps, width - 1)
+
+        def at(rows: Batch, inputs: Inputs) -> Array:
+            if rows is labelled:
+                basis = np.pad(factor, ((0, 0), (1, 0)))
+            else:
+                asked = self._locate(rows, inputs)
+                basis = matern.extend(*asked, *known[:2], self.gaps, factor, anchors)
+            return np.broadcast_to(basis[:, None], (len(basis), len(self.variances), width))
+
+        return TaskBasis(at, np.outer(self.variances, np.ones(width)))
+
+    def basis_width(self, labelled: Batch) -> int:
+        return 1 + min(int(labelled.sizes.max(initial=0)), matern.MOST_ANCHORS)
+
+    def row_cost(self, scores: int) -> int:
+        return scores * matern.MOST_ANCHORS // 2
+
+    def _locate(self, rows: Batch, inputs: Inputs) -> matern.Located:
+        points = np.take(inputs.matrix, self.terms, axis=1) * self.scales
+        return matern.Located(points, _codes(rows, self.slots), rows.starts)
+
+
+def _codes(rows: Batch, slots: Array) -> Array:
+    return np.nan_to_num(np.take(rows.values, slots, axis=1), nan=-1)
+
+
+def learn(training: Training) -> None:
+    """It is kept if it raises the sources' evidence by more than its lengths could by chance."""
+    sample, likelihood = training.sample, training.likelihood
+    if not isinstance(likelihood, WarpedNormal) or not training.can_bend:
+        return
+    varying, design = sample.within_variance > 0, sample.design
+    slots = np.unique(design.slot[varying & (design.rule == EQUALS)])[:_MOST_COORDINATES]
+    terms = sample.own_terms[(varying & (design.rule != EQUALS))[sample.own_terms]]
+    terms = terms[:_MOST_COORDINATES]
+    if not len(terms) + len(slots):
+        return
+    spreads = np.sqrt(sample.within_variance[terms])
+    located = sample.matrix[:, terms] / spreads, _codes(sample.batch, slots), sample.batch.starts
+    evidence = Evidence(matern.Located(*located), _residuals(training, likelihood))
+    if (found := evidence.maximise()) is None:
+        return
+    scales, gaps = np.split(found.relevances, [len(terms)])
+    variances, offset = np.array([found.variance, ep.INERT]), np.log([1, found.noise_share]) / 2
+    training.stages.append(
+        OwnCurves(terms, np.sqrt(scales) / spreads, slots, gaps.copy(), variances, offset)
+    )
+    training.held_out = training.held_out + offset
+
+
+def _residuals(training: Training, likelihood: WarpedNormal) -> Residuals:
+    """A label that is known only to lie in a cell stands at its expected place there."""
+    sample, variances = training.sample, training.fit.own_variances
+    (loss := MarginalLoss(sample, training.held_out, variances)).review()
+    targets = loss.marginal.observed.targets
+    location, noise = likelihood.inverse_link(loss.offset).T
+    total = loss.variance[:, 0] + noise**2
+    pull = ep.tilted(*likelihood.compiled, targets, loss.offset, loss.variance)[1][:, 0]
+    reach = _WINSOR * np.sqrt(total)
+    labels = (location + total * pull).clip(*targets.T).clip(location - reach, location + reach)
+    own = sample.matrix[:, sample.own_terms] * np.sqrt(variances[0])
+    return Residuals(labels - training.held_out[:, 0], noise**2 / sample.batch.weights, own)
