@@ -181,6 +181,17 @@ def _roles(parser: ArgumentParser) -> None:
     parser.add_argument("--task", metavar="COL", help="the column of task ids")
     parser.add_argument("--label", metavar="COL", help="the column to predict")
     _labels(parser, "--task and --label")
+    parser.add_argument(
+        "--outcome",
+        choices=("classes", "number"),
+        help="what the label is; default: a number if it has over 20 values with fractions among "
+        "them, or over 1000 values",
+    )
+    parser.add_argument(
+        "--likelihood",
+        choices=("auto", "normal", "amount", "count", "rating"),
+        help="what kind of number the label is; implies --outcome number; default: auto",
+    )
     parser.set_defaults(key=None, weight=None)
     types = parser.add_argument_group("overriding how columns are read")
     for option, name, summary in (

@@ -12,6 +12,7 @@ from headstart.cli.printing import note
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.reading import Reader
 from headstart.encoding.frames import find_column
+from headstart.encoding.numbers import is_number
 from headstart.encoding.wide import label_columns, stack_labels
 from headstart.errors import InputError, counted
 from headstart.files.atomic import require_writable
@@ -39,6 +40,18 @@ def overrides(args: Namespace) -> dict[str, Any]:
     if args.weight is not None and args.weight in (args.task, args.label, args.key, *kinds):
         raise InputError(f"--weight names {args.weight!r}, so no other option can name it.")
     return {"column_types": kinds or None, "categories": categories or None}
+
+
+def stated_outcome(args: Namespace) -> str | None:
+    """The kind of label that the options of `fit` or `evaluate` ask for, if any."""
+    if args.likelihood is not None and args.outcome == "classes":
+        raise InputError("--likelihood is for numbers, so it cannot go with --outcome classes.")
+    return args.outcome if args.likelihood is None else "number"
+
+
+def wants_number(args: Namespace, labels: pd.Series) -> bool:
+    stated = stated_outcome(args)
+    return is_number(labels) if stated is None else stated == "number"
 
 
 def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.encoding.frames import cell_error
 from headstart.encoding.labels import Outcome
-from headstart.encoding.values import read_numbers
+from headstart.encoding.limits import MAX_CLASSES
+from headstart.encoding.text import as_texts
+from headstart.encoding.values import parse_numbers, read_numbers
 from headstart.records import Sizes, stored
 
 _LARGEST = 1e50  # what a model file can hold, with room for its spread
@@ -47,3 +50,17 @@ class Numbers(Outcome):
     def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
         location, noise = by_score
         return pd.concat([location, noise[:1].assign(feature="(noise)")], ignore_index=True)
+
+
+def is_number(labels: pd.Series) -> bool:
+    """Whether labels are numbers that cannot be classes: fractions, or too many different ones.
+
+    A stray word among them does not change that, so that reading them can point it out.
+    """
+    texts = as_texts(labels)
+    numbers = parse_numbers(texts.distinct)
+    if len(numbers) > MAX_CLASSES:
+        return bool(np.isnan(numbers).mean() < 0.5)
+    kind = infer_dtype(labels.dropna().drop_duplicates().astype(object))
+    typed = kind in ("floating", "mixed-integer-float", "decimal", "mixed", "mixed-integer")
+    return typed and bool((np.isinf(numbers) | (numbers > np.floor(numbers))).any())
