@@ -54,7 +54,9 @@ def drawn_tasks(weights, rows, rng):
     labels = (rng.random(len(chances)) < chances).astype(float)
     starts, once = np.arange(len(weights) + 1) * rows, np.ones(len(labels))
     tasks = ep.Observations(features, labels[:, None].copy(), once, starts, *Bernoulli().compiled)
-    assumed = Hyperprior(np.zeros((1, 2)), np.full(2, 10.0), np.ones(2), np.arange(2))
+    assumed = Hyperprior(
+        np.zeros((1, 2)), np.full((1, 2), 10.0), np.ones((1, 2)), np.arange(2), True
+    )
     independent = empirical_bayes.learn_independent(tasks, assumed)
     return tasks, empirical_bayes.learn_correlated(tasks, independent, assumed, 5)
 

@@ -13,14 +13,18 @@ from headstart.records import Record, Sizes, require, stored
 
 @dataclass(frozen=True)
 class Mixture(Record):
+    """`heights` say how strongly each component's tasks use bases of their own."""
+
     weights: Array = stored("weights", "components", least=5e-324)
     means: Array = stored("means", "components", "own scores", "own weights")
     covariances: Array = stored("covariances", "components", "own scores", *["own weights"] * 2)
+    heights: Array = stored("heights", "components", least=5e-324)
 
     @classmethod
     def gaussian(cls, mean: Array, variance: Array) -> "Mixture":
         """One component, whose weights are independent."""
-        return cls(np.ones(1), mean[None], diagonal(np.broadcast_to(variance, mean.shape))[None])
+        covariance = diagonal(np.broadcast_to(variance, mean.shape))
+        return cls(np.ones(1), mean[None], covariance[None], np.ones(1))
 
     def check(self, sizes: Sizes) -> None:
         require((covariances := self.covariances).size, "covariances")
@@ -34,10 +38,13 @@ class Mixture(Record):
 
     def widened(self, variances: Array) -> "Mixture":
         """With more weights, which are independent and have zero means."""
+        if not variances.size:
+            return self
         added, width = (0, variances.shape[-1]), self.means.shape[-1]
         covariances = np.pad(self.covariances, ((0, 0), (0, 0), added, added))
         covariances[..., width:, width:] = diagonal(variances)
-        return Mixture(self.weights, np.pad(self.means, ((0, 0), (0, 0), added)), covariances)
+        means = np.pad(self.means, ((0, 0), (0, 0), added))
+        return Mixture(self.weights, means, covariances, self.heights)
 
     def condition(self, observed: ep.Observations) -> "Posteriors":
         fits = [
@@ -54,8 +61,8 @@ def diagonal(variances: Array) -> Array:
 
 def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
     weights = [share * part.weights for part, share in zip(mixtures, shares, strict=True)]
-    means, covariances = zip(*((part.means, part.covariances) for part in mixtures), strict=True)
-    return Mixture(*map(np.concatenate, (weights, means, covariances)))
+    others = zip(*((part.means, part.covariances, part.heights) for part in mixtures), strict=True)
+    return Mixture(*map(np.concatenate, (weights, *others)))
 
 
 @dataclass(frozen=True)

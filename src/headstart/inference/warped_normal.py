@@ -149,6 +149,8 @@ class WarpedNormal(Likelihood):
         return np.array([location, noise]), deviations * [[self.spread], [noise[0]]]
 
     def quantiles(self, prediction: Array, levels: Array) -> Array:
+        if rounding := self.warp.rounding / self.spread:
+            prediction = np.dstack([prediction[..., :2], np.hypot(prediction[..., 2], rounding)])
         return self.warp.restore(self.centre + self.spread * quantiles_of(prediction, levels))
 
     def mean(self, prediction: Array) -> Array:

@@ -45,6 +45,11 @@ class Warp(Tagged, ABC):
     def refuses_negatives(self) -> bool:
         return False
 
+    @property
+    def rounding(self) -> float:
+        """The standard deviation that rounding adds to a label, if `restore` does not round."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class Identity(Warp):
@@ -57,6 +62,10 @@ class Identity(Warp):
     @property
     def title(self) -> str:
         return "measurements"
+
+    @property
+    def rounding(self) -> float:
+        return self.step / 12**0.5
 
     def cells(self, labels: Array) -> tuple[Array, Array]:
         return labels - self.step / 2, labels + self.step / 2

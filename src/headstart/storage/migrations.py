@@ -83,7 +83,7 @@ def _transfer(old: Tree, classes: int) -> Tree:
     groups = {name: mixture[name][: -1 if guarded else None] for name in ("means", "covariances")}
     shares = mixture["weights"][: len(groups["means"])]
     effects = {"own_terms": old["own_terms"], "centre": old["centre"], "summary": old["summary"]}
-    groups["weights"] = shares / shares.sum()
+    groups["weights"], groups["heights"] = shares / shares.sum(), np.ones(len(shares))
     effects["grouped"] = len(shares) > 1
     stages.append({"tag": "random effects", "mixture": groups, **effects})
     if old["correction"] is not None:

@@ -98,6 +98,6 @@ def _prior(
     nothing, first = np.zeros_like(mean), (1, 0)
     covariance = np.pad(covariance, ((0, 0), first, first))
     covariance[:, 0, 0] = ep.INERT
-    mixture = Mixture(np.ones(1), np.pad(mean, ((0, 0), first))[None], covariance[None])
+    mixture = Mixture(np.ones(1), np.pad(mean, ((0, 0), first))[None], covariance[None], np.ones(1))
     effects = RandomEffects(np.arange(len(design)), np.zeros(2), nothing, mixture)
     return kind(likelihood, design, [Linear(nothing), effects])

@@ -4,19 +4,22 @@ Each round is one sweep of expectation propagation and one update of the prior. 
 fixed-point forms of EM, which reach a small variance in a few rounds where EM takes hundreds.
 """
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from headstart.compute import Array
 from headstart.inference import ep
-from headstart.inference.mixture import Mixture, diagonal
+from headstart.inference.mixture import Mixture, blend, diagonal
 
 _POOLING = 3.0  # how many well-measured tasks a variance's target is worth
 _DEFAULT_WEIGHT = 2.0
 _EXCEPTIONAL = 8.0  # a variance this many times its family's median counts only as that
 _MOST_VARIANCE = 25.0  # labels that a task's weights can separate would push it up for ever
 _ROUNDS = 15
+_RESTRICTED_ROUNDS = 40
 _WITHIN_GROUP = 0.7  # the share of all variance that is expected to lie within a group
 
 
@@ -39,21 +42,47 @@ def pooled(by_score: Array, tied: bool) -> Array:
     return by_score.sum(axis=0) + 0 * by_score if tied else by_score
 
 
-def sweep(tasks: ep.Observations, mean: Array, covariance: Array, sites: Array) -> ep.Propagated:
-    """Any terms beyond the prior's have standard normal weights, which are integrated out."""
-    sweeps, terms = 1 if sites.any() else 2, mean.shape[1]
-    prior = with_bases(Mixture(np.ones(1), mean[None], covariance[None]), tasks)
-    fit = ep.propagate(tasks, prior.means[0], prior.covariances[0], sites, sweeps)
-    return fit._replace(mean=fit.mean[..., :terms], covariance=fit.covariance[..., :terms, :terms])
+class _Gaussian:
+    """One component while it is learned, with the sites that it gives the tasks' rows.
+
+    Features beyond the prior's terms are tasks' own bases. Their weights share one variance, the
+    `height`, and are integrated out.
+    """
+
+    def __init__(self, tasks: ep.Observations, start: Mixture) -> None:
+        self.tasks, self.sites = tasks, ep.blank_sites(tasks.features)
+        self.mean, self.covariance = start.means[0], start.covariances[0]
+        self.height = self.first_height = float(start.heights[0])
+
+    @property
+    def mixture(self) -> Mixture:
+        return Mixture(np.ones(1), self.mean[None], self.covariance[None], np.array([self.height]))
+
+    def sweep(self) -> ep.Propagated:
+        sweeps, terms = 1 if self.sites.any() else 2, self.mean.shape[1]
+        prior = with_bases(self.mixture, self.tasks)
+        fit = ep.propagate(self.tasks, prior.means[0], prior.covariances[0], self.sites, sweeps)
+        self.scatter = (fit.mean[:, 0, terms:] ** 2).sum(axis=1)
+        left = np.einsum("tii->ti", fit.covariance[:, 0, terms:, terms:]) / self.height
+        self.measured = (1 - left).sum(axis=1).clip(0)
+        own = fit.mean[..., :terms], fit.covariance[..., :terms, :terms]
+        return fit._replace(mean=own[0], covariance=own[1])
+
+    def move(self, fit: ep.Propagated, belongs: Array, target: Array, pull: Array) -> ep.Propagated:
+        """Update the mean and the height. Returns the posteriors as they then stand."""
+        if (measured := belongs @ self.measured) > 1e-6:
+            found = (belongs @ self.scatter / measured / self.first_height).clip(1e-4, 1e2)
+            self.height = self.first_height * found ** (measured / (measured + _POOLING))
+        self.mean, fit = _new_mean(fit, belongs, self.mean, self.covariance, target, pull)
+        return fit
 
 
 def with_bases(prior: Mixture, tasks: ep.Observations) -> Mixture:
-    added = tasks.features[:, :, prior.means.shape[2] :]
-    if not added.shape[2]:
-        return prior
-    return prior.widened(
-        np.where(added[:100].any(axis=(0, 2)), 1, ep.INERT)[:, None] + 0 * added[0]
-    )
+    """With a weight for each further feature, which only the first score has."""
+    scores, terms = prior.means.shape[1:]
+    variances = np.zeros((len(prior), scores, tasks.features.shape[2] - terms))
+    variances[:, 0] = prior.heights[:, None]
+    return prior.widened(variances)
 
 
 def shrunk_variances(
@@ -77,57 +106,74 @@ def shrunk_variances(
 
 def learn_independent(tasks: ep.Observations, assumed: Hyperprior) -> Mixture:
     """One Gaussian with a diagonal covariance."""
-    mean, covariance = assumed.mean, diagonal(assumed.variance)
-    sites, everyone = ep.blank_sites(tasks.features), np.ones(len(tasks.starts) - 1)
+    found = _Gaussian(tasks, Mixture.gaussian(assumed.mean, assumed.variance))
+    everyone, pull = np.ones(len(tasks.starts) - 1), diagonal(1 / assumed.mean_variance)
     for _ in range(_ROUNDS):
-        fit = sweep(tasks, mean, covariance, sites)
-        mean, moved = _new_mean(
-            fit, everyone, mean, covariance, assumed.mean, diagonal(1 / assumed.mean_variance)
-        )
-        variance = shrunk_variances(np.einsum("kii->ki", covariance), moved, mean, assumed)
-        covariance = diagonal(variance)
-    return Mixture(np.ones(1), mean[None], covariance[None])
+        fit = found.move(found.sweep(), everyone, assumed.mean, pull)
+        variance = np.einsum("kii->ki", found.covariance)
+        found.covariance = diagonal(shrunk_variances(variance, fit, found.mean, assumed))
+    return found.mixture
 
 
 def learn_correlated(
     tasks: ep.Observations, independent: Mixture, assumed: Hyperprior, strength: float
 ) -> Mixture:
     """One Gaussian whose covariance is pulled to the diagonal one as if by `strength` tasks."""
-    mean, covariance = independent.means[0], independent.covariances[0]
-    sites, everyone = ep.blank_sites(tasks.features), np.ones(len(tasks.starts) - 1)
+    found = _Gaussian(tasks, independent)
+    everyone, pull = np.ones(len(tasks.starts) - 1), diagonal(1 / assumed.mean_variance)
     for _ in range(_ROUNDS):
-        fit = sweep(tasks, mean, covariance, sites)
-        mean, fit = _new_mean(
-            fit, everyone, mean, covariance, assumed.mean, diagonal(1 / assumed.mean_variance)
+        fit = found.move(found.sweep(), everyone, assumed.mean, pull)
+        found.covariance = _new_covariance(
+            fit, everyone, found.mean, found.covariance, independent.covariances[0], strength
         )
-        covariance = _new_covariance(
-            fit, everyone, mean, covariance, independent.covariances[0], strength
-        )
-    return Mixture(np.ones(1), mean[None], covariance[None])
+    return found.mixture
+
+
+def learn_restricted(tasks: ep.Observations, start: Mixture, free: Array) -> Mixture:
+    """Restricted maximum likelihood, as in lme4, for the first score's `free` terms."""
+    found, count = _Gaussian(tasks, start), len(tasks.starts) - 1
+    everyone, pull, block = np.ones(count), np.zeros_like(found.covariance), np.ix_(free, free)
+    pull += diagonal(1 / np.einsum("kii->ki", found.covariance))
+    pull[0][block] = pull[1:, 1, 1] = 0
+    for _ in range(_RESTRICTED_ROUNDS):
+        fit = found.move(found.sweep(), everyone, start.means[0], pull)
+        precision = np.linalg.inv(found.covariance[0][block])
+        deviations = (fit.mean - found.mean)[:, 0, free]
+        posteriors = fit.covariance[:, 0, free[:, None], free]
+        each = precision - precision @ posteriors @ precision
+        shrunk = np.eye(len(free)) - posteriors @ precision
+        # Doubt about the mean is what sets this EM step apart from maximum likelihood's.
+        doubt = shrunk @ np.linalg.inv(each.sum(axis=0)) @ shrunk.mT
+        found.covariance = found.covariance.copy()
+        found.covariance[0][block] = (
+            deviations.T @ deviations + (posteriors + doubt).sum(axis=0)
+        ) / count
+    return found.mixture
 
 
 def learn_groups(tasks: ep.Observations, single: Mixture, groups: int, strength: float) -> Mixture:
     """Split one Gaussian into several, each pulled towards it."""
     centre, spread = single.means[0], single.covariances[0]
-    sites, closeness = ep.blank_sites(tasks.features), np.linalg.inv((1 - _WITHIN_GROUP) * spread)
-    first = sweep(tasks, centre, spread, sites)
-    all_sites = [sites.copy() for _ in range(groups)]
-    membership = _cut(first.mean, tasks.features[..., : centre.shape[1]], groups)
-    fits, means, covariances = [first] * groups, [centre] * groups, [spread] * groups
+    closeness, whole = np.linalg.inv((1 - _WITHIN_GROUP) * spread), _Gaussian(tasks, single)
+    fits, parts = [whole.sweep()] * groups, [copy(whole) for _ in range(groups)]
+    for part in parts:
+        part.sites = whole.sites.copy()
+    if whole.measured.any():  # tasks with bases start in groups by how much they use them
+        ranks = (whole.scatter / (whole.measured + 1e-9)).argsort(kind="stable").argsort()
+        membership = np.eye(groups)[ranks * groups // len(ranks)].T
+    else:
+        membership = _cut(fits[0].mean, tasks.features[..., : centre.shape[1]], groups)
     for done in range(_ROUNDS):
         if done:
-            fits = list(map(sweep, [tasks] * groups, means, covariances, all_sites))
+            fits = [part.sweep() for part in parts]
             joint = np.log(_shares(membership))[:, None] + [fit.log_evidence for fit in fits]
-            odds = np.exp(joint - joint.max(axis=0))
-            membership = odds / odds.sum(axis=0)
-        for group, (fit, belongs) in enumerate(zip(fits, membership, strict=True)):
-            means[group], fit = _new_mean(
-                fit, belongs, means[group], covariances[group], centre, closeness
+            membership = softmax(joint, axis=0)
+        for part, fit, belongs in zip(parts, fits, membership, strict=True):
+            fit = part.move(fit, belongs, centre, closeness)
+            part.covariance = _new_covariance(
+                fit, belongs, part.mean, part.covariance, _WITHIN_GROUP * spread, strength
             )
-            covariances[group] = _new_covariance(
-                fit, belongs, means[group], covariances[group], _WITHIN_GROUP * spread, strength
-            )
-    return Mixture(_shares(membership), np.array(means), np.array(covariances))
+    return blend([part.mixture for part in parts], _shares(membership))
 
 
 def _shares(membership: Array) -> Array:

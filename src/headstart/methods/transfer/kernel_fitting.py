@@ -14,6 +14,7 @@ _CELLS = 150_000  # pairs of rows in all the pieces
 _PRIOR_SD = 2.5  # of each log parameter about its start
 _STEPS = 30
 _WORTHWHILE = 0.002  # in log probability per row
+_LEAST_NOISE = 1e-4
 _MULTIPLIERS = 4  # of the intercepts', slopes', noise's and kernel's variances
 
 
@@ -53,7 +54,8 @@ class Evidence:
         )
         self.distances = np.concatenate(differences, axis=3)
         self.values, own = residuals.values[at] * self.real, residuals.own[at]
-        self.unit = float(np.median(residuals.noise))
+        # A task that seems noisy may rather have strong curves, so they scale with its noise.
+        self.unit = np.median(residuals.noise[at], axis=1)[:, None, None]
         self.fixed = self.pairs * np.array(
             [
                 own[..., :1] @ own[..., :1].mT,
@@ -74,7 +76,11 @@ class Evidence:
         if not gains.sum() > needed or (len(gains) > 4 and not clear_gain(gains)):
             return None
         _, _, noise, variance, *relevances = np.exp(best)
-        return Kernel(float(variance * self.unit), np.array(relevances), float(noise))
+        return Kernel(
+            float(variance * self.unit.mean()),
+            np.array(relevances),
+            max(float(noise), _LEAST_NOISE),
+        )
 
     def _fit(self, start: Array) -> tuple[Array, Array]:
         def objective(logs: Array) -> tuple[float, Array]:
@@ -83,7 +89,7 @@ class Evidence:
             return losses.sum() + pull @ (logs - start) / 2, gradient + pull
 
         bounds = np.column_stack([start - 9, start + 7])
-        options = {"maxiter": _STEPS, "ftol": 2e-5}
+        options = {"maxiter": _STEPS, "ftol": 1e-6}
         best = minimize(objective, start, jac=True, bounds=bounds, options=options).x
         return best, self.losses(best)[0]
 

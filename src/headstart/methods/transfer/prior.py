@@ -57,7 +57,9 @@ class TransferPrior(Prior):
         """The prior of a task's weights: the sources' groups first, then any other components."""
         if not bases:
             return self._mixture
-        return self._extended(self.effects.mixture.widened(np.hstack([b.variances for b in bases])))
+        groups = self.effects.mixture
+        variances = [groups.heights[:, None, None] ** b.relative * b.variances for b in bases]
+        return self._extended(groups.widened(np.concatenate(variances, axis=2)))
 
     def costs(self) -> tuple[int, int]:
         row_cost = len(self.design) + self._mixture.means[0].size

@@ -30,11 +30,12 @@ class TaskBasis(NamedTuple):
     """Terms that come from each task's own labelled rows, with independent Gaussian weights.
 
     `at` gives them for rows of the same tasks, shaped (rows, scores, width). `variances` is shaped
-    (scores, width).
+    (scores, width). If they are `relative`, each group of tasks multiplies them by its height.
     """
 
     at: Callable[[Batch, Inputs], Array]
     variances: Array
+    relative: bool = False
 
 
 class Stage(Tagged):

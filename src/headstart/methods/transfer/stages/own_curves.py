@@ -34,7 +34,7 @@ class OwnCurves(Stage):
     scales: Array = stored("scales", "coordinates", least=0)
     slots: Array = positions("slots", "categories", below="features")
     gaps: Array = stored("gaps", "categories", least=0)
-    variances: Array = stored("variances", "own scores", least=5e-324)
+    variances: Array = stored("variances", "own scores", least=0)
     offset: Array = stored("offset", "scores")
 
     def score(self, values: Array, matrix: Array) -> Array:
@@ -52,7 +52,7 @@ class OwnCurves(Stage):
                 basis = matern.extend(*asked, *known[:2], self.gaps, factor, anchors)
             return np.broadcast_to(basis[:, None], (len(basis), len(self.variances), width))
 
-        return TaskBasis(at, np.outer(self.variances, np.ones(width)))
+        return TaskBasis(at, np.outer(self.variances, np.ones(width)), relative=True)
 
     def basis_width(self, labelled: Batch) -> int:
         return 1 + min(int(labelled.sizes.max(initial=0)), matern.MOST_ANCHORS)
@@ -86,7 +86,7 @@ def learn(training: Training) -> None:
     if (found := evidence.maximise()) is None:
         return
     scales, gaps = np.split(found.relevances, [len(terms)])
-    variances, offset = np.array([found.variance, ep.INERT]), np.log([1, found.noise_share]) / 2
+    variances, offset = np.array([found.variance, 0]), np.log([1, found.noise_share]) / 2
     training.stages.append(
         OwnCurves(terms, np.sqrt(scales) / spreads, slots, gaps.copy(), variances, offset)
     )

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.batch import ranges, starts_of
-from headstart.inference.ep import INERT, Observations
+from headstart.inference.ep import Observations
 from headstart.inference.likelihoods import Softmax
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer import empirical_bayes
@@ -22,6 +22,8 @@ from headstart.records import Sizes, positions, require, stored
 _MAX_TASKS = 3000
 _GROUPS = (2, 4)
 _TASKS_PER_GROUP = 4
+_TASKS_PER_VARIANCE = 2
+_FIXED = 1e-5  # a plain model's tasks all follow the shared score with a weight of one
 _MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the classes
 _JUDGING_ROWS = 100
 _ROWS_WITH_BASES = 40  # a task's own basis grows with its rows, and the work with their cube
@@ -84,19 +86,23 @@ class _Population:
 
     def __init__(self, training: Training, centre: Array) -> None:
         sample, likelihood = training.sample, training.likelihood
-        shared = likelihood.rotated(training.held_out - centre)
-        rows, inputs = sample.batch, Inputs(sample.matrix, training.held_out)
+        terms = len(sample.own_terms)
+        # With enough tasks for each covariance, a plain model needs no help from a hyperprior.
+        self.restricted = likelihood.plain and len(sample.batch) >= _TASKS_PER_VARIANCE * terms**2
+        scores = training.fit.scores[-1] if self.restricted else training.held_out
+        shared = likelihood.rotated(scores - centre)
+        rows, inputs = sample.batch, Inputs(sample.matrix, scores)
         if any(stage.basis_width(rows) for stage in training.stages):
             kept = rows.ranks < _ROWS_WITH_BASES
             rows, inputs, shared = rows.where(kept), inputs.take(kept), shared[kept]
         features = task_features(inputs.matrix, shared, sample.own_terms)
         bases = [basis for stage in training.stages if (basis := stage.basis(rows, inputs))]
-        added = [b.at(rows, inputs) * np.sqrt(b.variances) * (b.variances > INERT) for b in bases]
+        added = [b.at(rows, inputs) * np.sqrt(b.variances) for b in bases]
         self.everyone = likelihood.observe(np.concatenate([features, *added], axis=2), rows)
         # A task follows the shared score with a weight near one. Its intercept undoes the centring.
         own, mean = sample.hyperprior(), np.zeros(features.shape[1:])
         mean[:, 0], mean[:, 1] = 1, likelihood.rotated(centre)
-        ones = np.ones((len(mean), 1))
+        ones = np.full((len(mean), 1), _FIXED if likelihood.plain else 1.0)
         mean_variance = np.hstack([0.02 * ones, own.mean_variance[: len(mean)]])
         variance = np.hstack([0.05 * ones, own.variance[: len(mean)]])
         self.assumed = Hyperprior(mean, mean_variance, variance, np.r_[-1, own.family], own.tied)
@@ -110,6 +116,9 @@ class _Population:
 
     def single(self, tasks: Observations) -> Mixture:
         independent = empirical_bayes.learn_independent(tasks, self.assumed)
+        if self.restricted:
+            free = np.arange(1, len(self.assumed.family))
+            return empirical_bayes.learn_restricted(tasks, independent, free)
         strength = 10 + len(self.assumed.family)
         return empirical_bayes.learn_correlated(tasks, independent, self.assumed, strength)
 
@@ -143,6 +152,8 @@ def _learn_mixture(
         lambda at: population.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
     )
     learned = blend(parts, shares[kept] / shares[kept].sum())
+    if population.restricted:
+        return learned, False
     return _or_alike(learned, population.assumed, tasks), len(learned) > 1
 
 
