@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from headstart.cli.arguments import build_parser
+from headstart.cli.hints import naming_flags
 from headstart.cli.terminal import note
 from headstart.errors import InputError, NewLevelWarning
 from headstart.progress import show_progress
@@ -29,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # exit flushes once more
         return 141
     except InputError as error:
-        note(f"error: {error}")
+        note(f"error: {naming_flags(error)}")
         return 2
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
@@ -50,4 +51,5 @@ def _run(args: Namespace) -> None:
 def _show_warning(
     message: Warning | str, category: type[Warning], *_: object, **__: object
 ) -> None:
-    note(f"note: {message}" + (" See headstart refresh." if category is NewLevelWarning else ""))
+    hint = " See headstart refresh." if category is NewLevelWarning else ""
+    note(f"note: {naming_flags(message)}{hint}")

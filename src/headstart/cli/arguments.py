@@ -1,6 +1,7 @@
 """The commands and their options. This imports nothing heavy."""
 
-from argparse import ArgumentParser, _ArgumentGroup
+from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
+from contextlib import suppress
 from pathlib import Path
 
 from headstart import __version__
@@ -114,6 +115,14 @@ def _predict(parser: ArgumentParser) -> None:
     _model(parser)
     _data(parser, "rows to predict")
     _for_task(parser)
+    parser.add_argument(
+        "--quantiles",
+        metavar="LEVEL",
+        nargs="+",
+        action="extend",
+        type=level,
+        help="for a number: a column for each of these, such as 0.1 0.5 0.9",
+    )
     parser.add_argument("--prefix", default="", help="put this before each new column's name")
     parser.add_argument(
         "--on-unknown-task",
@@ -126,6 +135,13 @@ def _predict(parser: ArgumentParser) -> None:
     cluster.add_argument("--labelled", metavar="DIR", type=Path, help="Parquet rows to adapt on")
     cluster.add_argument("--label", metavar="COL", help="their label column; default: as at fit")
     _weight(cluster, "their weight column; default: as at fit")
+
+
+def level(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise ArgumentTypeError(f"give numbers between 0 and 1, such as 0.1 0.9, not {text!r}")
 
 
 def _explain(parser: ArgumentParser) -> None:

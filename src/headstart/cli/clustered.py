@@ -3,26 +3,34 @@
 from argparse import Namespace
 from typing import Any
 
+import pandas as pd
+
 import headstart as hs
 from headstart.cli.hints import offering_label
-from headstart.cli.inputs import label_column, load_to_predict
+from headstart.cli.inputs import label_column, load_to_predict, stated_outcome
+from headstart.cli.outcomes import Fitting, fitting_for
 from headstart.cli.parquet_folders import protect_folder, read_folder, with_labels, write_folder
 from headstart.cli.printing import note
 from headstart.cli.scheduler import connected, require_dask
-from headstart.core.classifier import FewShotClassifier
 from headstart.errors import InputError
 
 _ONE_MACHINE_ONLY = ("labels", "for_task", "sheet", "encoding", "decimal", "date_format")
 
 
-def fit_prior(args: Namespace, model: FewShotClassifier) -> None:
+def fit_prior(args: Namespace) -> Fitting:
     _check_options(args)
     if args.task is None or args.label is None:
         raise InputError("Give both --task and --label.")
-    frame = with_labels(read_folder(args.data)[0], args.label)
+    from headstart.cluster.outcomes import distinct_labels
+
+    frame = read_folder(args.data)[0]
+    labelled = with_labels(frame, args.label)
     limit: dict[str, Any] = {} if args.max_rows is None else {"max_rows": args.max_rows}
     with connected(args.scheduler, args.jobs):
-        hs.cluster.fit(model, frame, args.label, weight=args.weight, **limit)
+        labels = pd.Series() if stated_outcome(args) else distinct_labels(frame[args.label])
+        fitting = fitting_for(args, args.task, labels)
+        hs.cluster.fit(fitting.model, labelled, args.label, weight=args.weight, **limit)
+    return fitting
 
 
 def predict(args: Namespace) -> None:
@@ -41,7 +49,13 @@ def predict(args: Namespace) -> None:
     query, types = read_folder(args.data)
     with connected(args.scheduler, args.jobs):
         answers = hs.cluster.predict(
-            model, labelled, query, label, weight=args.weight, prefix=args.prefix
+            model,
+            labelled,
+            query,
+            label,
+            weight=args.weight,
+            prefix=args.prefix,
+            quantiles=args.quantiles,
         )
         write_folder(answers, args.output, types)
     note(f"Wrote {args.output}.")

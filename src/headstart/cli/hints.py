@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from headstart.errors import InputError
 
 
+def naming_flags(message: object) -> str:
+    return str(message).replace("use TransferRegressor.", "use --outcome number.")
+
+
 @contextmanager
 def offering_label(given: str | None) -> Iterator[None]:
     """For reading labels from the column that the fit had, unless `--label` was given."""

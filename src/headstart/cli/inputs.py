@@ -9,7 +9,7 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli.printing import note
-from headstart.core.classifier import FewShotClassifier
+from headstart.core.estimator import FewShotEstimator
 from headstart.core.reading import Reader
 from headstart.encoding.frames import find_column
 from headstart.encoding.numbers import is_number
@@ -57,7 +57,7 @@ def wants_number(args: Namespace, labels: pd.Series) -> bool:
 def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     """The features, the labels and the task column's name, from a long table or a wide one."""
     expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
-    expected["weight"] = args.weight
+    expected |= {"weight": args.weight, "outcome": stated_outcome(args)}
     if args.labels:
         if args.task is not None or args.label is not None:
             raise InputError("--labels replaces --task and --label. Give one or the other.")
@@ -93,7 +93,7 @@ def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame
 
 
 def read_query(
-    args: Namespace, model: FewShotClassifier, keep_total: bool = True
+    args: Namespace, model: FewShotEstimator, keep_total: bool = True
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells as the file has them, and the same rows as the model needs them."""
     read = reader(args, model=model)
@@ -112,13 +112,13 @@ def read_query(
     return cells, read.typed(cells.assign(**{name: args.for_task}))
 
 
-def load_to_predict(args: Namespace, jobs: int) -> FewShotClassifier:
+def load_to_predict(args: Namespace, jobs: int) -> FewShotEstimator:
     model = hs.load(args.model)
     policy = args.on_unknown_task or model.on_unknown_task
     return model.set_params(n_jobs=jobs, on_unknown_task=policy)
 
 
-def label_column(args: Namespace, model: FewShotClassifier) -> str:
+def label_column(args: Namespace, model: FewShotEstimator) -> str:
     if (label := args.label or model.label_name_) is None:
         raise InputError("The model does not know its label column's name. Give it with --label.")
     return label

@@ -10,7 +10,8 @@ from headstart.cli.inputs import load_to_predict, protect, read_query
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
 from headstart.core.advice import Adviser
-from headstart.core.classifier import FewShotClassifier
+from headstart.core.answers import answers_for
+from headstart.core.estimator import FewShotEstimator
 from headstart.errors import InputError, counted, listing
 
 
@@ -24,17 +25,12 @@ def predict(args: Namespace) -> None:
     protect(args.output, [*args.data, args.model])
     check_format(args.output)
     model = load_to_predict(args, args.jobs)
+    answers = answers_for(model, args.prefix, args.quantiles)
     table, rows = read_query(args, model)
-    names = [f"{args.prefix}prediction", *(f"{args.prefix}p_{label}" for label in model.classes_)]
-    if clashes := [name for name in names if name in table.columns]:
-        raise InputError(
-            f"The table already has a column named {listing(clashes)}. "
-            "Rename the new columns with --prefix, for example --prefix new_."
-        )
-    probabilities = model.predict_proba(rows)
+    answers.require_room(table, "--prefix, for example --prefix new_")
+    added = answers.of(model, rows)
     _note_unseen(model, rows)
-    answers = [model.classes_[probabilities.argmax(axis=1)], *probabilities.T]
-    write_table(table.assign(**dict(zip(names, answers, strict=True))), args.output)
+    write_table(table.assign(**added), args.output)
 
 
 def explain(args: Namespace) -> None:
@@ -47,7 +43,7 @@ def explain(args: Namespace) -> None:
         return
     if isinstance(model, Adviser) and len(closest := model.related(args.task)):
         note(f"Most related sources: {listing(closest['source'][:3])}.")
-    if isinstance(model, hs.TransferClassifier):
+    if hasattr(model, "novelty"):
         novelty = model.novelty(args.task)["novelty"].item()
         note(f"Probability that this task is unlike all the sources: {novelty:.1%}.")
 
@@ -64,7 +60,7 @@ def suggest(args: Namespace) -> None:
     write_table(table.iloc[chosen], args.output)
 
 
-def _note_unseen(model: FewShotClassifier, rows: pd.DataFrame) -> None:
+def _note_unseen(model: FewShotEstimator, rows: pd.DataFrame) -> None:
     roles = model.columns_.set_index("column")["read_as"]
     for name, count in model.unseen(rows).items():
         if roles.get(name, "task") == "task":

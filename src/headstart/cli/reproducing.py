@@ -56,4 +56,4 @@ def _user_table(args: Namespace) -> UserTable | None:
         raise InputError(f"Only {listing(TAKE_A_TABLE)} can run on your own table.")
     if not (args.data and args.task and args.label):
         raise InputError("To use your own table, give all of DATA, --task and --label.")
-    return (*read_labelled(args, args.label, task=args.task), args.task)
+    return (*read_labelled(args, args.label, task=args.task, outcome="classes"), args.task)

@@ -10,35 +10,34 @@ import pandas as pd
 import headstart as hs
 from headstart.cli import clustered, inputs
 from headstart.cli.hints import offering_label
+from headstart.cli.outcomes import fitting_for, settle_outcome
 from headstart.cli.printing import note, print_table
-from headstart.core.classifier import FewShotClassifier
+from headstart.core.estimator import FewShotEstimator
 from headstart.encoding.text import spell
-from headstart.errors import InputError, counted, listing
-from headstart.methods.registry import estimator_class
+from headstart.errors import InputError, counted
 from headstart.storage.locking import locked
 
 _SHOWN_COLUMNS = 40
-_SHOWN_CLASSES = 12
 
 
 def fit(args: Namespace) -> None:
     inputs.protect(args.output, args.data)
+    settle_outcome(args)
     if args.scheduler is not None:
-        clustered.fit_prior(args, model := _unfitted(args, args.task))
+        fitting, y = clustered.fit_prior(args), None
+        model = fitting.model
         done = f"the prior of {args.method}. Give predict the tasks' labels with --labelled"
-        classes = listing(model.classes_, _SHOWN_CLASSES)
     elif args.max_rows is not None:
         raise InputError("--max-rows needs --scheduler.")
     else:
         X, y, task = inputs.read_tasks(args)
         weights = None if args.weight is None else X.pop(args.weight)
-        model, y = _unfitted(args, task).fit(X, y, weights), _counting(y, weights)
+        fitting = fitting_for(args, task, y)
+        model, y = fitting.model.fit(X, y, weights), _counting(y, weights)
         done = f"{args.method} on {counted(len(y), 'row')} of {counted(len(model.tasks_), 'task')}"
-        shown = [f"{str(label)!r} ({count:,})" for label, count in y.value_counts().items()]
-        classes = ", ".join(shown[:_SHOWN_CLASSES] + ["..."] * (len(shown) > _SHOWN_CLASSES))
     with locked(args.output):
         model.save(args.output)
-    note(f"Fitted {done}.\n{len(model.classes_)} classes: {classes}\n")
+    note(f"Fitted {done}.\n{fitting.summary(y)}\n")
     _show_columns(model)
     note(f"Wrote {args.output}.")
 
@@ -78,7 +77,7 @@ def forget(args: Namespace) -> None:
 
 
 @contextmanager
-def _updating(args: Namespace, data: Sequence[Path] = ()) -> Iterator[FewShotClassifier]:
+def _updating(args: Namespace, data: Sequence[Path] = ()) -> Iterator[FewShotEstimator]:
     """Load the model under the lock, and save it to `args.output` unless the block fails."""
     args.output = args.output or args.model
     inputs.protect(args.output, data)
@@ -88,19 +87,8 @@ def _updating(args: Namespace, data: Sequence[Path] = ()) -> Iterator[FewShotCla
         model.save(args.output)
 
 
-def _unfitted(args: Namespace, task: str) -> FewShotClassifier:
-    model = estimator_class(args.method)(
-        task=task, key=args.key, random_state=args.seed, n_jobs=args.jobs, **inputs.overrides(args)
-    )
-    if args.effort:
-        if "effort" not in model.get_params():
-            raise InputError("--effort is a setting of --method transfer only.")
-        model.set_params(effort=args.effort)
-    return model
-
-
 def _new_labels(
-    args: Namespace, model: FewShotClassifier, weight: str | None
+    args: Namespace, model: FewShotEstimator, weight: str | None
 ) -> tuple[pd.DataFrame, pd.Series]:
     if not args.labels:
         label = inputs.label_column(args, model)
@@ -112,7 +100,7 @@ def _new_labels(
     return inputs.read_wide(args, task, model=model, weight=weight)
 
 
-def _used_columns(model: FewShotClassifier) -> list[str]:
+def _used_columns(model: FewShotEstimator) -> list[str]:
     return model.columns_.query("read_as != 'left out'")["column"].tolist()
 
 
@@ -121,7 +109,7 @@ def _counting(y: pd.Series, weights: pd.Series | None) -> pd.Series:
     return y if weights is None else y[weights.to_numpy(float) > 0]
 
 
-def _show_columns(model: FewShotClassifier) -> None:
+def _show_columns(model: FewShotEstimator) -> None:
     columns = model.columns_.rename(columns={"read_as": "read as"})
     print_table(columns[:_SHOWN_COLUMNS], stderr=True)
     if len(rest := columns["read as"][_SHOWN_COLUMNS:]):

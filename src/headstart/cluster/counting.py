@@ -5,7 +5,7 @@ partition and each merge can drop it, and the counts of the tasks that remain ar
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import dask
 import numpy as np
@@ -13,9 +13,8 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from headstart.cluster.frames import id_hashes
+from headstart.cluster.outcomes import Census, ClassCensus
 from headstart.compute import Array
-from headstart.encoding.limits import check_classes
-from headstart.encoding.text import as_ids
 
 _MERGED_AT_ONCE = 8
 _FEWEST_TASKS = 200
@@ -29,6 +28,7 @@ class Plan:
     label: str
     max_rows: int
     seed: int
+    census: Census = field(default_factory=ClassCensus)
 
     @property
     def rows_per_task(self) -> int:
@@ -38,7 +38,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Counts:
-    """The leading tasks' ascending `hashes` and their `sizes`, and the whole frame's `labels`."""
+    """The leading tasks' ascending `hashes` and their `sizes`, and a summary of all `labels`."""
 
     hashes: Array
     sizes: Array
@@ -69,6 +69,4 @@ def _leading(hashes: Array, sizes: Array, labels: pd.Series, plan: Plan) -> Coun
     capped = np.minimum(sizes, plan.rows_per_task)
     # The task that crosses the budget stays, so that later merges still see it crossed.
     kept = np.cumsum(capped) - capped <= plan.max_rows
-    if len(labels):
-        check_classes(len(as_ids(labels, "label").distinct), plan.label)
-    return Counts(hashes[kept], sizes[kept], labels.drop_duplicates().astype(object))
+    return Counts(hashes[kept], sizes[kept], plan.census.summary(labels))

@@ -9,15 +9,15 @@ from sklearn.utils import check_random_state
 
 from headstart.cluster.counting import Plan, count_tasks
 from headstart.cluster.frames import column_names, require_task
+from headstart.cluster.outcomes import census_for
 from headstart.cluster.sampling import draw_sample
-from headstart.core.classifier import FewShotClassifier
+from headstart.core.estimator import FewShotEstimator
 from headstart.core.settings import require_count, require_seed
-from headstart.encoding.classes import Classes, learn_classes
 from headstart.encoding.frames import find_column
 from headstart.encoding.labels import as_weights
 from headstart.errors import InputError
 
-Model = TypeVar("Model", bound=FewShotClassifier)
+Model = TypeVar("Model", bound=FewShotEstimator)
 
 
 def fit(
@@ -39,7 +39,7 @@ def fit(
     frame
         Labelled rows, which are read twice. A task's rows may be in any partitions.
     label
-        The column to predict. The classes come from the whole frame.
+        The column to predict. Every row's label is checked, and classes come from the whole frame.
     weight
         A column of sample weights, which is then no feature.
     max_rows
@@ -53,17 +53,14 @@ def fit(
     counts = count_tasks(partitions, plan)
     if not len(counts.hashes):
         raise InputError("The table has no labelled rows.")
-    labels, declared = counts.labels.infer_objects(), model.classes
-    classes = learn_classes(labels, declared)
-    Classes(label, classes).encode(labels)  # an undeclared class is an error, sampled or not
     sample = draw_sample(partitions, counts, plan)
     y, weights = sample.pop(plan.label), None if weight is None else sample.pop(weight)
-    if declared is None and y.nunique() < len(classes):
-        model.classes = classes.tolist()
+    settings = plan.census.settings(model, counts.labels, y)
+    own = {name: getattr(model, name) for name in settings}
     try:
-        model.fit(sample, y, weights)
+        model.set_params(**settings).fit(sample, y, weights)
     finally:
-        model.classes = declared
+        model.set_params(**own)
     return model.forget(model.tasks_)
 
 
@@ -72,7 +69,7 @@ def _without_zero_weights(rows: pd.DataFrame, weight: str) -> pd.DataFrame:
 
 
 def _plan(
-    model: FewShotClassifier, names: list[str], label: str, weight: str | None, max_rows: int
+    model: FewShotEstimator, names: list[str], label: str, weight: str | None, max_rows: int
 ) -> Plan:
     require_seed(model.random_state)
     require_count("max_rows", max_rows)
@@ -91,4 +88,4 @@ def _plan(
     task = find_column(others, require_task(model.task), "task")
     key = None if model.key is None else find_column(others, model.key, "key")
     seed = int(check_random_state(model.random_state).randint(2**31 - 1))
-    return Plan(task, key, label, int(max_rows), seed)
+    return Plan(task, key, label, int(max_rows), seed, census_for(model))

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import warnings
+from collections.abc import Sequence
 
 import dask
 import dask.dataframe as dd
@@ -11,26 +12,28 @@ from dask.delayed import Delayed
 
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.shuffling import by_task, in_order
-from headstart.core.classifier import FewShotClassifier
+from headstart.core.answers import Answers, answers_for
+from headstart.core.estimator import FewShotEstimator
 from headstart.core.notes import rehearsal
-from headstart.encoding.classes import Classes
 from headstart.encoding.frames import find_column
 from headstart.encoding.labels import as_weights
-from headstart.errors import DataWarning, InputError, listing
+from headstart.errors import DataWarning, InputError
 
 
 def predict(
-    model: FewShotClassifier,
+    model: FewShotEstimator,
     labelled: dd.DataFrame | None,
     query: dd.DataFrame,
     label: str = "y",
     *,
     weight: str | None = None,
     prefix: str = "",
+    quantiles: Sequence[float] | None = None,
 ) -> dd.DataFrame:
     """A lazy frame of the query's columns, `prediction`, and `p_<class>` for each class.
 
-    Rows keep their index, but not their order. `model` does not change.
+    For a number, `prediction` is the mean, and `low_90` and `high_90` are a 90% interval. Rows keep
+    their index, but not their order. `model` does not change.
 
     Parameters
     ----------
@@ -46,24 +49,22 @@ def predict(
         Its column of sample weights. The default is the model's `weight_name_`, if it is there.
     prefix
         Put before the name of each new column.
+    quantiles
+        For a regressor, levels such as 0.25. Each adds a column such as `q_0.25`.
     """
     require_task(model.task)
     kinds = model.columns_.set_index("column")["read_as"]
     task, used = str((kinds == "task").idxmax()), kinds.index[~kinds.isin(["left out", "key"])]
     needed = dict.fromkeys(used, "feature") | {task: "task"}
     _require_columns(query, "query", needed)
-    names = [f"{prefix}prediction", *(f"{prefix}p_{each}" for each in model.classes_)]
-    if clashes := [name for name in names if name in query.columns]:
-        raise InputError(
-            f"The table already has a column named {listing(clashes)}. "
-            "Rename the new columns with a prefix, for example new_."
-        )
-    meta = _predict(query._meta, model, names)  # a bad setting fails here, before any work
+    columns = answers_for(model, prefix, quantiles)
+    columns.require_room(query, "a prefix, for example new_")
+    meta = _predict(query._meta, model, columns)  # a bad setting fails here, before any work
     # As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses.
     shipped = dask.delayed(pickle.loads)(pickle.dumps(model))
     if labelled is None:
         query = query.optimize()  # this may merge partitions, so it comes before their divisions
-        answers = [dask.delayed(_predict)(rows, shipped, names) for rows in query.to_delayed()]
+        answers = [dask.delayed(_predict)(rows, shipped, columns) for rows in query.to_delayed()]
         return _joined(answers, meta, query.divisions)
     needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
     if weight is None and model.weight_name_ in column_names(labelled, "labelled"):
@@ -81,7 +82,7 @@ def predict(
         strict=True,
     )
     answer = dask.delayed(_adapt_and_predict)
-    answers = [answer(*pair, shipped, label, weight, names) for pair in pairs]
+    answers = [answer(*pair, shipped, label, weight, columns) for pair in pairs]
     return _joined(answers, meta)
 
 
@@ -104,25 +105,21 @@ def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> 
 def _adapt_and_predict(
     query: pd.DataFrame,
     labelled: pd.DataFrame,
-    model: FewShotClassifier,
+    model: FewShotEstimator,
     label: str,
     weight: str | None,
-    names: list[str],
+    columns: Answers,
 ) -> pd.DataFrame:
     if len(labelled):
         rows = in_order(labelled)
         weights = None if weight is None else rows[weight]
-        model, classes = copy.deepcopy(model), Classes(label, model.classes_)
+        model = copy.deepcopy(model)
         # Some methods would take on a new class, but the output's columns are already fixed.
-        classes.encode(rows[label][as_weights(weights, rows, whole=False) > 0])
+        model._state.outcome.encode(rows[label][as_weights(weights, rows, whole=False) > 0])
         with rehearsal():
             model.adapt(rows, rows[label], weights)
-    return _predict(in_order(query), model, names)
+    return _predict(in_order(query), model, columns)
 
 
-def _predict(query: pd.DataFrame, model: FewShotClassifier, names: list[str]) -> pd.DataFrame:
-    probabilities = model.predict_proba(query)
-    # The type comes from the classes, so that an empty partition has the same one as the others.
-    classes = pd.Series(model.classes_).infer_objects().array
-    answers = [classes.take(probabilities.argmax(axis=1)), *probabilities.T]
-    return query.assign(**dict(zip(names, answers, strict=True)))
+def _predict(query: pd.DataFrame, model: FewShotEstimator, columns: Answers) -> pd.DataFrame:
+    return query.assign(**columns.of(model, query))

@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from headstart.compute import Array, map_threads
-from headstart.core.classifier import FewShotClassifier
-from headstart.core.estimator import schema_of
+from headstart.compute import map_threads
+from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.core.label_cells import OUTCOMES, LabelCells, as_at_fit, may_be_numbers
 from headstart.core.numeric_cells import put_back, set_aside
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.frames import find_column
+from headstart.encoding.numbers import is_number, naming_labels
 from headstart.encoding.schema import column_kinds, infer_kind
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach, naming_arguments
-from headstart.encoding.text import as_texts, spell
-from headstart.encoding.values import MISSING, matches
+from headstart.encoding.text import as_texts
 from headstart.encoding.wide import label_columns
 from headstart.errors import DataWarning, InputError, counted, require_choice
 from headstart.files.sources import Location, read_cells
 
-_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_IF_CLASSES = " Correct or blank it, or fit with --outcome classes."
 _TOTALS = ("total", "totals", "grand total")
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
@@ -35,7 +35,7 @@ class Reader:
     task: str | None = None
     labels: Sequence[str] = ()
     key: str | None = None
-    model: FewShotClassifier | None = None
+    model: FewShotEstimator | None = None
     column_types: Mapping[str, str] = field(default_factory=dict)
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     sheet: str | None = None
@@ -43,6 +43,7 @@ class Reader:
     keep_case: bool = False
     decimal: str | None = None
     date_format: str | None = None
+    outcome: str | None = None
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, _, kinds, _ = self._expected()
@@ -62,6 +63,23 @@ class Reader:
         return cells.iloc[:-1]
 
     def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
+        labels = label_columns(cells.columns.tolist(), self.labels) if self.labels else []
+        if self.model is not None:
+            return self._typed(cells, labels, as_at_fit(self.model._state.outcome))
+        if self.outcome is not None:
+            require_choice("outcome", self.outcome, OUTCOMES)
+        elif labels and may_be_numbers([cells[name] for name in labels], self._options()):
+            table = self._typed(cells, labels, OUTCOMES["number"])
+            # The other columns may have shown that 1.250 is a whole number.
+            if is_number(pd.concat([table[name] for name in labels])):
+                return table
+        return self._typed(cells, labels, OUTCOMES[self.outcome or "classes"])
+
+    def _options(self, keep_case: bool = False) -> FileOptions:
+        decimal = _MARKS.get(self.decimal or "")
+        return FileOptions(decimal, self.date_format, self.keep_case or keep_case)
+
+    def _typed(self, cells: pd.DataFrame, labels: list[str], outcome: LabelCells) -> pd.DataFrame:
         task, key, kinds, levels = self._expected()
         names = cells.columns.tolist()
         if self.model is None:
@@ -69,26 +87,26 @@ class Reader:
                 find_column(names, name, "task" if name == task else "feature")
         else:
             kinds = dict.fromkeys(names, "ignore") | kinds
-        labels = label_columns(names, self.labels) if self.labels else []
-        classes = [] if self.model is None else spell(self.model.classes_).tolist()
         if labels:
-            cells = _labelled_rows(cells, labels, task, classes)
-        kinds |= dict.fromkeys(labels, "category")
-        levels |= dict.fromkeys(labels, classes)
+            cells = _labelled_rows(cells, labels, task, outcome)
+        kinds |= dict.fromkeys(labels, outcome.kind)
+        levels |= dict.fromkeys(labels, outcome.classes)
         cells, numbers = set_aside(cells, kinds)
-        decimal, weights, columns = _MARKS.get(self.decimal or ""), np.ones(len(cells)), []
-        known = self._spellings(names)
+        weights, columns, known = np.ones(len(cells)), [], self._spellings(names)
+        if outcome.spelling != UNKNOWN:
+            known |= dict.fromkeys(labels, outcome.spelling)
         for name, values in cells.items():
             if kinds.get(name) == "ignore":
                 continue
             if values.dtype.kind == "U" or infer_dtype(values) == "string":
-                options = FileOptions(decimal, self.date_format, self.keep_case or name == key)
+                options = self._options(keep_case=name == key)
                 described = levels.get(name), name in kinds, options, known.get(name, UNKNOWN)
                 columns.append(Column(values, weights, *described))
-        parsed, spellings = _parsed(columns, kinds)
+        with naming_labels(labels, _IF_CLASSES):
+            parsed, spellings = _parsed(columns, kinds)
         arrays = {name: values.array for name, values in cells.items()} | parsed
         table = put_back(pd.DataFrame(arrays, cells.index, copy=False), numbers)
-        table = table.assign(**{name: _whole_numbers(table[name]) for name in labels})
+        table = table.assign(**{name: outcome.finished(table[name]) for name in labels})
         attach(table, spellings)
         return table
 
@@ -122,13 +140,14 @@ def read_table(
     *,
     task: str | None = None,
     label: str | Sequence[str] | None = None,
-    model: FewShotClassifier | None = None,
+    model: FewShotEstimator | None = None,
     column_types: Mapping[str, str] | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
     keep_case: bool = False,
     decimal: str | None = None,
     date_format: str | None = None,
+    outcome: str | None = None,
 ) -> pd.DataFrame:
     """Read files as the command line does. The index holds line numbers.
 
@@ -151,9 +170,12 @@ def read_table(
         `strptime` format.
     keep_case
         Keep apart the categories that differ only in letter case.
+    outcome
+        Read the label as "classes" or as a "number". By default it is a number if it has over 20
+        values with fractions among them, or over 1,000 values. A `model` overrides this.
     """
     labels = [label] if isinstance(label, str) else label or ()
-    options = sheet, encoding, keep_case, decimal, date_format
+    options = sheet, encoding, keep_case, decimal, date_format, outcome
     reader = Reader(task, labels, None, model, column_types or {}, {}, *options)
     with naming_arguments():
         return reader.typed(reader.cells(source))
@@ -175,13 +197,13 @@ def _parsed(
 
 
 def _labelled_rows(
-    cells: pd.DataFrame, labels: list[str], task: str | None, classes: list[str]
+    cells: pd.DataFrame, labels: list[str], task: str | None, outcome: LabelCells
 ) -> pd.DataFrame:
     """Units and totals have no label, so they must go before they can spoil a column's type."""
     kept = np.zeros(len(cells), bool)
     for name in labels:
         texts = as_texts(cells[name])
-        absent = _no_label(texts.distinct, classes)
+        absent = outcome.blank(texts.distinct)
         present = ~texts.per_row(absent, True)
         kept |= present
         if absent.any():
@@ -193,19 +215,8 @@ def _labelled_rows(
     if skipped := int((~kept).sum()):
         first = f"{cells.index.name} {cells.index[kept.argmin()]}"
         message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warnings.warn(message, DataWarning, stacklevel=5)
     return cells[kept] if skipped else cells
-
-
-def _no_label(texts: Array, classes: list[str]) -> Array:
-    absent = matches(texts, MISSING)
-    if not matches(texts[~absent], _WHOLE).all():  # "none" or "-" may well be a class
-        # NA is R's blank, except among codes such as EU.
-        coded = not classes and (
-            matches(texts, "^[A-Z]{2}$") & ~matches(texts, "^(NA|NO|OK|SI|JA)$")
-        )
-        absent = matches(texts, "(?i)^#?n/a$") | (matches(texts, "^NA$") & ~np.any(coded))
-    return absent & ~np.isin(texts, classes)
 
 
 def _ends_in_total(cells: pd.DataFrame, task: str | None) -> bool:
@@ -215,12 +226,3 @@ def _ends_in_total(cells: pd.DataFrame, task: str | None) -> bool:
         and (cells[name] == cells[name].iloc[-1]).sum() == 1
         for name in cells.columns[:1].union([task] if task in cells else [])
     )
-
-
-def _whole_numbers(labels: pd.Series) -> pd.Series:
-    """A file's labels are text, unless all of them are whole numbers."""
-    texts = as_texts(labels)
-    if not matches(texts.distinct, _WHOLE).all():
-        return labels
-    numbers = pd.Series(texts.per_row(texts.distinct.astype(np.int64), 0), labels.index)
-    return numbers if (texts.codes >= 0).all() else numbers.astype("Int64").mask(texts.codes < 0)

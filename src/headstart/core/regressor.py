@@ -15,6 +15,7 @@ from headstart.core.settings import require_level
 from headstart.encoding.batch import Batch
 from headstart.encoding.frames import cell_error
 from headstart.encoding.numbers import Numbers
+from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.errors import InputError
 from headstart.inference.warped_normal import WarpedNormal
 
@@ -33,11 +34,7 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
 
         They never cross. If no source and none of the task's own labels is negative, none is.
         """
-        if not pd.api.types.is_list_like(levels) or not len(levels):
-            raise InputError(f"levels must be a list such as [0.1, 0.9], not {levels!r}.")
-        for level in levels:
-            require_level(level)
-        wanted = np.array(levels, float)
+        wanted = quantile_levels(levels, "levels")
         return self._summarise(X, lambda p: self._likelihood.quantiles(p, wanted), len(wanted))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
@@ -55,11 +52,14 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
     def _likelihood(self) -> WarpedNormal: ...
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
-        return Numbers(name, bool((Numbers(name).encode(labels) >= 0).all()))
+        spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
+        numbers = Numbers(name, spelling=spelling).encode(labels)
+        return Numbers(name, bool((numbers >= 0).all()), spelling)
 
     def _ready_for(self, labels: pd.Series) -> Fitted:
         if self._likelihood.warp.refuses_negatives:
-            refuse_negatives(labels, self._likelihood.warp.title)
+            numbers = self._state.outcome.encode(labels)
+            refuse_negatives(labels, numbers, self._likelihood.warp.title)
         return self._state
 
     def _summarise(self, X: Any, summary: Callable[[Array], Array], width: int) -> Array:
@@ -74,12 +74,30 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         return self._per_row(X, ask, state.prior.draw_costs(_PREDICTION_COST + width))
 
 
+def quantile_levels(levels: Any, argument: str) -> Array:
+    if not pd.api.types.is_list_like(levels) or not len(levels):
+        raise InputError(f"{argument} must be a list such as [0.1, 0.9], not {levels!r}.")
+    for level in levels:
+        require_level(level)
+    return np.array(levels, float)
+
+
+def mean_and_quantiles(model: FewShotRegressor, X: Any, levels: Sequence[float]) -> Array:
+    """`predict` beside `predict_quantiles`, conditioning each task only once."""
+    likelihood, wanted = model._likelihood, np.array(levels, float)
+
+    def summary(parts: Array) -> Array:
+        return np.column_stack([likelihood.mean(parts), likelihood.quantiles(parts, wanted)])
+
+    return model._summarise(X, summary, 1 + len(wanted))
+
+
 def describe_likelihood(model: FewShotRegressor) -> str:
     """What a fitted model treats its labels as, for the package's own messages."""
     return model._likelihood.warp.title
 
 
-def refuse_negatives(labels: pd.Series, title: str) -> None:
-    if (negative := Numbers(None).encode(labels) < 0).any():
+def refuse_negatives(labels: pd.Series, numbers: Array, title: str) -> None:
+    if (negative := numbers < 0).any():
         problem = f"but {title} cannot be negative. Correct it, or fit with the normal likelihood."
         raise cell_error(labels, negative, problem)

@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 from headstart.compute import Array
 from headstart.encoding.frames import cell_error
 from headstart.encoding.labels import Outcome
-from headstart.encoding.limits import MAX_CLASSES, check_classes
+from headstart.encoding.limits import IF_A_QUANTITY, MAX_CLASSES, check_classes
 from headstart.encoding.text import as_ids, spell
 from headstart.errors import InputError, listing
 from headstart.records import Sizes, require, stored
@@ -80,7 +80,7 @@ def learn_classes(labels: pd.Series, declared: Any) -> Array:
     if kind == "floating" and (values % 1 != 0).any():
         raise InputError(
             f"Unknown label type: {labels.name!r} is continuous, with values such as "
-            f"{listing(values[values % 1 != 0], 3)}. Cut it into classes first."
+            f"{listing(values[values % 1 != 0], 3)}. {IF_A_QUANTITY}"
         )
     if kind not in _LABEL_TYPES:
         raise InputError(

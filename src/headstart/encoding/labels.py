@@ -56,7 +56,9 @@ class Outcome(Tagged, ABC):
 def as_labels(y: Any, frame: pd.DataFrame) -> pd.Series:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    return _beside(frame, y, "y", "labels")
+    labels = _beside(frame, y, "y", "labels")
+    labels.attrs = y.attrs if isinstance(y, pd.Series) else {}  # how a file spelt them
+    return labels
 
 
 def as_weights(sample_weight: Any, frame: pd.DataFrame, whole: bool) -> Array:

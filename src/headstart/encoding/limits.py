@@ -7,6 +7,7 @@ from headstart.errors import InputError, listing
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
 MAX_WIDTH = 20_000
+IF_A_QUANTITY = "If it is a quantity, use TransferRegressor."
 
 
 def check_columns(count: int) -> None:
@@ -21,7 +22,7 @@ def check_classes(count: int, label: object) -> None:
     if count > MAX_CLASSES:
         raise InputError(
             f"The label {label!r} has {count:,} classes, and the limit is {MAX_CLASSES:,}. "
-            "Check that it is the right column. Merge rare classes, or cut a number into ranges."
+            f"Check that it is the right column, or merge rare classes. {IF_A_QUANTITY}"
         )
 
 

@@ -1,5 +1,7 @@
 """Numbers as an outcome: a stored label is the user's own number."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +9,14 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.encoding.encoders.number import parse_as_at_fit
 from headstart.encoding.frames import cell_error
 from headstart.encoding.labels import Outcome
 from headstart.encoding.limits import MAX_CLASSES
+from headstart.encoding.spelling import UNKNOWN, Spelling
 from headstart.encoding.text import as_texts
 from headstart.encoding.values import parse_numbers, read_numbers
+from headstart.errors import InputError
 from headstart.records import Sizes, stored
 
 _LARGEST = 1e50  # what a model file can hold, with room for its spread
@@ -25,6 +30,7 @@ class Numbers(Outcome):
     discrete = False
 
     never_negative: bool = stored("never_negative", default=False)
+    spelling: Spelling = stored("spelling", default=UNKNOWN)
 
     def check(self, sizes: Sizes) -> None:
         sizes["scores"] = len(self)
@@ -35,6 +41,9 @@ class Numbers(Outcome):
     def encode(self, labels: pd.Series) -> Array:
         if labels.dtype.kind == "M":
             raise cell_error(labels, np.ones(len(labels), bool), "but a label must be a number.")
+        if self.spelling != UNKNOWN and labels.dtype.kind in "OU":
+            with naming_labels([labels.name]):
+                labels = parse_as_at_fit(labels, self.spelling)
         numbers = read_numbers(labels, "but a label must be a number.")
         if (bad := ~(abs(numbers) < _LARGEST)).any():
             problem = f"but every row needs a number below {_LARGEST:g} as its label."
@@ -50,6 +59,18 @@ class Numbers(Outcome):
     def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
         location, noise = by_score
         return pd.concat([location, noise[:1].assign(feature="(noise)")], ignore_index=True)
+
+
+@contextmanager
+def naming_labels(names: Collection[object], remedy: str = "") -> Iterator[None]:
+    """The parser's advice, to read the column as a category, is for features."""
+    try:
+        yield
+    except InputError as error:
+        cell, misfit, _ = str(error).partition("which is not a number.")
+        if misfit and cell.startswith(tuple(f"Column {name!r} " for name in names)):
+            raise InputError(f"{cell}but a label must be a number.{remedy}") from None
+        raise
 
 
 def is_number(labels: pd.Series) -> bool:

@@ -17,6 +17,7 @@ _ARGUMENTS = {
     "--date-format": "read_table(date_format=...)",
     "--encoding": "read_table(encoding=...)",
     "--sheet": "read_table(sheet=...)",
+    "--outcome classes": 'read_table(outcome="classes")',
     "--categorical": "the column as a category",
 }
 
@@ -57,13 +58,13 @@ def naming_arguments() -> Iterator[None]:
         raise
 
 
-def attach(frame: pd.DataFrame, spellings: Mapping[str, Spelling]) -> None:
+def attach(frame: pd.DataFrame | pd.Series, spellings: Mapping[str, Spelling]) -> None:
     """As one string, since pandas makes a deep copy of `attrs` for every column taken."""
     known = {name: astuple(each) for name, each in spellings.items() if each != UNKNOWN}
     if known:
         frame.attrs[_ATTRIBUTE] = json.dumps(known)
 
 
-def attached(frame: pd.DataFrame) -> dict[str, Spelling]:
+def attached(frame: pd.DataFrame | pd.Series) -> dict[str, Spelling]:
     known = json.loads(frame.attrs.get(_ATTRIBUTE, "{}"))
     return {name: Spelling(*parts) for name, parts in known.items()}

@@ -6,6 +6,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
+from headstart.encoding.limits import IF_A_QUANTITY
 from headstart.encoding.schema import Schema
 from headstart.encoding.text import spell
 from headstart.encoding.values import parse_numbers
@@ -14,7 +15,7 @@ from headstart.errors import DataWarning, listing
 _SAMPLE_ROWS = 5000
 _LEAST_SURPRISES = 25
 _UNEXPLAINED_SHARE = 0.02
-_MANY_CLASSES = 20
+MANY_CLASSES = 20
 _ROWS_PER_CLASS = 5
 _MANY_TASKS = 20
 
@@ -61,18 +62,19 @@ def _gives_away(values: Array, labels: Array, unordered: bool, chance: float) ->
     )
 
 
-def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
+def looks_continuous(numbers: Array, rows: int) -> bool:
     """Many numbers may be the codes of real classes, if they have no gaps and rows to spare."""
-    if len(classes) <= _MANY_CLASSES:
-        return
-    numbers = np.sort(parse_numbers(spell(classes)))
-    if np.isnan(numbers).any():
-        return
-    codes = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
-    if not codes or rows < _ROWS_PER_CLASS * len(classes):
+    if len(numbers) <= MANY_CLASSES or np.isnan(numbers).any():
+        return False
+    codes = numbers.min() in (0, 1) and (np.diff(np.sort(numbers)) == 1).all()
+    return not codes or rows < _ROWS_PER_CLASS * len(numbers)
+
+
+def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
+    if looks_continuous(parse_numbers(spell(classes)), rows):
         message = (
             f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
-            "each is taken as a class of its own. If it is a quantity, cut it into a few ranges."
+            f"each is taken as a class of its own. {IF_A_QUANTITY}"
         )
         warnings.warn(message, DataWarning, stacklevel=4)
 

@@ -9,7 +9,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.encoding.frames import as_frame, missing_column
+from headstart.encoding.spelling import UNKNOWN, attach, attached
 from headstart.encoding.text import as_texts
+from headstart.encoding.warnings import MANY_CLASSES
 from headstart.errors import InputError, listing
 
 
@@ -36,7 +38,10 @@ def stack_labels(
         raise InputError(f"There are no labels: every cell of {listing(names)} is blank.")
     X = features.iloc[np.concatenate(list(filled.values()))].copy()
     X.insert(0, task, np.repeat(names, [len(rows) for rows in filled.values()]))
-    return X, _joined(columns).set_axis(X.index).rename("label")
+    y = _joined(columns).set_axis(X.index).rename("label")
+    y.attrs, spellings = {}, {attached(frame).get(name, UNKNOWN) for name in names}
+    attach(y, {"label": spellings.pop() if len(spellings) == 1 else UNKNOWN})
+    return X, y
 
 
 def label_columns(names: list[str], wanted: str | Sequence[str]) -> list[str]:
@@ -56,7 +61,10 @@ def label_columns(names: list[str], wanted: str | Sequence[str]) -> list[str]:
 
 def _joined(columns: list[pd.Series]) -> pd.Series:
     plain = [_plain(column) for column in columns]
-    if len({infer_dtype(column) for column in plain}) > 1:
+    kinds = {infer_dtype(column) for column in plain}
+    # Among many different numbers, a column may hold only whole ones by chance.
+    numbers = kinds == {"integer", "floating"} and pd.concat(plain).nunique() > MANY_CLASSES
+    if len(kinds) > 1 and not numbers:
         spelled = map(as_texts, plain)
         plain = [pd.Series(texts.distinct[texts.codes]) for texts in spelled]
     return pd.concat(plain, ignore_index=True)

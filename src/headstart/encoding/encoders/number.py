@@ -125,7 +125,7 @@ class Number(Encoder):
 
     def encode(self, values: pd.Series) -> list[Array]:
         if self.spelling != UNKNOWN and values.dtype.kind in "OU":
-            values = _as_at_fit(values, self.spelling)
+            values = parse_as_at_fit(values, self.spelling)
         return [self.scaling.apply(self.read(values))]
 
     def decode(self, encoded: list[Array]) -> Any:
@@ -151,7 +151,7 @@ def _spelling(column: Column, elsewhere: set[str]) -> Spelling:
 
 
 @naming_arguments()
-def _as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
+def parse_as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
     """A frame's text is read as the file's was. Its numbers stay as they are."""
     cells = values.to_numpy(object, copy=True)
     if (written := np.array([isinstance(cell, str) for cell in cells], bool)).any():

@@ -34,7 +34,7 @@ class WarpedRegressor(FewShotRegressor):
         outcome = super()._learn_outcome(labels, name)
         numbers = outcome.encode(labels)
         if self.likelihood in ("amount", "count"):
-            refuse_negatives(labels, f"{self.likelihood}s")
+            refuse_negatives(labels, numbers, f"{self.likelihood}s")
         if self.likelihood == "count" and not step_of(numbers) and (numbers % 1).any():
             raise cell_error(labels, numbers % 1 > 0, "but counts are whole numbers.")
         if self.likelihood == "rating" and not 2 <= (levels := len(set(numbers))) <= MOST_LEVELS:

@@ -1,0 +1,81 @@
+"""What `fit` builds and says, for a label that is classes and for one that is a number."""
+
+from abc import ABC, abstractmethod
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from headstart.cli.inputs import overrides, stated_outcome, wants_number
+from headstart.core.regressor import describe_likelihood
+from headstart.encoding.text import spell
+from headstart.encoding.values import matches
+from headstart.errors import InputError, listing
+from headstart.methods.registry import REGRESSORS, estimator_class, regressor_class
+
+_SHOWN_CLASSES = 12
+
+
+class Fitting(ABC):
+    def __init__(self, args: Namespace, task: str) -> None:
+        self.args = args
+        self.model = self._estimator(
+            task=task, key=args.key, random_state=args.seed, n_jobs=args.jobs, **overrides(args)
+        )
+        if args.effort:
+            if "effort" not in self.model.get_params():
+                raise InputError("--effort is a setting of --method transfer only.")
+            self.model.set_params(effort=args.effort)
+
+    @abstractmethod
+    def _estimator(self, **settings: Any) -> Any: ...
+
+    @abstractmethod
+    def summary(self, labels: pd.Series | None) -> str:
+        """What the fitted model took the labels as. A cluster does not have them at hand."""
+
+
+class ClassFitting(Fitting):
+    def _estimator(self, **settings: Any) -> Any:
+        return estimator_class(self.args.method)(**settings)
+
+    def summary(self, labels: pd.Series | None) -> str:
+        classes = self.model.classes_
+        if labels is None:
+            shown = listing(classes, _SHOWN_CLASSES)
+        else:
+            each = [f"{str(label)!r} ({count:,})" for label, count in labels.value_counts().items()]
+            shown = ", ".join(each[:_SHOWN_CLASSES] + ["..."] * (len(each) > _SHOWN_CLASSES))
+        numeric = len(classes) > 2 and matches(spell(classes), r"^\PL*\pN").all()
+        if numeric and self.args.outcome is None:
+            shown += "\nTo predict the label as a number, use --outcome number."
+        return f"{len(classes)} classes: {shown}"
+
+
+class NumberFitting(Fitting):
+    def _estimator(self, **settings: Any) -> Any:
+        return regressor_class(self.args.method)(
+            likelihood=self.args.likelihood or "auto", **settings
+        )
+
+    def summary(self, labels: pd.Series | None) -> str:
+        return (
+            f"The label is a number, so the model is a regressor. Likelihood: "
+            f"{self.model.likelihood_}, for {describe_likelihood(self.model)}.\n"
+            "To change either, see --outcome and --likelihood."
+        )
+
+
+def settle_outcome(args: Namespace) -> None:
+    """A method that has no regressor takes any label as classes."""
+    if args.method not in REGRESSORS:
+        if stated_outcome(args) == "number":
+            raise InputError(
+                f"--method {args.method} predicts classes only. "
+                f"For a number, choose from {listing(REGRESSORS)}."
+            )
+        args.outcome = "classes"
+
+
+def fitting_for(args: Namespace, task: str, labels: pd.Series) -> Fitting:
+    return (NumberFitting if wants_number(args, labels) else ClassFitting)(args, task)

@@ -1,0 +1,67 @@
+"""What a sample must know of the whole frame's labels, for classes and for numbers."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+
+from headstart.core.estimator import FewShotEstimator
+from headstart.core.regressor import FewShotRegressor
+from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.limits import MAX_CLASSES, check_classes
+from headstart.encoding.numbers import Numbers
+from headstart.encoding.text import as_ids
+
+
+class Census(ABC):
+    @abstractmethod
+    def summary(self, labels: pd.Series) -> pd.Series:
+        """Check some labels, and keep the few that matter. Summaries can be summarised again."""
+
+    @abstractmethod
+    def settings(self, model: Any, summary: pd.Series, sampled: pd.Series) -> dict[str, Any]:
+        """What makes a fit on the sampled labels allow for all the others."""
+
+
+class ClassCensus(Census):
+    def summary(self, labels: pd.Series) -> pd.Series:
+        if len(labels):
+            check_classes(len(as_ids(labels, "label").distinct), labels.name)
+        return labels.drop_duplicates().astype(object)
+
+    def settings(self, model: Any, summary: pd.Series, sampled: pd.Series) -> dict[str, Any]:
+        classes = learn_classes(labels := summary.infer_objects(), model.classes)
+        Classes(None, classes).encode(labels)  # an undeclared class is an error, sampled or not
+        lacking = model.classes is None and sampled.nunique() < len(classes)
+        return {"classes": classes.tolist()} if lacking else {}
+
+
+class NumberCensus(Census):
+    """Only the least label matters: counts and ratings that start at zero refuse a negative one."""
+
+    def summary(self, labels: pd.Series) -> pd.Series:
+        least = [Numbers(None).encode(labels).argmin()] if len(labels) else []
+        return labels.iloc[least].astype(object)
+
+    def settings(self, model: Any, summary: pd.Series, sampled: pd.Series) -> dict[str, Any]:
+        if model.likelihood in ("amount", "count"):
+            model._learn_outcome(summary, None)  # refuses a negative label, sampled or not
+        least, least_sampled = (Numbers(None).encode(each).min() for each in (summary, sampled))
+        missed = model.likelihood == "auto" and least < 0 <= least_sampled
+        return {"likelihood": "normal"} if missed else {}
+
+
+def census_for(model: FewShotEstimator) -> Census:
+    return NumberCensus() if isinstance(model, FewShotRegressor) else ClassCensus()
+
+
+def distinct_labels(labels: dd.Series) -> pd.Series:
+    """Enough of them to tell classes from numbers."""
+    parts = dask.compute(*map(dask.delayed(_distinct), labels.to_delayed()))
+    return pd.concat(parts).infer_objects()
+
+
+def _distinct(labels: pd.Series) -> pd.Series:
+    return labels.dropna().drop_duplicates().iloc[: MAX_CLASSES + 1].astype(object)
