@@ -32,3 +32,18 @@ def split(X, y, shots, task="person"):
     """Each task's first rows as labels, and the rest as queries."""
     first = X.groupby(task).cumcount() < shots
     return X[first], y[first], X[~first], y[~first]
+
+
+def spenders(tasks=8, rows=20, likelihood="normal", seed=0, prefix="p"):
+    """`people` with a number as the label. Each has a level and a slope for price of their own."""
+    X, rng = people(tasks, rows, seed=seed, prefix=prefix)[0], np.random.default_rng([seed, 1])
+    level, slope = np.repeat(rng.normal(0, [0.7, 0.2], (tasks, 2)), rows, axis=0).T
+    score = level + (0.5 + slope) * (X.price - 50) / 10 + 0.4 * (X.colour == "red")
+    noisy = score + rng.normal(0, 0.3, len(X))
+    labels = {
+        "normal": 10 * noisy,
+        "amount": 20 * np.exp(noisy),
+        "count": rng.poisson(np.exp(score + 0.5)),
+        "rating": np.rint(noisy + 3).clip(1, 5).astype(int),
+    }
+    return X, pd.Series(labels[likelihood], name="spend")

@@ -31,7 +31,7 @@ class WarpedRegressor(FewShotRegressor):
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
         require_choice("likelihood", self.likelihood, LIKELIHOODS)
-        outcome = super()._learn_outcome(labels, name)
+        outcome = super()._learn_outcome(labels, name, before)
         numbers = outcome.encode(labels)
         if self.likelihood in ("amount", "count"):
             refuse_negatives(labels, numbers, f"{self.likelihood}s")
