@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import headstart as hs
 from headstart.evaluation import splits
+from headstart.evaluation.classes import ClassKind
 from headstart.evaluation.curves import labels_saved
-from headstart.evaluation.measures import episode_measures
 from headstart.evaluation.significance import mean_interval
 
 QUICK = {"task": "person", "methods": "learned-prior", "draws": 2, "folds": 2}
@@ -108,7 +108,7 @@ def test_the_papers_design():
 def test_measures_match_scikit_learn(classes):
     rng = np.random.default_rng(0)
     proba, labels = rng.dirichlet(np.ones(classes), 60), rng.integers(classes, size=60)
-    ours = episode_measures(proba, labels, np.arange(60) // 30).loc[1]
+    ours = ClassKind(np.arange(classes)).episode_measures(proba, labels, np.arange(60) // 30).loc[1]
     proba, labels = proba[30:], labels[30:]
     scores = proba[:, 1] if classes == 2 else proba
     assert ours.log_loss == pytest.approx(metrics.log_loss(labels, proba))

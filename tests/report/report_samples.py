@@ -22,6 +22,18 @@ def evaluated(classes=("no", "yes")):
     return hs.evaluate(X[:-19], y[:-19], task="person", methods=["learned-prior"], folds=2, draws=2)
 
 
+@functools.cache
+def evaluated_number():
+    """Skewed amounts, with awkward names for tasks and columns."""
+    X, _ = people(tasks=7, rows=20)
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=7).repeat(20) - X.price / 20 + rng.normal(0, 0.3, len(X))
+    X["person"] = X.person.replace({f"p{i}": name for i, name in enumerate([*AWKWARD, LONG])})
+    X = X.rename(columns=dict(zip(X.columns[1:], AWKWARD, strict=True)))
+    methods = [hs.TransferRegressor(None, effort="linear")]
+    return hs.evaluate(X, 1e6 * np.exp(logs), "person", methods=methods, folds=2, draws=2)
+
+
 def with_methods(findings, names):
     """The best method's figures again under each name."""
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from report_samples import AWKWARD, LONG, evaluated, with_methods
+from report_samples import AWKWARD, LONG, evaluated, evaluated_number, with_methods
 
 from headstart.report.page import render
 
@@ -26,10 +26,10 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
+@pytest.fixture(scope="module", params=[evaluated, evaluated_number])
+def report(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
-    path.write_text(render(with_methods(evaluated(), [*AWKWARD, LONG])), encoding="utf-8")
+    path.write_text(render(with_methods(request.param(), [*AWKWARD, LONG])), encoding="utf-8")
     return path
 
 

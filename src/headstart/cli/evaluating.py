@@ -3,22 +3,40 @@
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 import headstart as hs
-from headstart.cli.inputs import overrides, protect, read_tasks
+from headstart.cli.inputs import overrides, protect, read_tasks, stated_outcome
 from headstart.cli.printing import note, print_table, print_text
-from headstart.errors import InputError, counted
-from headstart.evaluation.predictors import DEFAULT_METHODS
+from headstart.encoding.text import as_texts
+from headstart.encoding.values import parse_numbers
+from headstart.errors import InputError, counted, listing
+from headstart.evaluation.kind import Kind
+from headstart.evaluation.kinds import choose_kind
+from headstart.evaluation.numbers import NumberKind
+from headstart.evaluation.predictors import named_methods
+from headstart.methods.registry import REGRESSORS, regressor_class
+from headstart.report.findings import wording_of
+from headstart.report.formatting import loss_digits
+from headstart.report.wording import SHARES
 
 
 def evaluate(args: Namespace) -> None:
     protect(args.report, args.data)
-    methods = _methods(args)
+    if args.effort is not None and "transfer" not in (args.method or ["transfer"]):
+        raise InputError("--effort is a setting of --method transfer only.")
+    args.outcome = _outcome(args)
     X, y, task = read_tasks(args)
+    kind = choose_kind(args.outcome, y)
+    if args.outcome is None:
+        _note_outcome(kind, y)
     result = hs.evaluate(
         X,
         y,
         task,
-        methods=methods,
+        outcome=args.outcome,
+        methods=_methods(args, kind),
         shots=args.shots,
         folds=args.folds,
         draws=args.draws,
@@ -39,27 +57,60 @@ def evaluate(args: Namespace) -> None:
         note(f"Wrote {args.report}.")
 
 
-def _methods(args: Namespace) -> list[Any]:
-    names = list(args.method or DEFAULT_METHODS)
-    if args.effort is None:
-        return names
-    if "transfer" not in names:
-        raise InputError("--effort is a setting of --method transfer only.")
-    model = hs.TransferClassifier(None, effort=args.effort)
-    return [model if name == "transfer" else name for name in names]
+def _methods(args: Namespace, kind: type[Kind]) -> dict[str, Any]:
+    """The baselines share a stated likelihood, so that the comparison is fair."""
+    methods = named_methods(args.method or kind.default_methods)
+    if args.likelihood is not None:
+        for name in REGRESSORS:
+            methods[name] = regressor_class(name)(None, likelihood=args.likelihood)
+    if args.effort is not None:
+        settings = {} if args.likelihood is None else {"likelihood": args.likelihood}
+        methods["transfer"] = kind.estimator_class("transfer")(None, effort=args.effort, **settings)
+    return methods
+
+
+def _outcome(args: Namespace) -> str | None:
+    """A method that has no regressor takes any label as classes."""
+    stated = stated_outcome(args)
+    classifiers = [name for name in args.method or () if name not in REGRESSORS]
+    if classifiers and stated == "number":
+        raise InputError(
+            f"--method {classifiers[0]} predicts classes only. "
+            f"For a number, choose from {listing(REGRESSORS)}."
+        )
+    return "classes" if classifiers else stated
+
+
+def _note_outcome(kind: type[Kind], labels: pd.Series) -> None:
+    """Before the wait, since the user may want the other reading."""
+    values = as_texts(labels).distinct
+    if kind is NumberKind:
+        note("note: The label is read as a number. To change that, use --outcome classes.")
+    elif len(values) > 2 and np.isfinite(parse_numbers(values)).all():
+        note(
+            f"note: The label is read as {len(values):,} classes. "
+            "To predict it as a number, use --outcome number."
+        )
 
 
 def print_result(result: "hs.Evaluation") -> None:
-    losses = result.curves.pivot(index="method", columns="shots", values="log_loss")
+    wording, digits = wording_of(result), loss_digits(result)
+    losses = result.curves.pivot(index="method", columns="shots", values=wording.loss)
     summary = result.summary.set_index("method")
-    table = losses.loc[summary.index].rename(columns=str)
+    in_units = f"{{:.{digits}f}}".format
+    table = losses.loc[summary.index].rename(columns=str).map(in_units)
+    for measure in wording.printed:
+        shown = "{:.0%}".format if measure in SHARES else in_units
+        table[measure] = summary[measure].map(shown)
     bound = summary["saved_at_least"].map({True: "+", False: ""})
     table["saved"] = summary["labels_saved"].round().astype(int).astype(str) + bound
     for outcome in ("helped", "hurt"):
         table[outcome] = summary[outcome].map("{:.0%}".format, na_action="ignore").fillna("")
     print_text(f"{result.verdict}\n")
     print_table(table.reset_index())
-    print_text(
-        "\nColumns with a number hold log loss with that many labels: lower is better. Labels "
-        "saved, and tasks helped and hurt, are against target-only."
-    )
+    legend = [
+        f"Columns with a number hold {wording.loss_name} with that many labels: lower is better.",
+        *wording.printed.values(),
+        "Labels saved, and tasks helped and hurt, are against target-only.",
+    ]
+    print_text("\n" + " ".join(legend))

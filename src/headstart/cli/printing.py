@@ -32,7 +32,7 @@ def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, column in frame.items():
-        figures = is_numeric_dtype(column) or column.astype(str).str.fullmatch(r"[-\d%+]*").all()
+        figures = is_numeric_dtype(column) or column.astype(str).str.fullmatch(r"[-\d%+.]*").all()
         justify = "right" if figures else "left"
         table.add_column(shown(str(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in frame.itertuples(index=False):

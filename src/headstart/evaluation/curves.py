@@ -3,19 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from headstart.evaluation.measures import MEAN_MEASURES
 from headstart.evaluation.significance import mean_interval, t_interval
 
 _RESAMPLES = 500
+_AT_MOST_ONE = ["accuracy_high", "auc_high", "coverage_high"]
 
 
 def learning_curves(
-    by_task: pd.DataFrame, bins: pd.DataFrame, rng: np.random.Generator
+    by_task: pd.DataFrame, bins: pd.DataFrame, measures: list[str], rng: np.random.Generator
 ) -> pd.DataFrame:
     groups = by_task.groupby(["method", "shots"], sort=False)
-    means = [pd.DataFrame(mean_interval(name, groups[name])) for name in MEAN_MEASURES]
+    means = [pd.DataFrame(mean_interval(name, groups[name])) for name in measures]
     curves = pd.concat(means, axis="columns").join(_calibration_errors(bins, rng)).clip(lower=0)
-    curves[["accuracy_high", "auc_high"]] = curves[["accuracy_high", "auc_high"]].clip(upper=1)
+    bounded = curves.columns.intersection(_AT_MOST_ONE)
+    curves[bounded] = curves[bounded].clip(upper=1)
     return curves.reset_index()
 
 

@@ -11,21 +11,26 @@ from sklearn.metrics import silhouette_score
 from headstart.compute import Array
 from headstart.evaluation.table import Table
 from headstart.methods.logistic import LearnedPriorLogistic
-from headstart.methods.transfer import TransferClassifier
+from headstart.methods.transfer import TransferClassifier, TransferRegressor
 
 _MAPPED_TASKS = 600
 _PROBE_ROWS = 100
 _CLEAR_GROUPS = 0.45
 
 
-def describe_tasks(
-    estimator: Any, table: Table, rng: np.random.Generator, seed: int, n_jobs: int | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The effects, and the map of tasks. A quick model stands in for one that has no weights."""
-    if not isinstance(estimator, TransferClassifier | LearnedPriorLogistic):
-        estimator = TransferClassifier(**table.settings(), effort="linear", random_state=seed)
+def fit_whole_table(estimator: Any, table: Table, seed: int, n_jobs: int | None) -> Any:
+    """A quick model stands in for one that has no weights."""
+    if not isinstance(estimator, TransferClassifier | TransferRegressor | LearnedPriorLogistic):
+        transfer = table.kind.estimator_class("transfer")
+        estimator = transfer(**table.settings(), effort="linear", random_state=seed)
     model = clone(estimator).set_params(n_jobs=n_jobs)
-    model.fit(*table.labelled(table.tasks.rows, table.tasks.owners))
+    return model.fit(*table.labelled(table.tasks.rows, table.tasks.owners))
+
+
+def describe_tasks(
+    model: Any, table: Table, rng: np.random.Generator
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The effects, and the map of tasks."""
     effects = model.explain().drop(columns=["own", "own_sd"])
     change = effects["feature"].map(table.scales()).where(effects["level"] == "").fillna(1.0)
     return effects.assign(typical_change=change), _task_map(model, table, rng)
@@ -35,8 +40,8 @@ def _task_map(model: Any, table: Table, rng: np.random.Generator) -> pd.DataFram
     """Ask every task about the same rows, and keep the two main ways in which answers differ."""
     tasks = np.sort(rng.permutation(len(table.names))[:_MAPPED_TASKS])
     probe = rng.permutation(table.tasks.rows)[:_PROBE_ROWS]
-    proba = model.predict_proba(table.rows(np.tile(probe, len(tasks)), tasks.repeat(len(probe))))
-    answers = np.sqrt(proba / len(probe)).reshape(len(tasks), -1)  # Hellinger distances
+    rows = table.rows(np.tile(probe, len(tasks)), tasks.repeat(len(probe)))
+    answers = table.kind.coordinates(model, rows).reshape(len(tasks), -1) / np.sqrt(len(probe))
     left, sizes, _ = np.linalg.svd(answers - answers.mean(axis=0), full_matrices=False)
     x, y = points = (left * sizes)[:, :2].T
     return pd.DataFrame({"task": table.names[tasks], "x": x, "y": y, "group": _groups(points.T)})

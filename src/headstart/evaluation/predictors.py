@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,43 +12,45 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from headstart.compute import Array
-from headstart.core.classifier import FewShotClassifier
+from headstart.core.estimator import FewShotEstimator
 from headstart.core.notes import rehearsal
 from headstart.errors import InputError
+from headstart.evaluation.kind import Kind
 from headstart.evaluation.splits import Episodes
 from headstart.evaluation.table import Table
-from headstart.methods.registry import estimator_class, method_name
-from headstart.report.findings import BASELINES, MAJORITY
+from headstart.methods.registry import DEFAULT_METHOD, method_name
 
 Predictor = Callable[[Episodes], Array]
 
-DEFAULT_METHODS = ("transfer", "learned-prior")
+_REHEARSED_EVERY = 3  # one source task in this many shows how large a regressor's errors are
 _TASK_INDICATORS = 300  # the matrix is dense, so it cannot have a column for every task
 
 
-def named_estimators(methods: Any, table: Table, seed: int) -> dict[str, Any]:
-    """Unfitted estimators by name, baselines last. The majority class needs none."""
-    if methods is None:
-        methods = DEFAULT_METHODS
+def named_methods(methods: Any) -> dict[str, Any]:
     if isinstance(methods, Mapping):
-        named = {str(name): method for name, method in methods.items()}
-    else:
-        named = {}
-        for method in methods if isinstance(methods, list | tuple) else [methods]:
-            name = method if isinstance(method, str) else _name(last_step(method))
-            repeated = name in named and named[name] != method
-            named[f"{name}-{len(named) + 1}" if repeated else name] = method
-    compared = {name: method for name, method in named.items() if name not in BASELINES}
-    methods = (compared or {DEFAULT_METHODS[0]: DEFAULT_METHODS[0]}) | {
-        name: named.get(name, name) for name in BASELINES
-    }
+        return {str(name): method for name, method in methods.items()}
+    if not isinstance(methods, list | tuple):
+        methods = [] if methods is None else [methods]
+    named: dict[str, Any] = {}
+    for method in methods:
+        name = method if isinstance(method, str) else _name(last_step(method))
+        repeated = name in named and named[name] != method
+        named[f"{name}-{len(named) + 1}" if repeated else name] = method
+    return named
+
+
+def named_estimators(methods: Any, table: Table, seed: int) -> dict[str, Any]:
+    """Unfitted estimators by name, baselines last. The one that ignores the columns needs none."""
+    named = named_methods(table.kind.default_methods if methods is None else methods)
+    baselines = {name: named.pop(name, name) for name in table.kind.wording.baselines}
+    methods = (named or {DEFAULT_METHOD: DEFAULT_METHOD}) | baselines
     return {name: _configured(method, table, seed) for name, method in methods.items()}
 
 
 def fit_predictor(estimator: Any, table: Table, sources: Array) -> Predictor:
     if estimator is None:
-        counts = np.bincount(table.labels[sources], None, len(table.classes)) + 0.5
-        return lambda episodes: np.tile(counts / counts.sum(), (len(episodes.test.rows), 1))
+        guess = table.kind.guess(table.labels[sources])
+        return lambda episodes: np.tile(guess, (len(episodes.test.rows), 1))
     if not can_adapt(estimator):
         return partial(_refit_and_predict, estimator, table, sources)
     model = clone(estimator).fit(*table.labelled(sources, table.task_of[sources]))
@@ -60,17 +62,17 @@ def last_step(estimator: Any) -> Any:
 
 
 def can_adapt(estimator: Any) -> bool:
-    return isinstance(last_step(estimator), FewShotClassifier)
+    return isinstance(last_step(estimator), FewShotEstimator)
 
 
-def adapted(model: Any, X: Any, y: Any) -> Any:
+def adapted(model: Any, X: Any, y: Any, kind: Kind) -> Any:
     """A copy of a model, or of a pipeline that ends in one, with these labels added."""
     model = step = copy.deepcopy(model)
     while isinstance(step, Pipeline) and len(y):
         X, step = step[:-1].transform(X) if len(step) > 1 else X, step[-1]
     if len(y):
         with rehearsal():
-            step.adapt(X, y)
+            step.adapt(X, kind.admissible(step, y))
     return model
 
 
@@ -82,19 +84,21 @@ def _name(estimator: Any) -> str:
 
 
 def _configured(method: Any, table: Table, seed: int) -> Any:
+    kind = table.kind
     if isinstance(method, str):
-        if method == MAJORITY:
+        if method == kind.wording.naive:
             return None
-        method = estimator_class(method)(None)
-    if isinstance(method, type) or not hasattr(method, "predict_proba"):
+        method = kind.estimator_class(method)(None)
+    if not kind.suits(method):
         raise InputError(
-            f"{method!r} is neither a method's name nor a classifier object with predict_proba."
+            f"{method!r} is neither a method's name nor a {kind.estimator_noun}, which "
+            f"outcome={kind.wording.outcome!r} needs."
         )
     estimator = clone(method)
     last = last_step(estimator)
     if can_adapt(last):
         shared = table.settings()
-        last.set_params(classes=shared["classes"], on_unknown_task="prior")
+        last.set_params(**kind.settings(), on_unknown_task="prior")
         if last is estimator:
             own = {name: getattr(last, name) or {} for name in ("column_types", "categories")}
             shared["column_types"] = {
@@ -111,23 +115,37 @@ def _configured(method: Any, table: Table, seed: int) -> Any:
 def _adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
     """Each episode is a new task with a negative id, so one call serves them all."""
     labelled, test = episodes.labelled, episodes.test
-    model = adapted(model, *table.labelled(labelled.rows, -1 - labelled.owners))
+    model = adapted(model, *table.labelled(labelled.rows, -1 - labelled.owners), table.kind)
     with rehearsal():
-        return model.predict_proba(table.rows(test.rows, -1 - test.owners))
+        return table.kind.predict(model, table.rows(test.rows, -1 - test.owners))
 
 
 def _refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Episodes) -> Array:
-    """Any other classifier is refitted on the sources and one episode of every new task."""
+    """Any other estimator is refitted on the sources and one episode of every new task."""
     labelled, test = episodes.labelled, episodes.test
-    proba = np.zeros((len(test.rows), len(table.classes)))
+    residuals = cache(partial(_residuals, estimator, table, sources, episodes.shots))
     features = _features(estimator, table, sources, np.unique(table.task_of[test.rows]))
     repeats = episodes.repeat if episodes.shots else 0 * episodes.repeat
+    parts = []
     for repeat in np.unique(repeats):
         known = np.r_[sources, labelled.rows[repeats[labelled.owners] == repeat]]
         asked = repeats[test.owners] == repeat
         model = clone(estimator).fit(features(known), table.labels[known])
-        proba[np.ix_(asked, model.classes_)] = model.predict_proba(features(test.rows[asked]))
-    return proba
+        parts.append(table.kind.predict_outside(model, features(test.rows[asked]), residuals))
+    by_repeat = np.argsort(repeats[test.owners], kind="stable")
+    return np.concatenate(parts)[np.argsort(by_repeat)]
+
+
+def _residuals(estimator: Any, table: Table, sources: Array, shots: int) -> Array:
+    """A regressor's errors on source tasks that it meets as new, with `shots` labels each."""
+    tasks = np.unique(table.task_of[sources])[::_REHEARSED_EVERY]
+    rows = table.tasks.select(tasks)
+    asked = rows.rows[rows.ranks >= np.minimum(shots, rows.sizes - 1)[rows.owners]]
+    known = sources[~np.isin(sources, asked)]
+    known = known if len(known) else sources  # a lone source task cannot be held out
+    features = _features(estimator, table, sources, tasks)
+    model = clone(estimator).fit(features(known), table.labels[known])
+    return table.labels[asked] - np.ravel(model.predict(features(asked)))
 
 
 def _features(estimator: Any, table: Table, sources: Array, new_tasks: Array) -> Callable[..., Any]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from headstart.files.atomic import replacing
 from headstart.report.findings import Findings
+from headstart.report.formatting import loss_digits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
 class Evaluation(Findings):
     __doc__ = Findings.__doc__
 
-    def plot(self, measure: str = "log_loss") -> "Figure":
-        """Learning curves with their bands."""
+    def plot(self, measure: str | None = None) -> "Figure":
+        """Learning curves with their bands: by default of log loss, or of CRPS for a number."""
         from headstart.report.plots import learning_curves  # matplotlib is slow to import
 
         return learning_curves(self, measure)
@@ -39,7 +40,8 @@ class Evaluation(Findings):
         return json.dumps({**verdict, "facts": self.facts, **records}, indent=1)
 
     def __repr__(self) -> str:
-        return f"{self.verdict}\n\n{self.summary.round(3).to_string(index=False)}"
+        summary = self.summary.round(max(3, loss_digits(self)))
+        return f"{self.verdict}\n\n{summary.to_string(index=False)}"
 
     def _repr_html_(self) -> str:
         """A frame keeps the page's styles out of the notebook's."""

@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from headstart.core.settings import require_count
-from headstart.encoding.classes import Classes
 from headstart.encoding.frames import as_frame, find_column
 from headstart.encoding.labels import as_labels
 from headstart.encoding.text import as_ids
 from headstart.errors import InputError, listing, require_choice
-from headstart.evaluation.measures import MEAN_MEASURES, episode_measures
+from headstart.evaluation.kinds import KINDS, kind_of
 from headstart.evaluation.predictors import adapted, can_adapt, last_step
 from headstart.evaluation.splits import Grouped, random_episodes
 
@@ -30,7 +29,8 @@ class FewShotScorer:
     shots
         Labels per task.
     measure
-        "log_loss", "brier", "accuracy" or "auc". The first two are negated, so higher is better.
+        For a classifier, "log_loss" (the default), "brier", "accuracy" or "auc". For a regressor,
+        "crps" (the default) or "rmse". Losses are negated, so higher is always better.
     draws
         How many random choices of labels to average over.
     """
@@ -38,12 +38,14 @@ class FewShotScorer:
     task: str | int
     shots: int = 4
     _: KW_ONLY
-    measure: str = "log_loss"
+    measure: str | None = None
     draws: int = 3
     random_state: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("measure", self.measure, MEAN_MEASURES)
+        if self.measure is not None:
+            measures = [name for kind in KINDS.values() for name in kind.signs]
+            require_choice("measure", self.measure, measures)
         require_count("shots", self.shots, least=0)
         require_count("draws", self.draws)
 
@@ -51,19 +53,21 @@ class FewShotScorer:
         model = last_step(estimator)
         if not can_adapt(model):
             raise InputError(f"{type(model).__name__} cannot adapt. Compare it with hs.evaluate.")
-        frame = as_frame(X)
+        kind, frame = kind_of(model), as_frame(X)
+        measure = self.measure or kind.wording.loss
+        require_choice(f"For {type(model).__name__}, measure", measure, kind.signs)
         tasks = self._new_tasks(frame, model)
-        labels = Classes(None, model.classes_).encode(as_labels(y, frame)).astype(int)
+        labels = kind.encode(as_labels(y, frame))
         rng, scores = np.random.default_rng(self.random_state), []
         for _ in range(self.draws):
             (episodes,) = random_episodes(tasks, [self.shots], 1, len(frame), rng)
             known, test = episodes.labelled.rows, episodes.test
-            copy = adapted(estimator, _safe_indexing(X, known), model.classes_[labels[known]])
+            copy = adapted(estimator, _safe_indexing(X, known), kind.decode(labels[known]), kind)
             last_step(copy).set_params(on_unknown_task="prior")
-            proba = copy.predict_proba(_safe_indexing(X, test.rows))
-            measures = episode_measures(proba, labels[test.rows], test.owners)
-            scores.append(measures[self.measure].mean())
-        return float(np.mean(scores)) * (-1 if self.measure in ("log_loss", "brier") else 1)
+            predicted = kind.predict(copy, _safe_indexing(X, test.rows))
+            measures = kind.episode_measures(predicted, labels[test.rows], test.owners)
+            scores.append(measures[measure].mean())
+        return float(np.mean(scores)) * kind.signs[measure]
 
     def _new_tasks(self, frame: Any, model: Any) -> Grouped:
         ids = as_ids(frame[find_column(frame.columns.tolist(), self.task, "task")], "task id")

@@ -9,16 +9,20 @@ import pandas as pd
 
 from headstart.compute import Array, map_threads
 from headstart.core.settings import require_count
+from headstart.encoding.frames import as_frame
+from headstart.encoding.labels import as_labels
 from headstart.errors import InputError, counted, require_choice
 from headstart.evaluation.comparisons import compare, summarise, task_outcomes
 from headstart.evaluation.curves import learning_curves, reliability
-from headstart.evaluation.heterogeneity import describe_tasks
-from headstart.evaluation.measures import MEAN_MEASURES, Scores, score
-from headstart.evaluation.predictors import fit_predictor, named_estimators
+from headstart.evaluation.heterogeneity import describe_tasks, fit_whole_table
+from headstart.evaluation.kind import Scores
+from headstart.evaluation.kinds import choose_kind
+from headstart.evaluation.predictors import fit_predictor, named_estimators, named_methods
 from headstart.evaluation.result import Evaluation
 from headstart.evaluation.splits import Episodes, feasible_shots, nested_episodes, random_episodes
 from headstart.evaluation.table import Table, prepare
 from headstart.evaluation.verdict import decide
+from headstart.report.selection import sampled_predictions
 
 _EPISODES_WANTED = 400  # so that fewer tasks get more draws each
 
@@ -28,6 +32,7 @@ def evaluate(
     y: Any,
     task: str | int,
     *,
+    outcome: Literal["classes", "number"] | None = None,
     methods: Any = None,
     shots: Sequence[int] | None = None,
     folds: int | Literal["leave-one-out"] = 5,
@@ -45,10 +50,14 @@ def evaluate(
 
     Parameters
     ----------
+    outcome
+        What the label is. By default it is a number if it has fractions or too many values to be
+        classes, or if a method is a regressor. Give "number" for ratings and small counts.
     methods
-        Names, estimators or scikit-learn classifiers, in a list or a dict by name. The default is
-        "transfer" and "learned-prior". "target-only", "pooled" and "majority" are always added; a
-        dict entry with one of those names replaces that baseline.
+        Names, estimators or scikit-learn estimators, in a list or a dict by name. The default is
+        "transfer", and for classes "learned-prior" too. "target-only", "pooled" and "majority"
+        ("overall" for a number) are always added; a dict entry with one of those names replaces
+        that baseline.
     shots
         The numbers of labels per new task. The default is 0, 2, 4, 8, 16 and 32, as far as most
         tasks' sizes allow.
@@ -59,7 +68,7 @@ def evaluate(
     order
         A column of dates or numbers. A task's earliest rows are then its labels.
     design
-        "nested" is Marx et al.'s: a fixed test set, and disjoint class-stratified training sets.
+        "nested" is Marx et al.'s: a fixed test set, and disjoint training sets stratified by label.
     test_rows, max_tasks
         The most rows tested per task and draw, and the most tasks scored.
     column_types, categories, random_state, n_jobs
@@ -67,7 +76,11 @@ def evaluate(
     """
     ordered = order is not None
     _check_settings(folds, draws, design, ordered, test_rows, max_tasks, random_state)
-    table = prepare(X, y, task, order, column_types, categories)
+    frame = as_frame(X)
+    labels = as_labels(y, frame)
+    chosen = choose_kind(outcome, labels, named_methods(methods).values())
+    table = prepare(frame, labels, chosen, task, order, column_types, categories)
+    kind, wording = table.kind, table.kind.wording
     estimators = named_estimators(methods, table, random_state)
     rng, sizes = np.random.default_rng(random_state), table.tasks.sizes
     shots, needed = feasible_shots(sizes, shots)
@@ -83,22 +96,25 @@ def evaluate(
         return random_episodes(tasks, shots, draws, test_rows, None if ordered else rng)
 
     scores = _cross_validate(table, estimators, held_out, episodes_of, n_jobs)
-    by_task = scores.episodes.groupby(["task", "method", "shots"], sort=False)[MEAN_MEASURES].mean()
+    by_task = scores.episodes.groupby(["task", "method", "shots"], sort=False)[kind.measures].mean()
     by_task = by_task.reset_index()
-    curves, outcomes = learning_curves(by_task, scores.bins, rng), task_outcomes(scores.rows)
-    summary = summarise(curves, outcomes)
-    verdict, conclusion, best = decide(by_task, summary)
-    effects, task_map = describe_tasks(estimators[best], table, rng, random_state, n_jobs)
+    curves = learning_curves(by_task, scores.bins, kind.measures, rng)
+    outcomes, predictions = task_outcomes(scores.rows), sampled_predictions(scores.predictions)
+    summary = summarise(curves, outcomes, wording)
+    verdict, conclusion, best = decide(by_task, summary, wording)
+    model = fit_whole_table(estimators[best], table, random_state, n_jobs)
+    effects, task_map = describe_tasks(model, table, rng)
     return Evaluation(
         verdict,
         conclusion,
         best,
         summary=summary,
         curves=curves,
-        comparisons=compare(by_task, scores.episodes),
+        comparisons=compare(by_task, scores.episodes, kind),
         by_task=by_task.assign(task=table.names[by_task["task"]]),
         outcomes=outcomes.assign(task=table.names[outcomes["task"]]),
         calibration=reliability(scores.bins),
+        predictions=predictions.assign(task=table.names[predictions["task"]]),
         effects=effects,
         task_map=task_map,
         columns=table.schema.describe(),
@@ -106,7 +122,8 @@ def evaluate(
         facts={
             "label": table.label,
             "task": table.schema.task,
-            "classes": table.classes.tolist(),
+            "outcome": wording.outcome,
+            **kind.facts(model),
             "rows": len(table.labels),
             "tasks": len(sizes),
             "scored_tasks": len(scored),
@@ -144,7 +161,8 @@ def _cross_validate(
         predict, results = fit_predictor(estimators[method], table, sources), []
         for episodes in episodes_of(fold):
             test, tasks = episodes.test, held_out[fold][episodes.task]
-            parts = score(predict(episodes), table.labels[test.rows], test.owners, test.rows, tasks)
+            labels = table.labels[test.rows]
+            parts = table.kind.score(predict(episodes), labels, test.owners, test.rows, tasks)
             results.append([part.assign(method=method, shots=episodes.shots) for part in parts])
         return results
 
@@ -156,7 +174,7 @@ def _cross_validate(
 def _describe(design: str, ordered: bool, folds: int, draws: int, test_rows: int) -> str:
     labels = "its earliest rows" if ordered else f"drawn at random {counted(draws, 'time')}"
     if design == "nested":
-        labels = "disjoint, nested, class-stratified sets of its rows"
+        labels = "disjoint, nested, stratified sets of its rows"
     return (
         f"Whole tasks were held out in {counted(folds, 'fold')}. A held-out task's labels were "
         f"{labels}, and it was tested on up to {test_rows} other rows."

@@ -9,28 +9,27 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.batch import Rows
-from headstart.encoding.classes import Classes, learn_classes
 from headstart.encoding.design import learn_design
 from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.time import read_hours
-from headstart.encoding.frames import as_frame, cell_error, find_column
-from headstart.encoding.labels import as_labels
+from headstart.encoding.frames import cell_error, find_column
 from headstart.encoding.moments import read_moments
 from headstart.encoding.schema import Schema, infer_kind, learn_schema
 from headstart.encoding.values import read_numbers
 from headstart.errors import InputError
+from headstart.evaluation.kind import Kind
 from headstart.evaluation.splits import Grouped
 
 
 @dataclass(frozen=True)
 class Table:
-    """`labels` and `task_of` are positions in `classes` and in the sorted `names`."""
+    """`labels` are as `kind` encodes them, and `task_of` holds positions in the sorted `names`."""
 
     frame: pd.DataFrame
     schema: Schema
     values: Array
     label: str
-    classes: Array
+    kind: Kind
     labels: Array
     names: Array
     task_of: Array
@@ -40,8 +39,10 @@ class Table:
         """These rows, under other task ids."""
         return self.frame.take(positions).assign(**{str(self.schema.task): task_ids})
 
-    def labelled(self, positions: Array, task_ids: Array) -> tuple[pd.DataFrame, Array]:
-        return self.rows(positions, task_ids), self.classes[self.labels[positions]]
+    def labelled(self, positions: Array, task_ids: Array) -> tuple[pd.DataFrame, pd.Series]:
+        """The labels keep their name and index, so that an error points to the user's own cell."""
+        rows, labels = self.rows(positions, task_ids), self.kind.decode(self.labels[positions])
+        return rows, pd.Series(labels, rows.index, name=self.label)
 
     def numeric(self, sources: Array) -> Callable[[Array], Array]:
         """From positions to a matrix of numbers, centred on the rows at `sources`."""
@@ -58,26 +59,25 @@ class Table:
         kinds = {encoder.name: encoder.tag for encoder in self.schema.encoders}
         return {
             "task": self.schema.task,
-            "classes": self.classes.tolist(),
+            **self.kind.settings(),
             "column_types": kinds | dict.fromkeys(self.schema.left_out, "ignore"),
             "categories": {each.name: each.levels for each in columns if each.kind == "ordered"},
         }
 
 
 def prepare(
-    X: Any,
-    y: Any,
+    frame: pd.DataFrame,
+    labels: pd.Series,
+    outcome: type[Kind],
     task: str | int,
     order: str | int | None,
     column_types: Mapping[Any, str] | None,
     categories: Mapping[Any, Sequence[Any]] | None,
 ) -> Table:
-    frame = as_frame(X)
-    labels = as_labels(y, frame)
     if task is None or not len(frame):
         raise InputError("An evaluation needs rows from at least two tasks, and a task column.")
     schema = learn_schema(frame, np.ones(len(frame)), task, None, column_types, categories)
-    classes, ids, values = learn_classes(labels, None), schema.tasks(frame), schema.encode(frame)
+    kind, ids, values = outcome.of_labels(labels), schema.tasks(frame), schema.encode(frame)
     if len(ids.distinct) < 2:
         raise InputError(f"Column {schema.task!r} holds one task, and an evaluation needs two.")
     names, task_of = np.unique(ids.distinct, return_inverse=True)
@@ -87,8 +87,8 @@ def prepare(
     if order is not None:
         keys.insert(1, _times(frame[find_column(schema.names, order, "order")]))
     tasks = Grouped(np.lexsort(keys), np.bincount(task_of))
-    codes = Classes(None, classes).encode(labels).astype(int)
-    return Table(frame, schema, values, str(labels.name), classes, codes, names, task_of, tasks)
+    encoded = kind.encode(labels)
+    return Table(frame, schema, values, str(labels.name), kind, encoded, names, task_of, tasks)
 
 
 def _times(column: pd.Series) -> Array:

@@ -1,15 +1,18 @@
 """What a report shows: the frames that an evaluation produces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-TARGET_ONLY, POOLED, MAJORITY = BASELINES = ("target-only", "pooled", "majority")
+from headstart.report.wording import WORDINGS, Wording
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings:
     """Tidy frames, and what they come to. Intervals are 95%, over tasks, and tasks count equally.
+
+    For classes the loss is `log_loss`, and the other measures are `accuracy`, `auc` and `brier`.
+    For a number it is `crps`, and they are `rmse` and the `coverage` of 80% intervals.
 
     Attributes
     ----------
@@ -18,28 +21,29 @@ class Findings:
     conclusion
         The verdict in a word: "transfer", "pool", "no-gain", "hurts" or "too-few-tasks".
     best
-        The compared method, baselines aside, with the lowest log loss.
+        The compared method, baselines aside, with the lowest loss.
     summary
-        A row per `method`, averaged over the numbers of labels above zero: `log_loss`, `accuracy`,
-        `labels_saved` against target-only, whether that is only a lower bound (`saved_at_least`),
-        and the shares of tasks `helped`, `hurt` and `undecided`.
+        A row per `method`, averaged over the numbers of labels above zero: the loss, `accuracy` or
+        `rmse` and `coverage`, `labels_saved` against target-only, whether that is only a lower
+        bound (`saved_at_least`), and the shares of tasks `helped`, `hurt` and `undecided`.
     curves
-        A row per `method` and `shots`. `log_loss`, `accuracy`, `auc`, `brier` and
-        `calibration_error` each have a `_low` and a `_high` beside them.
+        A row per `method` and `shots`. The measures and `calibration_error` each have a `_low` and
+        a `_high` beside them.
     comparisons
-        A row per `method`, `baseline` and `shots`: the `gain` in log loss with `gain_low` and
-        `gain_high`, the paired t test's `p_value`, that corrected as `p_adjusted`, and
-        `p_deviance` from the analysis of deviance.
+        A row per `method`, `baseline` and `shots`: the `gain` in loss with `gain_low` and
+        `gain_high`, the paired t test's `p_value`, that corrected as `p_adjusted`, and for
+        classes `p_deviance` from the analysis of deviance.
     by_task
-        A row per `task`, `method` and `shots`: `log_loss`, `accuracy`, `auc` and `brier`.
+        A row per `task`, `method` and `shots`, with the measures.
     outcomes
-        A row per `task` and `method` but target-only: the `gain` in log loss over target-only with
+        A row per `task` and `method` but target-only: the `gain` in loss over target-only with
         `gain_low` and `gain_high`, and the `outcome`: "helped", "hurt" or "undecided".
     calibration
         A row per `method`, `shots` and bin: the mean `predicted` probability, the `observed` rate
         and the bin's `share` of rows. With more than two classes it is about the predicted class.
+        For a number, `predicted` is a central interval's level, and `observed` its coverage.
     effects
-        `explain()` of a model with weights: `feature`, `level`, `class`, `shared` and `spread`.
+        `explain()` of a model with weights: `feature`, `level`, any `class`, `shared` and `spread`.
         `typical_change` is a number's standard deviation, or 1, and makes effects comparable.
     task_map
         A sample of tasks at `x` and `y`. Near tasks predict alike. `group` numbers their clusters.
@@ -48,8 +52,12 @@ class Findings:
     skipped
         The `task` and `rows` of each task too small to score. They still serve as sources.
     facts
-        `label`, `task`, `classes`, `rows`, `tasks`, `scored_tasks`, `folds`, `shots`, and the
-        `design` in a sentence.
+        `label`, `task`, `outcome`, its `classes` or `likelihood`, `rows`, `tasks`, `scored_tasks`,
+        `folds`, `shots`, and the `design` in a sentence.
+    predictions
+        For a number, up to 150 test rows per `method` and `shots`: the `task`, the `row`'s position
+        in the table, its `actual` label, the `predicted` mean, and the 80% interval's `low` and
+        `high`. It is empty for classes.
     """
 
     verdict: str
@@ -66,3 +74,8 @@ class Findings:
     columns: pd.DataFrame
     skipped: pd.DataFrame
     facts: dict[str, object]
+    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+def wording_of(findings: Findings) -> Wording:
+    return WORDINGS[str(findings.facts.get("outcome", "classes"))]

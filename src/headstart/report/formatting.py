@@ -5,14 +5,9 @@ import re
 
 from rich.cells import cell_len, set_cell_size
 
+from headstart.report.findings import Findings, wording_of
+
 MISSING = "\N{EN DASH}"
-MEASURE_TITLES = {
-    "log_loss": "Log loss (lower is better)",
-    "accuracy": "Accuracy (higher is better)",
-    "auc": "AUC (higher is better)",
-    "brier": "Brier score (lower is better)",
-    "calibration_error": "Calibration error (lower is better)",
-}
 
 
 def shorten(name: object, width: int = 60) -> str:
@@ -24,10 +19,16 @@ def shorten(name: object, width: int = 60) -> str:
     return f"{set_cell_size(text, width - tail - 1)}…{set_cell_size(text[::-1], tail)[::-1]}"
 
 
-def decimal(value: float, signed: bool = False) -> str:
+def loss_digits(findings: Findings) -> int:
+    """The decimal places that suit the losses, which for a number are in the label's units."""
+    size = findings.summary[wording_of(findings).loss].median()
+    return 3 if not size > 0 or 0.1 <= size < 10 else max(0, 2 - math.floor(math.log10(size)))
+
+
+def decimal(value: float, signed: bool = False, digits: int = 3) -> str:
     if not math.isfinite(value):
         return MISSING
-    return format(value, "+z.3f" if signed else "z.3f").replace("-", "\N{MINUS SIGN}")
+    return format(value, f"{'+' if signed else ''}z,.{digits}f").replace("-", "\N{MINUS SIGN}")
 
 
 def percent(share: float, digits: int = 0) -> str:

@@ -1,5 +1,6 @@
 """The report: one HTML file that needs nothing else."""
 
+from functools import partial
 from typing import Any
 
 import jinja2
@@ -8,10 +9,11 @@ from markupsafe import Markup
 
 from headstart.errors import counted
 from headstart.report import plots, plots_tasks, selection
-from headstart.report.findings import POOLED, TARGET_ONLY, Findings
-from headstart.report.formatting import MEASURE_TITLES, decimal, labels_saved, percent, shorten
+from headstart.report.findings import Findings, wording_of
+from headstart.report.formatting import decimal, labels_saved, loss_digits, percent, shorten
 from headstart.report.plots_style import method_styles
 from headstart.report.svg import inline
+from headstart.report.wording import POOLED, SHARES, TARGET_ONLY
 
 HEADLINES = {
     "transfer": "Transfer helps",
@@ -21,20 +23,24 @@ HEADLINES = {
     "too-few-tasks": "Too few tasks to tell",
 }
 MOST_HURT, MOST_COLUMNS, MOST_SKIPPED = 10, 200, 20
-_FILTERS: tuple[Any, ...] = counted, decimal, labels_saved, percent, shorten
+_FILTERS: tuple[Any, ...] = counted, labels_saved, percent, shorten
 
 
 def render(findings: Findings) -> str:
     """The whole report. The same findings always give the same text."""
+    wording = wording_of(findings)
     # A user's own plot theme, such as a dark one, would not suit the page.
     with matplotlib.style.context("default"):
-        return _template().render(
+        return _template(wording.outcome, loss_digits(findings)).render(
+            wording=wording,
+            shares=SHARES,
             findings=findings,
             facts=findings.facts,
             headline=HEADLINES[findings.conclusion],
-            summary=findings.summary.sort_values("log_loss", kind="stable").to_dict("records"),
+            summary=findings.summary.sort_values(wording.loss, kind="stable").to_dict("records"),
             curves=_curves(findings),
             gains=_gains(findings),
+            predictions=_predictions(findings),
             calibration=_calibration(findings),
             effects=_effects(findings),
             task_map=_task_map(findings),
@@ -43,7 +49,7 @@ def render(findings: Findings) -> str:
         )
 
 
-def _template() -> jinja2.Template:
+def _template(outcome: str, digits: int) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("headstart.report"),
         autoescape=True,
@@ -52,7 +58,8 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update({each.__name__: each for each in _FILTERS})
-    return environment.get_template("report.html")
+    environment.filters["decimal"] = partial(decimal, digits=digits)
+    return environment.get_template(f"{outcome}.html")
 
 
 def _key(findings: Findings, name: str, shown: list[str]) -> dict[str, Markup]:
@@ -66,7 +73,7 @@ def _key(findings: Findings, name: str, shown: list[str]) -> dict[str, Markup]:
 def _curves(findings: Findings) -> dict[str, Any]:
     panels = [
         inline(plots.curves_panel(findings, measure), measure, f"Learning curves: {title}")
-        for measure, title in MEASURE_TITLES.items()
+        for measure, title in wording_of(findings).titles.items()
         if measure != "brier" and selection.measured(findings, measure)
     ]
     return {"panels": panels, "key": _key(findings, "curves", list(findings.curves["method"]))}
@@ -78,13 +85,25 @@ def _gains(findings: Findings) -> dict[str, Any] | None:
         return None
     shown = selection.evenly_spaced(ranked, selection.MOST_GAINS)
     hurt = ranked[ranked["outcome"] == "hurt"]
+    wording = wording_of(findings)
+    panel = plots_tasks.gains_panel(shown, wording.names[wording.loss])
     return {
-        "panel": inline(plots_tasks.gains_panel(shown), "gains", "Gain on each task"),
+        "panel": inline(panel, "gains", "Gain on each task"),
         "shown": len(shown),
         "total": len(ranked),
         "counts": ranked["outcome"].value_counts().to_dict(),
         "worst": (ranked.head(5) if hurt.empty else hurt.head(MOST_HURT)).to_dict("records"),
     }
+
+
+def _predictions(findings: Findings) -> list[Markup]:
+    if findings.predictions.empty:
+        return []
+    rows, panels = findings.predictions[findings.predictions["method"] == findings.best], []
+    for shots in selection.calibration_shots(findings):
+        title = f"Actual against predicted with {counted(shots, 'label')}"
+        panels.append(inline(plots.predictions_panel(rows, shots), f"predictions-{shots}", title))
+    return panels
 
 
 def _calibration(findings: Findings) -> dict[str, Any]:
@@ -98,14 +117,15 @@ def _calibration(findings: Findings) -> dict[str, Any]:
 
 
 def _effects(findings: Findings) -> dict[str, Any] | None:
-    if findings.effects.empty:
+    if findings.effects.empty or selection.largest_effects(findings, "shared").empty:
         return None
-    classes = findings.effects["class"].unique().tolist()
+    classes = list(dict.fromkeys(findings.effects.get("class", [])))
+    across = wording_of(findings).effect_axis
     titles = {"shared": "Largest shared effects", "spread": "Effects that vary most"}
     panels = []
     for by, title in titles.items():
         largest = selection.largest_effects(findings, by)
-        panel = plots_tasks.effects_panel(largest, title, len(classes) > 1)
+        panel = plots_tasks.effects_panel(largest, title, across, len(classes) > 1)
         panels.append(inline(panel, by, title))
     return {"panels": panels, "classes": classes}
 

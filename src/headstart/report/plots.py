@@ -2,20 +2,35 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
 from headstart.errors import counted, require_choice
 from headstart.report import selection
-from headstart.report.findings import Findings
-from headstart.report.formatting import MEASURE_TITLES, shorten
-from headstart.report.plots_style import GREY, RULE, PlainFigure, literal, method_styles, panel
+from headstart.report.findings import Findings, wording_of
+from headstart.report.formatting import shorten
+from headstart.report.plots_style import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    RULE,
+    SKY,
+    PlainFigure,
+    literal,
+    method_styles,
+    panel,
+)
+from headstart.report.wording import INTERVAL, SHARES
+
+_LOGGED_RANGE = 30  # positive labels whose largest is this many times the least get log axes
 
 
-def learning_curves(findings: Findings, measure: str = "log_loss") -> Figure:
+def learning_curves(findings: Findings, measure: str | None = None) -> Figure:
     """Each method's `measure` against the number of labels, with 95% bands and a legend."""
-    figure = curves_panel(findings, measure)
+    figure = curves_panel(findings, measure or wording_of(findings).loss)
     figure.set_size_inches(7.2, 4)
     styles = method_styles(findings)
     # The names go in afterwards: a legend would hide any that starts with an underscore.
@@ -28,8 +43,9 @@ def learning_curves(findings: Findings, measure: str = "log_loss") -> Figure:
 
 
 def curves_panel(findings: Findings, measure: str) -> Figure:
-    require_choice("measure", measure, MEASURE_TITLES)
-    figure, axes = panel(MEASURE_TITLES[measure], "Labels from the new task")
+    titles = wording_of(findings).titles
+    require_choice("measure", measure, titles)
+    figure, axes = panel(titles[measure], "Labels from the new task")
     curves = findings.curves.sort_values("shots", kind="stable")
     # The numbers of labels usually double, so each gets an equal step.
     steps = {shots: step for step, shots in enumerate(curves["shots"].unique())}
@@ -42,26 +58,52 @@ def curves_panel(findings: Findings, measure: str) -> Figure:
     ticks = list(steps)[:: 1 + len(steps) // 11]
     axes.set_xticks([steps[shots] for shots in ticks], [str(shots) for shots in ticks])
     axes.grid(axis="y", color=RULE)
+    if measure == "coverage":
+        axes.axhline(INTERVAL, color=INK, linewidth=0.8, zorder=1)
     if not selection.measured(findings, measure):
         axes.set_yticks([])
         axes.text(0.5, 0.5, "Not measurable", ha="center", transform=axes.transAxes, **literal())
-    elif measure == "accuracy":
+    elif measure in SHARES:
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     return figure
 
 
 def calibration_panel(findings: Findings, shots: int) -> Figure:
-    figure, axes = panel(f"With {counted(shots, 'label')}", "Predicted probability", height=3.5)
+    across, up = wording_of(findings).calibration_axes
+    figure, axes = panel(f"With {counted(shots, 'label')}", across, height=3.5)
     bins = selection.calibration_bins(findings, shots)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     for method, style in reversed(method_styles(findings).items()):
         own = bins[bins["method"] == method]
         axes.plot(own["predicted"], own["observed"], **style)
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-    axes.set_ylabel("Observed rate", **literal())
+    axes.set_ylabel(up, **literal())
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(color=RULE)
+    return figure
+
+
+def predictions_panel(rows: pd.DataFrame, shots: int) -> Figure:
+    """Each label above its predicted mean, with the interval that should hold it."""
+    figure, axes = panel(f"With {counted(shots, 'label')}", "Predicted mean", height=3.7)
+    values = rows[["actual", "predicted", "low", "high"]].to_numpy()
+    ends = values.min(), values.max()
+    shown = rows[rows["shots"] == shots]
+    inside = shown["actual"].between(shown["low"], shown["high"])
+    axes.plot(ends, ends, color=GREY, linewidth=0.8)
+    axes.vlines(shown["predicted"], shown["low"], shown["high"], color=SKY, alpha=0.4)
+    axes.plot("predicted", "actual", "o", data=shown[inside], color=BLUE, ms=3, label="inside")
+    axes.plot("predicted", "actual", "x", data=shown[~inside], color=RED, ms=4, label="outside")
+    if 0 < _LOGGED_RANGE * ends[0] < ends[1]:
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(LogLocator(subs=(1, 3) if ends[1] < 200 * ends[0] else (1,)))
+            axis.set_minor_locator(NullLocator())
+            axis.set_major_formatter("{x:g}")
+    axes.set_ylabel("Actual", **literal())
+    axes.grid(color=RULE)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, handletextpad=0)
     return figure
 
 

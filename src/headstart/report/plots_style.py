@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from headstart.report.findings import BASELINES, MAJORITY, POOLED, TARGET_ONLY, Findings
+from headstart.report.findings import Findings, wording_of
 
 # Okabe and Ito's colours, with Tol's indigo and wine, stay apart under colour blindness.
 BLUE, GREEN, PINK, SKY = "#0072b2", "#009e73", "#cc79a7", "#56b4e9"
@@ -22,11 +22,7 @@ PANEL_WIDTH, TEXT_SIZE = 4.0, 10
 _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "headstart"}
 
 Style = dict[str, Any]
-_BASELINE_STYLES = {
-    TARGET_ONLY: (RED, "s", "--"),
-    POOLED: (ORANGE, "^", "-."),
-    MAJORITY: (GREY, "x", ":"),
-}
+_BASELINE_STYLES = (RED, "s", "--"), (ORANGE, "^", "-."), (GREY, "x", ":")
 
 
 class PlainFigure(Figure):
@@ -53,8 +49,9 @@ def method_styles(findings: Findings) -> dict[str, Style]:
     """The best method first and the baselines last."""
     spare = cycle(zip((BLUE, GREEN, PINK, INDIGO, SKY, WINE, INK), "oDvP*X<", "-" * 7, strict=True))
     methods, styles = findings.curves["method"].unique(), {}
-    for method in sorted(methods, key=lambda name: (name != findings.best, name in BASELINES)):
-        colour, marker, line = _BASELINE_STYLES.get(method) or next(spare)
+    baselines = dict(zip(wording_of(findings).baselines, _BASELINE_STYLES, strict=True))
+    for method in sorted(methods, key=lambda name: (name != findings.best, name in baselines)):
+        colour, marker, line = baselines.get(method) or next(spare)
         styles[method] = {"color": colour, "marker": marker, "ls": line, "ms": 4.5, "lw": 1.5}
     return styles
 

@@ -15,11 +15,11 @@ MARKERS = "osD^vPX*"
 _OUTCOME_STYLES = {"helped": (BLUE, "^"), "undecided": (GREY, "o"), "hurt": (RED, "v")}
 
 
-def gains_panel(gains: pd.DataFrame) -> Figure:
+def gains_panel(gains: pd.DataFrame, loss: str) -> Figure:
     """A row per task, with the first row at the bottom."""
     named = len(gains) <= MOST_NAMED_GAINS
     height = 1.4 + 0.19 * len(gains) if named else 4.2
-    figure, axes = panel("Gain on each task", "Log loss saved", height)
+    figure, axes = panel("Gain on each task", f"{loss} saved", height)
     for outcome, (colour, marker) in _OUTCOME_STYLES.items():
         rows = np.flatnonzero(gains["outcome"] == outcome)
         own = gains.iloc[rows]
@@ -38,9 +38,9 @@ def gains_panel(gains: pd.DataFrame) -> Figure:
     return figure
 
 
-def effects_panel(effects: pd.DataFrame, title: str, name_classes: bool) -> Figure:
+def effects_panel(effects: pd.DataFrame, title: str, across: str, name_classes: bool) -> Figure:
     """Names sit above their bars, which leaves both the whole width of a phone."""
-    figure, axes = panel(title, "Change in log odds", height=0.9 + 0.42 * len(effects))
+    figure, axes = panel(title, across, height=0.9 + 0.42 * len(effects))
     rows = np.arange(len(effects))
     shared, spread = effects["shared"].to_numpy(float), effects["spread"].to_numpy(float)
     axes.hlines(rows, shared - spread, shared + spread, color=SKY, linewidth=5)

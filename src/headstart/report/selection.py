@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from headstart.report.findings import POOLED, TARGET_ONLY, Findings
+from headstart.report.findings import Findings, wording_of
+from headstart.report.wording import POOLED, TARGET_ONLY
 
 MOST_GAINS = 80
 MOST_MAPPED = 600
 MOST_EFFECTS = 8
+MOST_PREDICTIONS = 150
 SMALLEST_BIN = 0.005
 
 
@@ -24,6 +26,12 @@ def ranked_gains(findings: Findings) -> pd.DataFrame:
 def evenly_spaced(rows: pd.DataFrame, most: int) -> pd.DataFrame:
     """At most `most` rows, always with the first and the last."""
     return rows.iloc[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+
+
+def sampled_predictions(predictions: pd.DataFrame) -> pd.DataFrame:
+    groups = predictions.groupby(["method", "shots"], sort=False)
+    samples = [evenly_spaced(own, MOST_PREDICTIONS) for _, own in groups]
+    return pd.concat(samples or [predictions], ignore_index=True)
 
 
 def calibration_shots(findings: Findings) -> list[int]:
@@ -43,6 +51,7 @@ def calibration_bins(findings: Findings, shots: int) -> pd.DataFrame:
 def largest_effects(findings: Findings, by: str) -> pd.DataFrame:
     """Effects of a typical change, largest `by` first. A term appears once, for its top class."""
     effects = findings.effects
+    effects = effects[~effects["feature"].isin(wording_of(findings).unplotted_terms)]
     sizes = effects[["shared", "spread"]].mul(effects["typical_change"], axis="index")
     scaled = effects.assign(**sizes).dropna(subset=by)
     ranked = scaled.sort_values(by, key=np.abs, ascending=False, kind="stable")

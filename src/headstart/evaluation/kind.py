@@ -1,0 +1,100 @@
+"""Everything in an evaluation that depends on whether the outcome is classes or a number."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import pandas as pd
+
+from headstart.compute import Array
+from headstart.report.wording import Wording
+
+
+class Scores(NamedTuple):
+    """`episodes` has each `episode`'s `task` and measures, and `rows` each `row`'s mean `loss`.
+
+    `bins` has each task's `share` of each `bin` of calibration, and that share of what was
+    `predicted` and `observed`. `predictions` is a sample for plots.
+    """
+
+    episodes: pd.DataFrame
+    rows: pd.DataFrame
+    bins: pd.DataFrame
+    predictions: pd.DataFrame
+
+
+class Kind(ABC):
+    """A kind of outcome. Labels are encoded as one array, and predictions as a row for each."""
+
+    wording: ClassVar[Wording]
+    measures: ClassVar[list[str]]  # those that are means over episodes
+    signs: ClassVar[dict[str, int]]  # of the measures that can rank models: 1 if higher is better
+    default_methods: ClassVar[tuple[str, ...]]
+    estimator_noun: ClassVar[str]
+
+    @classmethod
+    @abstractmethod
+    def of_labels(cls, labels: pd.Series) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def of_model(cls, model: Any) -> Self: ...
+
+    @staticmethod
+    @abstractmethod
+    def estimator_class(method: str) -> Any: ...
+
+    @staticmethod
+    @abstractmethod
+    def suits(estimator: Any) -> bool: ...
+
+    @abstractmethod
+    def encode(self, labels: pd.Series) -> Array: ...
+
+    @abstractmethod
+    def decode(self, labels: Array) -> Array: ...
+
+    def admissible(self, model: Any, labels: Array) -> Array:
+        """Decoded labels as this fitted model can take them."""
+        return labels
+
+    def settings(self) -> dict[str, Any]:
+        """What an estimator must be told, since a part of the table may not show it."""
+        return {}
+
+    @abstractmethod
+    def facts(self, model: Any) -> dict[str, Any]:
+        """What the report says of the outcome, given a model of the whole table."""
+
+    @abstractmethod
+    def guess(self, labels: Array) -> Array:
+        """The one prediction that suits all these labels."""
+
+    @abstractmethod
+    def predict(self, model: Any, X: Any) -> Array: ...
+
+    @abstractmethod
+    def predict_outside(self, model: Any, X: Any, residuals: Callable[[], Array]) -> Array:
+        """With a scikit-learn estimator. `residuals` gives its errors on held-out sources."""
+
+    @abstractmethod
+    def coordinates(self, model: Any, X: Any) -> Array:
+        """Predictions as points, which are near where the predictions are alike."""
+
+    @abstractmethod
+    def episode_measures(self, predicted: Array, labels: Array, episode: Array) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def score(
+        self, predicted: Array, labels: Array, episode: Array, rows: Array, tasks: Array
+    ) -> Scores:
+        """`tasks` gives each episode's task; the other arrays have an entry per test row."""
+
+    def further_tests(self, pair: pd.DataFrame) -> dict[str, float]:
+        """The p values of any tests but the t test, from two methods' episodes."""
+        return {}
+
+
+def row_losses(tasks: Array, rows: Array, losses: Array) -> pd.DataFrame:
+    table = pd.DataFrame({"task": tasks, "row": rows, "loss": losses})
+    return table.groupby(["task", "row"], as_index=False).mean()

@@ -1,0 +1,78 @@
+"""What is measured for each kind of outcome, and what a reader sees it called."""
+
+from dataclasses import dataclass, field
+
+TARGET_ONLY, POOLED = "target-only", "pooled"
+SHARES = ("accuracy", "coverage")  # the measures that are shown as percentages
+INTERVAL = 0.8  # the level at which coverage is measured
+
+
+@dataclass(frozen=True)
+class Wording:
+    """`names` has the measures of the summary, and `titles` all that have a learning curve.
+
+    The first is the loss that the verdict rests on. `naive` is the baseline that ignores the
+    columns, and `guessing` says what it does. `printed` has the measures that a terminal shows
+    beside the loss, each with its legend.
+    """
+
+    outcome: str
+    names: dict[str, str]
+    titles: dict[str, str]
+    naive: str
+    guessing: str
+    calibration_axes: tuple[str, str]
+    effect_axis: str
+    unplotted_terms: tuple[str, ...] = ()
+    printed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def loss(self) -> str:
+        return next(iter(self.names))
+
+    @property
+    def loss_name(self) -> str:
+        """As it is written within a sentence."""
+        name = self.names[self.loss]
+        return name if name.isupper() else name.lower()
+
+    @property
+    def baselines(self) -> tuple[str, str, str]:
+        return TARGET_ONLY, POOLED, self.naive
+
+
+CLASSES = Wording(
+    "classes",
+    names={"log_loss": "Log loss", "accuracy": "Accuracy"},
+    titles={
+        "log_loss": "Log loss (lower is better)",
+        "accuracy": "Accuracy (higher is better)",
+        "auc": "AUC (higher is better)",
+        "brier": "Brier score (lower is better)",
+        "calibration_error": "Calibration error (lower is better)",
+    },
+    naive="majority",
+    guessing="guessing the usual class rates",
+    calibration_axes=("Predicted probability", "Observed rate"),
+    effect_axis="Change in log odds",
+)
+NUMBER = Wording(
+    "number",
+    names={"crps": "CRPS", "rmse": "RMSE", "coverage": "Coverage"},
+    titles={
+        "crps": "CRPS (lower is better)",
+        "rmse": "RMSE (lower is better)",
+        "coverage": f"Coverage of {INTERVAL:.0%} intervals",
+        "calibration_error": "Calibration error (lower is better)",
+    },
+    naive="overall",
+    guessing="guessing from the overall distribution",
+    calibration_axes=("Level of the interval", "Labels inside it"),
+    effect_axis="Change in the label, on the model's scale",
+    unplotted_terms=("(intercept)", "(noise)"),  # levels, which would dwarf the changes
+    printed={
+        "rmse": "RMSE is the error of the mean.",
+        "coverage": f"Coverage is of {INTERVAL:.0%} intervals.",
+    },
+)
+WORDINGS = {each.outcome: each for each in (CLASSES, NUMBER)}
