@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import headstart as hs
 from headstart.evaluation.numbers import LEVELS, NumberKind, covered, crps
@@ -36,10 +38,10 @@ def test_related_tasks_show_a_gain(result):
     assert abs(own.coverage - 0.8) < 2 * (own.coverage_high - own.coverage)  # 4 standard errors
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_noise_shows_no_gain(seed):
+@pytest.mark.parametrize(("seed", "method"), [(0, "transfer"), (1, LINEAR), (2, LINEAR)])
+def test_noise_shows_no_gain(seed, method):
     X, y = shops(signal=0, spread=0, seed=seed)
-    assert hs.evaluate(X, y, **QUICK | {"methods": None}).conclusion == "no-gain"
+    assert hs.evaluate(X, y, **QUICK | {"methods": [method]}).conclusion == "no-gain"
 
 
 def test_identical_tasks_should_be_pooled():
@@ -143,6 +145,16 @@ def test_the_scorer_takes_a_regressor():
     assert score(shots=8, measure="rmse") == pytest.approx(-0.55, abs=0.15)  # the noise is 0.5
     with pytest.raises(hs.InputError, match="crps"):
         score(measure="auc")
+
+
+def test_a_pipeline_scores_as_its_last_step_does():
+    (X, y), model = shops(6), hs.PooledRegressor("shop")
+    piped, new = make_pipeline(FunctionTransformer(), model), X.shop == 0
+    curves = hs.evaluate(X, y, **QUICK | {"methods": {"piped": piped}}).curves.set_index("method")
+    assert_allclose(curves.crps["piped"], curves.crps["pooled"], rtol=1e-4)
+    piped.fit(X[~new], y[~new])
+    scorer = hs.FewShotScorer("shop")
+    assert scorer(piped, X[new], y[new]) == scorer(model, X[new], y[new])
 
 
 def test_the_scorer_takes_negative_labels_for_a_model_of_counts():

@@ -8,10 +8,11 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli.inputs import overrides, protect, read_tasks, stated_outcome
+from headstart.cli.outcomes import settle_outcome
 from headstart.cli.printing import note, print_table, print_text
 from headstart.encoding.text import as_texts
 from headstart.encoding.values import parse_numbers
-from headstart.errors import InputError, counted, listing
+from headstart.errors import InputError, counted
 from headstart.evaluation.kind import Kind
 from headstart.evaluation.kinds import choose_kind
 from headstart.evaluation.numbers import NumberKind
@@ -26,16 +27,17 @@ def evaluate(args: Namespace) -> None:
     protect(args.report, args.data)
     if args.effort is not None and "transfer" not in (args.method or ["transfer"]):
         raise InputError("--effort is a setting of --method transfer only.")
-    args.outcome = _outcome(args)
+    settle_outcome(args, args.method or [])
+    outcome: Any = stated_outcome(args)
     X, y, task = read_tasks(args)
-    kind = choose_kind(args.outcome, y)
-    if args.outcome is None:
+    kind = choose_kind(outcome, y)
+    if outcome is None:
         _note_outcome(kind, y)
     result = hs.evaluate(
         X,
         y,
         task,
-        outcome=args.outcome,
+        outcome=outcome,
         methods=_methods(args, kind),
         shots=args.shots,
         folds=args.folds,
@@ -67,18 +69,6 @@ def _methods(args: Namespace, kind: type[Kind]) -> dict[str, Any]:
         settings = {} if args.likelihood is None else {"likelihood": args.likelihood}
         methods["transfer"] = kind.estimator_class("transfer")(None, effort=args.effort, **settings)
     return methods
-
-
-def _outcome(args: Namespace) -> str | None:
-    """A method that has no regressor takes any label as classes."""
-    stated = stated_outcome(args)
-    classifiers = [name for name in args.method or () if name not in REGRESSORS]
-    if classifiers and stated == "number":
-        raise InputError(
-            f"--method {classifiers[0]} predicts classes only. "
-            f"For a number, choose from {listing(REGRESSORS)}."
-        )
-    return "classes" if classifiers else stated
 
 
 def _note_outcome(kind: type[Kind], labels: pd.Series) -> None:

@@ -66,12 +66,12 @@ class NumberFitting(Fitting):
         )
 
 
-def settle_outcome(args: Namespace) -> None:
+def settle_outcome(args: Namespace, methods: list[str]) -> None:
     """A method that has no regressor takes any label as classes."""
-    if args.method not in REGRESSORS:
+    if classifiers := [name for name in methods if name not in REGRESSORS]:
         if stated_outcome(args) == "number":
             raise InputError(
-                f"--method {args.method} predicts classes only. "
+                f"--method {classifiers[0]} predicts classes only. "
                 f"For a number, choose from {listing(REGRESSORS)}."
             )
         args.outcome = "classes"

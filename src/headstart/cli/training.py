@@ -22,7 +22,7 @@ _SHOWN_COLUMNS = 40
 
 def fit(args: Namespace) -> None:
     inputs.protect(args.output, args.data)
-    settle_outcome(args)
+    settle_outcome(args, [args.method])
     if args.scheduler is not None:
         fitting, y = clustered.fit_prior(args), None
         model = fitting.model

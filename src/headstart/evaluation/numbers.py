@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 
 from headstart.compute import Array
-from headstart.core.regressor import describe_likelihood
+from headstart.core.regressor import describe_likelihood, mean_and_quantiles
 from headstart.encoding.numbers import Numbers
 from headstart.errors import InputError
 from headstart.evaluation.kind import Kind, Scores, row_losses
@@ -62,7 +62,7 @@ class NumberKind(Kind):
         return np.r_[labels.mean(), np.quantile(labels, LEVELS, method="inverted_cdf")]
 
     def predict(self, model: Any, X: Any) -> Array:
-        return np.column_stack([model.predict(X), model.predict_quantiles(X, LEVELS)])
+        return mean_and_quantiles(model, X, LEVELS.tolist())
 
     def predict_outside(self, model: Any, X: Any, residuals: Callable[[], Array]) -> Array:
         return np.reshape(model.predict(X), (-1, 1)) + np.r_[0, np.quantile(residuals(), LEVELS)]

@@ -61,16 +61,22 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The last step, and the rows as it sees them. A pipeline does not pass on our own methods."""
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    return model, X
+
+
 def can_adapt(estimator: Any) -> bool:
     return isinstance(last_step(estimator), FewShotEstimator)
 
 
 def adapted(model: Any, X: Any, y: Any, kind: Kind) -> Any:
     """A copy of a model, or of a pipeline that ends in one, with these labels added."""
-    model = step = copy.deepcopy(model)
-    while isinstance(step, Pipeline) and len(y):
-        X, step = step[:-1].transform(X) if len(step) > 1 else X, step[-1]
+    model = copy.deepcopy(model)
     if len(y):
+        step, X = at_last_step(model, X)
         with rehearsal():
             step.adapt(X, kind.admissible(step, y))
     return model
@@ -117,7 +123,7 @@ def _adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
     labelled, test = episodes.labelled, episodes.test
     model = adapted(model, *table.labelled(labelled.rows, -1 - labelled.owners), table.kind)
     with rehearsal():
-        return table.kind.predict(model, table.rows(test.rows, -1 - test.owners))
+        return table.kind.predict(*at_last_step(model, table.rows(test.rows, -1 - test.owners)))
 
 
 def _refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Episodes) -> Array:

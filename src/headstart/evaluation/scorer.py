@@ -12,7 +12,7 @@ from headstart.encoding.labels import as_labels
 from headstart.encoding.text import as_ids
 from headstart.errors import InputError, listing, require_choice
 from headstart.evaluation.kinds import KINDS, kind_of
-from headstart.evaluation.predictors import adapted, can_adapt, last_step
+from headstart.evaluation.predictors import adapted, at_last_step, can_adapt, last_step
 from headstart.evaluation.splits import Grouped, random_episodes
 
 
@@ -64,7 +64,7 @@ class FewShotScorer:
             known, test = episodes.labelled.rows, episodes.test
             copy = adapted(estimator, _safe_indexing(X, known), kind.decode(labels[known]), kind)
             last_step(copy).set_params(on_unknown_task="prior")
-            predicted = kind.predict(copy, _safe_indexing(X, test.rows))
+            predicted = kind.predict(*at_last_step(copy, _safe_indexing(X, test.rows)))
             measures = kind.episode_measures(predicted, labels[test.rows], test.owners)
             scores.append(measures[measure].mean())
         return float(np.mean(scores)) * kind.signs[measure]
