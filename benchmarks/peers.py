@@ -10,7 +10,7 @@ from functools import partial
 import gpboost
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier
+from catboost import CatBoost, CatBoostClassifier
 from protocol import Method, Predictor
 from scipy import linalg, special
 from sklearn.linear_model import LogisticRegression
@@ -128,6 +128,8 @@ class PooledLogistic:
 class TunedCatBoost:
     """CatBoost with the task as a category. It cannot adapt, so each episode trains it afresh."""
 
+    booster: Callable[..., CatBoost] = CatBoostClassifier
+
     def __init__(self, sources: pd.DataFrame) -> None:
         self.sources = sources
         self.categories = ["task", *category_names(sources)]
@@ -135,7 +137,7 @@ class TunedCatBoost:
         X, y = self._features(sources), sources["y"]
         candidates = []
         for depth in (3, 6):
-            trial = self._classifier(depth, rounds=800).fit(
+            trial = self._untrained(depth, rounds=800).fit(
                 X[~validating],
                 y[~validating],
                 eval_set=(X[validating], y[validating]),
@@ -146,17 +148,18 @@ class TunedCatBoost:
         _, self.depth, self.rounds = min(candidates)
 
     def __call__(self, labelled: pd.DataFrame, query: pd.DataFrame) -> np.ndarray:
+        return self._refitted(labelled).predict_proba(self._features(query))
+
+    def _refitted(self, labelled: pd.DataFrame) -> CatBoost:
         known = pd.concat([self.sources, labelled])
-        classifier = self._classifier(self.depth, self.rounds)
-        classifier.fit(self._features(known), known["y"])
-        return classifier.predict_proba(self._features(query))
+        return self._untrained(self.depth, self.rounds).fit(self._features(known), known["y"])
 
     def _features(self, rows: pd.DataFrame) -> pd.DataFrame:
         blank_as_level = dict.fromkeys(self.categories, "")  # CatBoost refuses blank categories
         return rows[self.sources.columns.drop("y")].fillna(blank_as_level)
 
-    def _classifier(self, depth: int, rounds: int) -> CatBoostClassifier:
-        return CatBoostClassifier(
+    def _untrained(self, depth: int, rounds: int) -> CatBoost:
+        return self.booster(
             depth=depth,
             iterations=rounds,
             learning_rate=0.08,
@@ -188,22 +191,12 @@ class MixedModel:
             level_counts = sources[category_names(sources)].nunique()
             self.groupings += list(level_counts.index[level_counts > MAX_INDICATORS])
 
-        X = encoded[:, self.fixed_columns]
-        effects = _random_effects(sources[self.groupings], self._slope_data(sources))
-        self.mean_function: Callable[[np.ndarray], np.ndarray]
-        if trees:
-            self.mean_function = partial(_tree_log_odds, _tuned_trees(sources[["task"]], X, y))
-            effects.fit(y, offset=self.mean_function(X))
-        else:
-            effects.fit(y, X=X)
-            self.mean_function = partial(np.inner, np.ravel(effects.get_coef()))
+        self.mean_function, effects = self._fit(encoded[:, self.fixed_columns], y, trees)
         self.variances = np.ravel(effects.get_cov_pars())
 
     def __call__(self, labelled: pd.DataFrame, query: pd.DataFrame) -> np.ndarray:
-        # The sources matter only to crossed effects, but GPBoost also needs at least one row.
-        needs_sources = len(self.groupings) > 1 or labelled.empty
-        known = pd.concat([self.sources, labelled]) if needs_sources else labelled
-        prediction = _random_effects(known[self.groupings], self._slope_data(known)).predict(
+        known = self._known(labelled)
+        prediction = random_effects(known[self.groupings], self._slope_data(known)).predict(
             y=known["y"].to_numpy(),
             offset=self._mean(known),
             cov_pars=self.variances,
@@ -212,6 +205,21 @@ class MixedModel:
             offset_pred=self._mean(query),
         )
         return prediction["mu"]
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, trees: bool) -> tuple[Callable, gpboost.GPModel]:
+        """The mean as a function of `X`, and the random effects about it."""
+        effects = random_effects(self.sources[self.groupings], self._slope_data(self.sources))
+        if not trees:
+            effects.fit(y, X=X)
+            return partial(np.inner, np.ravel(effects.get_coef())), effects
+        mean_function = partial(tree_scores, _tuned_trees(self.sources[["task"]], X, y))
+        effects.fit(y, offset=mean_function(X))
+        return mean_function, effects
+
+    def _known(self, labelled: pd.DataFrame) -> pd.DataFrame:
+        # The sources matter only to crossed effects, but GPBoost also needs at least one row.
+        needs_sources = len(self.groupings) > 1 or labelled.empty
+        return pd.concat([self.sources, labelled]) if needs_sources else labelled
 
     def _mean(self, rows: pd.DataFrame) -> np.ndarray:
         return self.mean_function(self.encode(rows)[:, self.fixed_columns])
@@ -228,11 +236,13 @@ def _independent_columns(encoded: np.ndarray) -> list[int]:
     return [0, *(np.sort(pivots[:rank]) + 1).tolist()]
 
 
-def _random_effects(groups: pd.DataFrame, slope_data: np.ndarray | None = None) -> gpboost.GPModel:
+def random_effects(
+    groups: pd.DataFrame, slope_data: np.ndarray | None = None, likelihood: str = "bernoulli_logit"
+) -> gpboost.GPModel:
     """An intercept for each column of `groups`, and slopes that vary with the first."""
     slope_owners = None if slope_data is None else [1] * slope_data.shape[1]
     return gpboost.GPModel(
-        likelihood="bernoulli_logit",
+        likelihood=likelihood,
         group_data=groups.to_numpy(str),
         group_rand_coef_data=slope_data,
         ind_effect_group_rand_coef=slope_owners,
@@ -243,12 +253,12 @@ def _random_effects(groups: pd.DataFrame, slope_data: np.ndarray | None = None) 
 
 def _tuned_trees(tasks: pd.DataFrame, X: np.ndarray, y: np.ndarray) -> gpboost.Booster:
     """Boost beside a random intercept, for the number of rounds that best suits held-out tasks."""
-    linear_model = _random_effects(tasks)
+    linear_model = random_effects(tasks)
     linear_model.fit(y, X=X)
     variance = np.ravel(linear_model.get_cov_pars())
 
     def train(chosen: np.ndarray, rounds: int) -> gpboost.Booster:
-        intercepts = _random_effects(tasks[chosen])
+        intercepts = random_effects(tasks[chosen])
         intercepts.set_optim_params(params={"init_cov_pars": variance})
         parameters = {
             "max_depth": 4,
@@ -263,17 +273,17 @@ def _tuned_trees(tasks: pd.DataFrame, X: np.ndarray, y: np.ndarray) -> gpboost.B
 
     validating = pd.factorize(tasks["task"])[0] % 4 == 0
     trial = train(~validating, max(BOOSTING_ROUNDS))
-    validator = _random_effects(tasks[validating])
+    validator = random_effects(tasks[validating])
     losses = [
         validator.neg_log_likelihood(
-            variance, y[validating], _tree_log_odds(trial, X[validating], rounds)
+            variance, y[validating], tree_scores(trial, X[validating], rounds)
         )
         for rounds in BOOSTING_ROUNDS
     ]
     return train(np.full(len(y), True), BOOSTING_ROUNDS[np.nanargmin(losses)])
 
 
-def _tree_log_odds(trees: gpboost.Booster, X: np.ndarray, rounds: int = -1) -> np.ndarray:
+def tree_scores(trees: gpboost.Booster, X: np.ndarray, rounds: int = -1) -> np.ndarray:
     return trees.predict(X, num_iteration=rounds, pred_latent=True, ignore_gp_model=True)
 
 

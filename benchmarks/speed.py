@@ -1,19 +1,23 @@
 """Time the public interface, from frames in to results out, beside a peer in the same run.
 
-python benchmarks/speed.py [logistic transfer latency scaling threads wide fits] [--folder DIR]
+python benchmarks/speed.py [logistic transfer regressor latency scaling threads wide fits]
+python benchmarks/speed.py fits [--numbers] [--folder DIR]
 """
 
 import copy
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from timeit import repeat
 
 import numpy as np
 import pandas as pd
 from accuracy import build_parser, load_tables
+from number_peers import NUMBER_PEERS, NormalMixedModel
+from number_tables import NUMBER_TABLES
 from peers import GPBOOST_PEERS
-from protocol import split
+from protocol import LEVELS, holds_numbers, split
 from real_tables import TABLES
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
@@ -38,20 +42,20 @@ def batch_time(model: hs.TransferClassifier, labelled: Rows, query: pd.DataFrame
     return seconds(lambda: copy.deepcopy(model).adapt(*labelled).predict_proba(query))
 
 
-def new_people(count: int) -> tuple[pd.DataFrame, Rows, pd.DataFrame]:
-    """The verbagg table, and new people resampled from it with 8 labels and 8 queries each."""
-    table = TABLES["verbagg"]()
-    rng, rows_of = np.random.default_rng(0), np.array(list(table.groupby("task").indices.values()))
-    picked = rng.permuted(rows_of[rng.integers(len(rows_of), size=count)], axis=1)
-    names = np.repeat([f"new_{number}" for number in range(count)], 8)
-    labelled, query = (
-        table.take(part.ravel()).assign(task=names) for part in np.hsplit(picked[:, :16], 2)
+def new_tasks(table: pd.DataFrame, count: int) -> tuple[Rows, pd.DataFrame]:
+    """Tasks resampled from the table's, with 8 labels and 8 queries each."""
+    rng, rows_of = np.random.default_rng(0), list(table.groupby("task").indices.values())
+    picked = np.array(
+        [rng.permutation(rows_of[task])[:16] for task in rng.integers(len(rows_of), size=count)]
     )
-    return table, (labelled.drop(columns="y"), labelled["y"]), query.drop(columns="y")
+    names = np.repeat([f"new_{number}" for number in range(count)], 8)
+    labelled, query = (table.take(part.ravel()).assign(task=names) for part in np.hsplit(picked, 2))
+    return (labelled.drop(columns="y"), labelled["y"]), query.drop(columns="y")
 
 
-def fitted(table: pd.DataFrame) -> hs.TransferClassifier:
-    return hs.TransferClassifier("task", random_state=0).fit(table.drop(columns="y"), table["y"])
+def fitted(table: pd.DataFrame) -> hs.TransferClassifier | hs.TransferRegressor:
+    method = hs.TransferRegressor if holds_numbers(table) else hs.TransferClassifier
+    return method("task", random_state=0).fit(table.drop(columns="y"), table["y"])
 
 
 def logistic() -> str:
@@ -69,10 +73,37 @@ def logistic() -> str:
 
 
 def transfer() -> str:
-    table, (X, y), query = new_people(10_000)
+    table = TABLES["verbagg"]()
+    (X, y), query = new_tasks(table, 10_000)
     ours, peer = batch_time(fitted(table), (X, y), query), GPBOOST_PEERS["gpboost_slopes"](table)
-    theirs = seconds(lambda: peer(X.assign(y=y), query), runs=1)
+    theirs = seconds(lambda: peer(X.assign(y=y), query))
     return f"{ours:.2f} s, {theirs / ours:.1f} times faster than GPBoost with slopes"
+
+
+def regressor() -> str:
+    """Each side is timed for means alone, and for the 19 quantiles that accuracy is judged by."""
+    table = NUMBER_TABLES["exam_scores"]()
+    (X, y), query = new_tasks(table, 10_000)
+    model, labelled = fitted(table), X.assign(y=y)
+    mixed_model = NormalMixedModel(table, slopes=True, trees=False)
+    peer = NUMBER_PEERS["gpboost_slopes"](table)
+    work = {
+        "means": (
+            lambda: copy.deepcopy(model).adapt(X, y).predict(query),
+            lambda: mixed_model(labelled, query, variance=False),
+        ),
+        "quantiles": (
+            lambda: copy.deepcopy(model).adapt(X, y).predict_quantiles(query, LEVELS),
+            lambda: peer(labelled, query),
+        ),
+    }
+    lines = []
+    for name, calls in work.items():
+        ours, theirs = map(seconds, calls)
+        lines.append(
+            f"{name} {ours:.2f} s, {theirs / ours:.1f} times faster than GPBoost with slopes"
+        )
+    return "; ".join(lines)
 
 
 def one_row_time(model: hs.TransferClassifier) -> float:
@@ -112,7 +143,8 @@ def scaling() -> str:
 
 
 def threads() -> str:
-    table, labelled, query = new_people(30_000)
+    table = TABLES["verbagg"]()
+    labelled, query = new_tasks(table, 30_000)
     model = fitted(table)
     one, two = (batch_time(model.set_params(n_jobs=n), labelled, query) for n in (1, 2))
     return f"two threads are {one / two:.2f} times faster"
@@ -132,22 +164,24 @@ def wide() -> str:
 
 
 def fits(tables: dict[str, pd.DataFrame]) -> str:
-    ours = theirs = 0.0
-    for table in tables.values():
-        sources, started = next(split(table))[0], perf_counter()
-        fitted(sources)
-        ours, started = ours + perf_counter() - started, perf_counter()
-        GPBOOST_PEERS["gpboost_trees_slopes"](sources)
-        theirs += perf_counter() - started
-    return f"{ours:.0f} s, against {theirs:.0f} s for GPBoost with trees and slopes"
+    """Each side first fits one table untimed, so that neither pays for loading or compiling."""
+    sources = [next(split(table))[0] for table in tables.values()]
+    peer = (NUMBER_PEERS if holds_numbers(sources[0]) else GPBOOST_PEERS)["gpboost_trees_slopes"]
+
+    def total(fit: Callable[[pd.DataFrame], object]) -> float:
+        fit(min(sources, key=len))
+        return sum(seconds(partial(fit, rows), runs=1) for rows in sources)
+
+    return f"{total(fitted):.1f} s, against {total(peer):.1f} s for GPBoost with trees and slopes"
 
 
 if __name__ == "__main__":
-    parser = build_parser(__doc__)
+    parser = build_parser(__doc__, offer_numbers=True)
     parser.add_argument("names", nargs="*", help="default: all")
     options = parser.parse_args()
     benchmarks = {
-        each.__name__: each for each in (logistic, transfer, latency, scaling, threads, wide)
+        each.__name__: each
+        for each in (logistic, transfer, regressor, latency, scaling, threads, wide)
     }
     benchmarks["fits"] = lambda: fits(load_tables(options))
     with threadpool_limits(1):
