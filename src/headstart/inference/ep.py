@@ -32,6 +32,9 @@ NOISE_REACH = 6.0
 """The bound on a log noise score. Equal labels would drive it down for ever."""
 
 _LEAST_CURVATURE = 0.3  # of what an outlier's site would have if its widening were known
+# A floor on a label's probability, so that one wild slip cannot decide between priors. It grows
+# with the spread, as a Cauchy's tail does, so a task whose labels are all wild is still novel.
+_WILDEST = 1e-11
 _CALM_SWEEPS = 5  # after these, outliers' sites may be cycling, and take half steps
 
 _LONGEST_STEP = 1.0  # in a score, for a site that stands for many rows and could overshoot
@@ -363,6 +366,8 @@ def _tilt_normal(
             second += mass * concavity
             by_noise += mass * noise * (slope * slope - concavity) * (abs(at) < NOISE_REACH)
             information += mass * 2.0 * (concavity * noise) ** 2
+    if noises.shape[1] > 1:
+        total += _WILDEST * math.sqrt(v + noises[0, 0])
     if total < 1e-280:
         return -700.0, 0.0, 0.0, 0.0, 0.0
     first, second, information = first / total, second / total, information / total

@@ -9,6 +9,7 @@ from headstart.compute import Array, kernel
 
 _NEGLIGIBLE = 1e-9
 _TOLERANCE = 1e-5  # on Newton's last step, in deviations; the error after it is about its square
+_NEWTON_STEPS = 8  # after these it may be cycling, so every other step bisects
 _MOST_STEPS = 80
 
 
@@ -48,7 +49,7 @@ def _quantiles(parts: Array, levels: Array, normal_quantiles: Array) -> Array:
                 end = own[part, 1] + z * own[part, 2]
                 low, high = min(low, end), max(high, end)
             point = centre + z * deviation
-            for _ in range(_MOST_STEPS):
+            for tried in range(_MOST_STEPS):
                 excess, density = -levels[at], 1e-300
                 for part in range(len(own)):
                     if own[part, 0] > _NEGLIGIBLE:
@@ -58,9 +59,10 @@ def _quantiles(parts: Array, levels: Array, normal_quantiles: Array) -> Array:
                 low, high = (low, point) if excess > 0 else (point, high)
                 step = excess * math.sqrt(2.0 * math.pi) / density
                 point -= step
-                if abs(step) < _TOLERANCE * deviation:
+                # On a narrow part a step is short even when the level is far off.
+                if abs(step) < _TOLERANCE * deviation and abs(excess) < _TOLERANCE:
                     break
-                if not low < point < high:
+                if not low < point < high or (tried > _NEWTON_STEPS and tried % 2):
                     point = 0.5 * (low + high)
             found[row, at] = point
             centre = point - z * deviation

@@ -124,7 +124,10 @@ class Amount(_Power):
         return amounts * (amounts >= self.least) if self.zeros else amounts
 
     def mean(self, parts: Array) -> Array:
-        return self._average(parts, self.restore(self._points(parts)))
+        """The jump from zero to `least` is taken exactly, since quadrature is poor at jumps."""
+        jump = self.least * self.zeros
+        rest = self._average(parts, (self._backward(self._points(parts)) - jump).clip(0))
+        return rest + jump * (1 - below(parts, self._forward(self.least))).clip(0)
 
     def log_slope(self, labels: Array) -> Array:
         logs = np.log(labels.clip(self.least))

@@ -69,7 +69,8 @@ class Evidence:
         if not len(self.task):
             return None
         count = self.distances.shape[-1]
-        _, without = self._fit(np.zeros(_MULTIPLIERS - 1))
+        # Curves must beat the shortest of all, which are only more noise.
+        _, without = self._fit(np.log([1, 1, 0.7, 0.3]))
         best, losses = self._fit(np.log(np.r_[1, 0.7, 0.7, 0.4, np.full(count, 0.5 / count)]))
         gains = np.bincount(self.task, without - losses)
         needed = max(4 + count / 2, _WORTHWHILE * self.real.sum())
@@ -94,15 +95,15 @@ class Evidence:
         return best, self.losses(best)[0]
 
     def losses(self, logs: Array) -> tuple[Array, Array]:
-        """Minus each piece's log evidence, and the gradient. Three `logs` omit the kernel."""
+        """Minus each piece's log evidence, and the gradient. Four `logs` give white noise."""
         scales = np.exp(logs)
         parts = list(scales[:3, None, None, None] * self.fixed)
+        height, closeness = scales[3] * self.unit * self.pairs, np.eye(self.real.shape[1])
         if len(relevances := scales[_MULTIPLIERS:]):
             closeness, slope = matern(
                 (self.distances @ relevances.astype(np.float32)).astype(float)
             )
-            height = scales[3] * self.unit * self.pairs
-            parts.append(height * closeness)
+        parts.append(height * closeness)
         covariance = sum(parts, self.padding)
         precision = np.linalg.inv(covariance)
         solved = precision @ self.values[..., None]
