@@ -4,20 +4,28 @@ import inspect
 
 import headstart as hs
 from headstart.core.classifier import FewShotClassifier
+from headstart.core.regressor import FewShotRegressor
 
 BASELINE_MODELS = ("logistic", "naive-bayes", "knn")
 
 
+def exported(base):
+    kinds = (getattr(hs, name) for name in hs.__all__)
+    return [kind for kind in kinds if inspect.isclass(kind) and issubclass(kind, base)]
+
+
 def estimators(task):
     found = []
-    for name in hs.__all__:
-        kind = getattr(hs, name)
-        if inspect.isclass(kind) and issubclass(kind, FewShotClassifier):
-            if "model" in kind(task).get_params():
-                found += [kind(task, model=model, random_state=0) for model in BASELINE_MODELS]
-            else:
-                found.append(kind(task, random_state=0))
+    for kind in exported(FewShotClassifier):
+        if "model" in kind(task).get_params():
+            found += [kind(task, model=model, random_state=0) for model in BASELINE_MODELS]
+        else:
+            found.append(kind(task, random_state=0))
     return found
+
+
+def regressors(task):
+    return [kind(task, random_state=0) for kind in exported(FewShotRegressor)]
 
 
 def title(estimator):

@@ -10,8 +10,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from discovery import regressors, title
 from distributed import Client, LocalCluster
-from simulated import people, split
+from simulated import people, spenders, split
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 
@@ -162,6 +163,50 @@ def test_commands(client, run, tmp_path):
     assert "need --scheduler" in run(*predict, status=2).err
     run(*predict, "-o", "local", "--scheduler", "local", "--jobs", 1)
     assert_same(pd.read_parquet("local").set_index("row"), model, X, y, query)
+
+
+def assert_same_numbers(answers, model, query):
+    expected = np.c_[model.predict(query), model.predict_quantiles(query, [0.05, 0.95, 0.5])]
+    found = answers.sort_index()[["prediction", "low_90", "high_90", "q_0.5"]]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("model", regressors("person"), ids=title)
+def test_regressors_equal_one_machine(client, model):
+    sources = spenders(likelihood="count")
+    X, y, query, _ = split(*spenders(10, 8, "count", 1, "n"), shots=4)
+    fitted = cluster.fit(clone(model), scattered(*sources))
+    answers = cluster.predict(fitted, scattered(X, y), scattered(query), quantiles=[0.5]).compute()
+    assert_same_numbers(answers, clone(model).fit(*sources).adapt(X, y), query)
+
+
+def test_numbers_outside_the_sample_count(client):
+    def fit(first, likelihood="auto"):
+        frame = scattered(X, y.astype(float).mask(y.index == 0, first))
+        model = hs.PooledRegressor("person", likelihood=likelihood, random_state=0)
+        return cluster.fit(model, frame, max_rows=200)
+
+    X, y = spenders(400, 5, "count")
+    assert fit(0).likelihood_ != "normal"
+    assert fit(-1).likelihood_ == "normal"
+    assert fit(-1).likelihood == "auto"
+    for first, likelihood in ((-1, "count"), (np.inf, "auto")):
+        with pytest.raises(hs.InputError, match=r"'y' has .* at row 0"):
+            fit(first, likelihood)
+
+
+def test_commands_with_a_numeric_label(client, run):
+    X, y, query, _ = split(*spenders(10, 8, seed=1, prefix="n"), shots=4)
+    scattered(*spenders()).to_parquet("sources", write_index=False)
+    scattered(X, y).to_parquet("labels", write_index=False)
+    scattered(query.assign(row=query.index)).to_parquet("query")
+    there = "--scheduler", client.scheduler.address
+    roles = "--task", "person", "--label", "y", "--method", "pooled"
+    assert "Likelihood: normal" in run("fit", "sources", *roles, "-o", "model", *there).err
+    predict = "predict", "model", "query", "--labelled", "labels", "--quantiles", 0.5
+    run(*predict, "-o", "out", *there)
+    model = hs.PooledRegressor("person", random_state=0).fit(*spenders()).adapt(X, y)
+    assert_same_numbers(pd.read_parquet("out").set_index("row"), model, query)
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):

@@ -1,12 +1,11 @@
 """A valid zip with wrong content gives a result or an InputError, and nothing else."""
 
-import copy
 import json
 import zipfile
-from contextlib import suppress
 
 import numpy as np
 import pytest
+from damage import survive
 from recipes import HERE, shoppers
 
 import headstart as hs
@@ -14,63 +13,12 @@ from headstart.storage import archive
 from headstart.storage.archive import read_archive, write_archive
 
 MODELS = sorted(HERE.glob("format1/*.headstart"))
-ODD_VALUES = [None, True, -1, 0, 1, 7, 10**12, 10**30, 0.5, np.nan, np.inf, "", "category", [], {}]
+QUERY = shoppers(2, 3, 2, 0, "p")[0].assign(person=["stranger", "p0", "p1"] * 2)
 
 
-def places(node):
-    """Each container in the tree, with each of its keys."""
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        yield node, key
-        if isinstance(child, dict | list):
-            yield from places(child)
-
-
-def pick(options, rng):
-    return options[rng.integers(len(options))]
-
-
-def damaged_array(array, rng):
-    options = [array[:0], array[:-1], array[::-1], array[None], array.T, array[..., :-1]]
-    options += [np.concatenate([array, array]), np.zeros_like(array), np.array(1.0)]
-    if array.dtype != object:
-        options += [array.astype(kind) for kind in (bool, np.float16, np.int8, np.uint64, ">f8")]
-    if not array.size or rng.random() < 0.5:
-        return pick(options, rng)
-    odd = [-2, -1, 0, 5, 10**9] + [np.nan, np.inf, 1e300] * (array.dtype.kind == "f")
-    array.flat[rng.integers(array.size)] = np.array(pick(odd, rng)).astype(array.dtype)
-    return array
-
-
-def damage(content, rng):
-    everywhere = list(places(content))
-    arrays = [(node, key) for node, key in everywhere if isinstance(node[key], np.ndarray)]
-    if rng.random() < 0.6:
-        node, key = pick(arrays, rng)
-        with np.errstate(all="ignore"):
-            node[key] = damaged_array(node[key], rng)
-        return key
-    node, key = pick(everywhere, rng)
-    if rng.random() < 0.2:
-        del node[key]
-    else:
-        node[key] = pick(ODD_VALUES, rng)
-    return key
-
-
-def survive(content, path, trials):
-    X = shoppers(2, 3, 2, 0, "p")[0].assign(person=["stranger", "p0", "p1"] * 2)
-    write_archive(path, content, "test")
-    assert np.isfinite(hs.load(path).predict_proba(X)).all()
-    for seed in trials:
-        changed = copy.deepcopy(content)
-        key = damage(changed, np.random.default_rng(seed))
-        write_archive(path, changed, "test")
-        try:
-            with suppress(hs.InputError):
-                assert len(hs.load(path).predict(X)) == len(X)
-        except Exception as error:
-            error.add_note(f"seed {seed} changed {key!r}")
-            raise
+def answers(model, X):
+    assert len(model.predict(X)) == len(X)
+    return model.predict_proba(X)
 
 
 def seeds(saved, count):
@@ -87,7 +35,7 @@ def test_the_current_format(saved, tmp_path):
         model.refresh()  # which adds the terms for new levels
     X = X.assign(item="new", size="huge")
     model.adapt(X, y, sample_weight=1 + X.member).save(tmp_path / "model")
-    survive(read_archive(tmp_path / "model"), tmp_path / "model", seeds(saved, 30))
+    survive(read_archive(tmp_path / "model"), tmp_path / "model", seeds(saved, 30), QUERY, answers)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -97,7 +45,7 @@ def test_format_1(saved, tmp_path, monkeypatch):
         patch.setattr(archive, "migrate", lambda content, _: content)
         content = read_archive(saved)
     monkeypatch.setattr(archive, "FORMAT_VERSION", 1)
-    survive(content, tmp_path / "model", seeds(saved, 15))
+    survive(content, tmp_path / "model", seeds(saved, 15), QUERY, answers)
 
 
 def test_an_array_cannot_be_used_twice(tmp_path):
