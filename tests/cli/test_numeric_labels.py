@@ -89,6 +89,7 @@ def test_whole_numbers_stay_classes_unless_told(run, likelihood):
         (np.arange(30) / 4, [], hs.TargetOnlyRegressor),
         (np.arange(30) / 4, ["--outcome", "classes"], hs.TargetOnly),
         (np.arange(1001) * 7, [], hs.TargetOnlyRegressor),
+        (["other", *np.arange(1039) % 25 * 7], [], hs.TargetOnly),
     ],
 )
 def test_which_labels_are_numbers(run, labels, options, kind):

@@ -18,7 +18,7 @@ from headstart.encoding.numbers import Numbers, is_number
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.text import as_texts, spell
 from headstart.encoding.values import MISSING, matches
-from headstart.encoding.warnings import MANY_CLASSES, looks_continuous
+from headstart.encoding.warnings import MANY_CLASSES
 
 _WHOLE = r"^(0|-?[1-9]\d{0,17})$"
 
@@ -92,10 +92,5 @@ def may_be_numbers(columns: list[pd.Series], options: FileOptions) -> bool:
         return bool(strays.mean() < 0.5)
     if not Number.recognises(column):
         return False
-    lone = texts.counts()[strays].sum() == 1  # a slip, where a repeated word may be a class
-    for reading in readings:
-        numbers = np.unique(reading[~np.isnan(reading)])
-        slip = lone and looks_continuous(numbers, len(labels))
-        if slip or (len(numbers) > MANY_CLASSES and is_number(pd.Series(numbers))):
-            return True
-    return False
+    distinct = (np.unique(reading[~np.isnan(reading)]) for reading in readings)
+    return any(len(each) > MANY_CLASSES and is_number(pd.Series(each)) for each in distinct)
