@@ -98,7 +98,7 @@ def report(results: Results, loss_name: str) -> str:
         losses = {method: scores.few_shot_loss for method, scores in by_method.items()}
         best_peer = min((method for method in losses if method != OURS), key=losses.__getitem__)
         ratios[table] = losses[OURS] / losses[best_peer]
-        loss_rows[table] = {method: f"{loss:#.5g}" for method, loss in losses.items()}
+        loss_rows[table] = {method: f"{loss:.5g}" for method, loss in losses.items()}
         loss_rows[table] |= {"best peer": best_peer, "ratio": f"{ratios[table]:.3f}"}
     worst = max(ratios, key=ratios.__getitem__)
     second_rows = {

@@ -20,7 +20,8 @@ normal_effects = partial(random_effects, likelihood="gaussian")
 class OnSuitableScale:
     """Quantiles, from a method that predicts a mean and a variance for standardised labels.
 
-    It does what a careful user would: skewed amounts are logged, and answers are kept in range.
+    It does what a careful user would: skewed amounts are logged, answers are kept in range, and
+    they are rounded if the labels are whole numbers.
     """
 
     def __init__(self, method: Method, sources: pd.DataFrame) -> None:
@@ -30,12 +31,14 @@ class OnSuitableScale:
         self.range = 0 if y.min() >= 0 else -np.inf, np.inf
         if y.nunique() <= MOST_RATING_LEVELS:
             self.range = y.min(), y.max()
+        self.whole = (y % 1 == 0).all()
         self.predict = method(self._standardise(sources))
 
     def __call__(self, labelled: pd.DataFrame, query: pd.DataFrame) -> np.ndarray:
         mean, variance = np.hsplit(self.predict(self._standardise(labelled), query), 2)
         warped = self.centre + self.spread * (mean + np.sqrt(variance) * ndtri(LEVELS))
-        return np.clip(warped if self.shift is None else np.exp(warped) - self.shift, *self.range)
+        quantiles = warped if self.shift is None else np.exp(warped) - self.shift
+        return np.clip(quantiles.round() if self.whole else quantiles, *self.range)
 
     def _warp(self, y: pd.Series) -> pd.Series:
         return y if self.shift is None else np.log(y.clip(lower=0) + self.shift)
@@ -94,7 +97,7 @@ def _cross_validated_trees(
         parameters = {
             "max_depth": 4,
             "min_data_in_leaf": 20,
-            "learning_rate": 0.08,
+            "learning_rate": 0.08 * variances[0],  # GPBoost divides its gradients by the noise
             "train_gp_model_cov_pars": False,
             "num_threads": 1,
             "verbose": -1,
