@@ -12,7 +12,7 @@ from headstart.encoding.limits import MAX_WIDTH
 from headstart.encoding.schema import Schema
 from headstart.records import Record, Sizes, positions, require, stored
 
-INTERCEPT, NUMBER, EQUALS, AT_LEAST, BLANK = range(5)
+INTERCEPT, NUMBER, EQUALS, AT_LEAST, BLANK, LEARNED = range(6)
 MAX_LEVELS = 50
 _REACH = 5.0
 
@@ -25,26 +25,39 @@ class Design(Record):
 
     A term applies its `rule` to the feature in `slot`. A number is clipped to `low` and `high`
     and an indicator compares with the level `low`. The result, or `mean` for a blank or an unseen
-    category, becomes (result - shift) * gain.
+    category, becomes (result - shift) * gain. The last terms may be `learned`: they are left at
+    zero for a stage to fill, and listed here by name.
     """
 
     slot: Array = positions("slot", "terms", below="features", least=-1)
-    rule: Array = positions("rule", "terms", below=BLANK + 1)
+    rule: Array = positions("rule", "terms", below=LEARNED + 1)
     low: Array = stored("low", "terms")
     high: Array = stored("high", "terms")
     mean: Array = stored("mean", "terms")
     shift: Array = stored("shift", "terms")
     gain: Array = stored("gain", "terms")
+    learned: list[str] = stored("learned")
 
     def check(self, sizes: Sizes) -> None:
         # The stated width leaves out the intercept and the terms for blanks.
         require(len(self) <= 2 * MAX_WIDTH + 1, "terms")
         require(((self.slot < 0) == (self.rule == INTERCEPT)).all(), "terms")
+        first = len(self) - len(self.learned)
+        require(((self.rule == LEARNED) == (np.arange(len(self)) >= first)).all(), "terms")
         for term in np.flatnonzero(np.isin(self.rule, (EQUALS, AT_LEAST))):
             require(0 <= self.low[term] < sizes["levels", self.slot[term]], "terms")
 
     def __len__(self) -> int:
         return len(self.slot)
+
+    def with_learned(self, slot: int, names: list[str]) -> "Design":
+        """With more terms, which come from the column that has this slot."""
+        parts = self.slot, self.rule, self.low, self.high, self.mean, self.shift, self.gain
+        added = zip(parts, (slot, LEARNED, 0.0, 0.0, 0.0, 0.0, 1.0), strict=True)
+        slots, rules, low, high, mean, shift, gain = (
+            np.append(part, [new] * len(names)) for part, new in added
+        )
+        return Design(slots, rules, low, high, mean, shift, gain, [*self.learned, *names])
 
     def expand(self, values: Array) -> Array:
         return _expand(
@@ -59,10 +72,13 @@ class Design(Record):
     def describe(self, schema: Schema) -> pd.DataFrame:
         """Each term's feature and level, in the table's order, indexed by the term's position."""
         places = {name: place for place, name in enumerate(schema.names)}
-        rows = []
+        rows, learned = [], iter(self.learned)
         for slot, rule, level in zip(self.slot, self.rule, self.low, strict=True):
             if rule == INTERCEPT:
                 rows.append((-1, "(intercept)", ""))
+            elif rule == LEARNED:
+                name = schema.features[slot].name
+                rows.append((places[name], name, f"({next(learned)})"))
             else:
                 feature = schema.features[slot]
                 rows.append(
@@ -96,8 +112,8 @@ def learn_design(
             terms.append(_number(slot, feature, present, intercept, standardize))
         if rate := float(blank.mean()):
             terms.append((slot, BLANK, 0.0, 0.0, rate, rate * intercept, 1.0))
-    slots, rules, *numbers = np.array(terms, float).reshape(-1, 7).T.copy()
-    return Design(slots.astype(np.int64), rules.astype(np.int64), *numbers)
+    slots, rules, low, high, mean, shift, gain = np.array(terms, float).reshape(-1, 7).T.copy()
+    return Design(slots.astype(np.int64), rules.astype(np.int64), low, high, mean, shift, gain, [])
 
 
 def _number(slot: int, feature: Feature, present: Array, centre: bool, standardize: bool) -> _Term:
@@ -140,7 +156,7 @@ def _expand(
     for row in range(len(values)):
         for term in range(len(slot)):
             result = mean[term]
-            if rule[term] != INTERCEPT:
+            if INTERCEPT < rule[term] < LEARNED:
                 value = values[row, slot[term]]
                 if rule[term] == BLANK:
                     result = np.isnan(value)

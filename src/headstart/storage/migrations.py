@@ -30,6 +30,9 @@ def _from_format_1(old: Tree) -> Tree:
     elif tag == "pooled-logistic":
         prior["base"] |= {"tag": "logistic", "new_levels": None}
         prior["sources"] = _tasks(["(all sources)"], [0, len(prior["rows"]["keys"])], prior["rows"])
+    for holder in (prior, prior.get("base", {}), prior.get("library", {})):
+        if "design" in holder:
+            holder["design"]["learned"] = []
     model = {
         "schema": schema | {"encoders": _encoders(schema["columns"])},
         "outcome": {"tag": "classes", "name": old["label"], "values": classes},

@@ -11,6 +11,7 @@ from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import (
     calibration,
     correction,
+    factors,
     guard,
     interactions,
     levels,
@@ -47,6 +48,7 @@ EFFORTS = ("linear", "medium", "full")
 _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (linear.learn, EFFORTS),
     (tails.learn, ("medium", "full")),
+    (factors.learn, ("medium", "full")),
     (_learn_curves, ("medium", "full")),
     (trees.learn, ("full",)),
     (levels.refine, EFFORTS),

@@ -1,13 +1,21 @@
 """The rows that the prior is learned from: bounded in number, fair to small tasks, and in folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch, starts_of
-from headstart.encoding.design import MAX_LEVELS, NUMBER, Design, encoded_widths, learn_design
+from headstart.encoding.design import (
+    LEARNED,
+    MAX_LEVELS,
+    NUMBER,
+    Design,
+    encoded_widths,
+    learn_design,
+)
 from headstart.inference import ep
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.empirical_bayes import Hyperprior
@@ -20,6 +28,18 @@ MAX_OWN_TERMS = 64
 _OUTLIER = 4.0
 # Of tasks' intercepts, slopes and indicators.
 _VARIANCES = np.array([0.7, 0.05, INDICATOR_VARIANCE])
+
+
+class LearnedTerms(NamedTuple):
+    """Terms that a stage learned from one column, as each sampled row's fold left out gives them.
+
+    Tasks have their own weights on those with a positive `own_variances`, which are first guesses.
+    """
+
+    slot: int
+    names: list[str]
+    held_out: Array
+    own_variances: Array
 
 
 @dataclass(frozen=True)
@@ -38,6 +58,7 @@ class Sample:
     within_variance: Array
     own_terms: Array
     large_categories: dict[int, int]
+    learned_variances: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
     def scores(self) -> int:
@@ -56,6 +77,17 @@ class Sample:
         """From rows' scores with each fold left out, each row's with its own fold left out."""
         return per_fold[self.folds[self.batch.owners], np.arange(len(self.matrix))]
 
+    def with_terms(self, terms: LearnedTerms) -> "Sample":
+        own, centred = np.flatnonzero(terms.own_variances), _centred(terms.held_out, self.batch)
+        return replace(
+            self,
+            design=self.design.with_learned(terms.slot, terms.names),
+            matrix=np.hstack([self.matrix, terms.held_out]),
+            within_variance=np.r_[self.within_variance, (centred**2).mean(axis=0) + 1e-12],
+            own_terms=np.r_[self.own_terms, len(self.design) + own],
+            learned_variances=np.r_[self.learned_variances, terms.own_variances[own]],
+        )
+
     def hyperprior(self) -> Hyperprior:
         """How far tasks are assumed to differ in their intercept, slopes and indicators."""
         family = np.where(self.design.rule[self.own_terms] == NUMBER, 1, 2)
@@ -63,6 +95,9 @@ class Sample:
         intercepts, slopes, _ = (scale[:, None] for scale in self.likelihood.scales)
         mean_variance = np.where(family == 0, 0.3, 0.003 * slopes)
         variance = _VARIANCES[family] * np.where(family == 0, intercepts, slopes)
+        learned = np.flatnonzero(self.design.rule[self.own_terms] == LEARNED)
+        variance[:, learned] = self.learned_variances * slopes / slopes[0]
+        family[learned] = len(_VARIANCES) + learned  # factors come in order of strength
         return Hyperprior(
             0 * variance, mean_variance, variance, family, self.likelihood.alike_scores
         )
@@ -85,7 +120,7 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
         batch = Batch(np.repeat(batch.names, len(cuts) - 1), cuts, batch.rows)
     design = _tame_outliers(learn_design(sources.schema, batch.values), batch.values)
     matrix = design.expand(batch.values)
-    centred = matrix - _task_means(matrix, batch)[batch.owners]
+    centred = _centred(matrix, batch)
     within = (centred**2).mean(axis=0)
     within[within < 1e-12] = 0
     large = {
@@ -120,8 +155,10 @@ def _tame_outliers(design: Design, values: Array) -> Design:
     return replace(design, low=low, high=high)
 
 
-def _task_means(matrix: Array, batch: Batch) -> Array:
-    return np.add.reduceat(matrix, batch.starts[:-1]) / batch.sizes[:, None]
+def _centred(matrix: Array, batch: Batch) -> Array:
+    """Less each task's mean."""
+    means = np.add.reduceat(matrix, batch.starts[:-1]) / batch.sizes[:, None]
+    return matrix - means[batch.owners]
 
 
 def _most_varied(candidates: Array, centred: Array, batch: Batch, likelihood: Likelihood) -> Array:
@@ -132,7 +169,7 @@ def _most_varied(candidates: Array, centred: Array, batch: Batch, likelihood: Li
     zeros = np.zeros((len(centred), likelihood.scores))
     gradients = ep.tilted(*likelihood.compiled, likelihood.targets(batch.labels), zeros, zeros)[1]
     for outcome in gradients.T[..., None]:
-        products = centred * (outcome - _task_means(outcome, batch)[batch.owners])
+        products = centred * _centred(outcome, batch)
         chance = np.add.reduceat(products**2, batch.starts[:-1])
         excess += (np.add.reduceat(products, batch.starts[:-1]) ** 2 - chance).sum(axis=0)
         scale += (chance**2).sum(axis=0)

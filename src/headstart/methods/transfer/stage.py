@@ -47,6 +47,9 @@ class Stage(Tagged):
     def titles(self) -> list[str]:
         return [self.title] if self.title else []
 
+    def fill(self, values: Array, matrix: Array) -> None:
+        """Write its learned terms into the design matrix of stored rows."""
+
     def score(self, values: Array, matrix: Array) -> Array | None:
         """What it adds to the shared scores of stored rows, given their design matrix too."""
         return None
@@ -73,6 +76,8 @@ class Stage(Tagged):
 
 def inputs_of(design: Design, stages: Sequence[Stage], values: Array) -> Inputs:
     matrix = design.expand(values)
+    for stage in stages:
+        stage.fill(values, matrix)
     parts = [part for stage in stages if (part := stage.score(values, matrix)) is not None]
     return Inputs(matrix, sum(parts[1:], parts[0]))
 

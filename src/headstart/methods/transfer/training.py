@@ -31,12 +31,17 @@ class MixedFit(NamedTuple):
 
 @dataclass
 class Training:
-    """`held_out` has each sampled row's shared scores, from fits that never saw its task."""
+    """`held_out` has each sampled row's shared scores, from fits that never saw its task.
+
+    `fillers` are the stages that fill learned terms, which every later fit keeps.
+    """
 
     sources: Sources
     sample: Sample
     likelihood: Likelihood
     stages: list[Stage] = field(default_factory=list)
+    fillers: list[Stage] = field(default_factory=list)
+    level_variances: dict[int, Array] = field(default_factory=dict)
     fit: MixedFit = field(init=False)
     held_out: Array = field(init=False)
 
@@ -46,7 +51,9 @@ class Training:
         return len(self.sample.matrix) >= _ENOUGH_ROWS and len(self.sample.design) > 1
 
     def start_from(self, fit: MixedFit) -> None:
-        self.fit, self.stages, self.held_out = fit, [*fit.stages], self.sample.held_out(fit.scores)
+        self.fit, self.held_out = fit, self.sample.held_out(fit.scores)
+        self.stages = [*self.fillers, *fit.stages]
+        self.level_variances |= fit.level_variances
 
     def use(self, likelihood: Likelihood) -> None:
         self.likelihood, self.sample = likelihood, replace(self.sample, likelihood=likelihood)

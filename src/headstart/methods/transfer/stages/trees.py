@@ -40,7 +40,8 @@ def learn(training: Training) -> None:
         return
     sample, fit = training.sample, training.fit
     boosted = boost(
-        sample.matrix,
+        # Learned terms differ by fold, from which trees could work out a held-out fold's labels.
+        sample.matrix[:, : len(sample.design) - len(sample.design.learned)],
         sample.batch.owners,
         sample.folds,
         sample.scores,
