@@ -7,8 +7,8 @@ from scipy.special import ndtr, ndtri
 
 from headstart.compute import Array, kernel
 
-_NEGLIGIBLE = 1e-9
-_TOLERANCE = 1e-5  # on Newton's last step, in deviations; the error after it is about its square
+_NEGLIGIBLE = 1e-7  # a part's share, beside that of the smaller tail
+_TOLERANCE = 0.01  # on the last step, in the narrowest part's deviations; about its cube is left
 _NEWTON_STEPS = 8  # after these it may be cycling, so every other step bisects
 _MOST_STEPS = 80
 
@@ -38,32 +38,35 @@ def quantiles_of(parts: Array, levels: Array) -> Array:
 
 @kernel
 def _quantiles(parts: Array, levels: Array, normal_quantiles: Array) -> Array:
-    """Newton's method from the likeliest part's quantile, with bisection when it strays."""
+    """Halley's method, with bisection when it strays. Each level starts from the one before."""
     found = np.empty((len(parts), len(levels)))
     for row in range(len(parts)):
         own = parts[row]
         _, centre, deviation = own[np.argmax(own[:, 0])]
+        spread, narrowest = deviation, own[:, 2].min()
         for at, z in enumerate(normal_quantiles):
-            low, high = np.inf, -np.inf
+            low, high, least = np.inf, -np.inf, _NEGLIGIBLE * min(levels[at], 1 - levels[at])
             for part in range(len(own)):
                 end = own[part, 1] + z * own[part, 2]
                 low, high = min(low, end), max(high, end)
-            point = centre + z * deviation
+            point = min(max(centre + z * spread, low), high)
             for tried in range(_MOST_STEPS):
-                excess, density = -levels[at], 1e-300
+                excess, density, slope = -levels[at], 1e-300, 0.0
                 for part in range(len(own)):
-                    if own[part, 0] > _NEGLIGIBLE:
-                        distance = (point - own[part, 1]) / own[part, 2]
-                        excess += own[part, 0] * 0.5 * math.erfc(-distance / math.sqrt(2.0))
-                        density += own[part, 0] * math.exp(-0.5 * distance**2) / own[part, 2]
+                    share, mean, width = own[part, 0], own[part, 1], own[part, 2]
+                    if share > least:
+                        distance = (point - mean) / width
+                        excess += share * 0.5 * math.erfc(-distance / math.sqrt(2.0))
+                        height = share * math.exp(-0.5 * distance**2) / width
+                        density, slope = density + height, slope - height * distance / width
                 low, high = (low, point) if excess > 0 else (point, high)
                 step = excess * math.sqrt(2.0 * math.pi) / density
-                point -= step
-                # On a narrow part a step is short even when the level is far off.
-                if abs(step) < _TOLERANCE * deviation and abs(excess) < _TOLERANCE:
+                point -= step / max(1.0 - 0.5 * step * slope / density, 0.5)
+                if abs(step) < _TOLERANCE * narrowest:
                     break
                 if not low < point < high or (tried > _NEWTON_STEPS and tried % 2):
                     point = 0.5 * (low + high)
             found[row, at] = point
-            centre = point - z * deviation
+            spread = min(math.exp(-0.5 * z * z) / density, 10 * deviation)
+            centre = point - z * spread
     return found
