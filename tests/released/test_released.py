@@ -11,9 +11,10 @@ from recipes import replay
 
 import headstart as hs
 
-RELEASED = json.loads((HERE / "interface.json").read_text())
-# This default now depends on the outcome. For classes it is still the log loss.
-RELEASED["headstart.Evaluation.plot"] = ["0:self", "1:measure=None"]
+# The default measure now depends on the outcome. For classes it is still the log loss.
+RELEASED = json.loads(
+    (HERE / "interface.json").read_text().replace("measure='log_loss'", "measure=None")
+)
 MODELS = sorted(HERE.glob("format*/*.headstart"))
 
 
