@@ -32,6 +32,7 @@ def build_parser() -> ArgumentParser:
     _predict(command("predict", "querying", "Predict each row by its own task."))
     _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
     _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
+    _rank(command("rank", "ranking", "Pick a catalogue's best rows for one task."))
     _reproduce(command("reproduce", "reproducing", "Rerun an experiment from the two papers."))
     return parser
 
@@ -158,6 +159,20 @@ def _suggest(parser: ArgumentParser) -> None:
     _output(parser, "FILE", "a .csv, .tsv or .parquet file; default: standard output")
 
 
+def _rank(parser: ArgumentParser) -> None:
+    _model(parser)
+    _data(parser, "the rows to choose from", metavar="CATALOGUE")
+    parser.add_argument("--for", dest="for_task", metavar="TASK", required=True, help="its id")
+    parser.add_argument("-n", type=int, default=10, help=f"how many rows; {_DEFAULT}")
+    parser.add_argument(
+        "--positive", metavar="CLASS", help="rank by its probability; default: the later of two"
+    )
+    parser.add_argument("--explore", action="store_true", help="score by one posterior draw")
+    parser.add_argument("--seed", metavar="N", type=int, help="of that draw; default: a new one")
+    _jobs(parser)
+    _output(parser, "FILE", "a .csv, .tsv or .parquet file; default: standard output")
+
+
 def _reproduce(parser: ArgumentParser) -> None:
     parser.add_argument("experiment", nargs="?", choices=EXPERIMENTS, help="without one, list them")
     _data(parser, "your own table", nargs="*")
@@ -177,12 +192,12 @@ def _model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a model file")
 
 
-def _data(parser: ArgumentParser, content: str, nargs: str = "+") -> None:
+def _data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = "DATA") -> None:
     summary = (
         f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, a folder, "
         "or - for standard input"
     )
-    parser.add_argument("data", metavar="DATA", nargs=nargs, type=Path, help=summary)
+    parser.add_argument("data", metavar=metavar, nargs=nargs, type=Path, help=summary)
     reading = parser.add_argument_group("reading the files")
     reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")

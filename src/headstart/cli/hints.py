@@ -7,7 +7,8 @@ from headstart.errors import InputError
 
 
 def naming_flags(message: object) -> str:
-    return str(message).replace("use TransferRegressor.", "use --outcome number.")
+    text = str(message).replace("use TransferRegressor.", "use --outcome number.")
+    return text.replace("rank by with positive=:", "rank by with --positive:")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What the classifiers add to the estimator base."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -9,6 +10,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from headstart.compute import Array
+from headstart.core import ranking
 from headstart.core.advice import Adviser
 from headstart.core.contracts import BayesianPosterior
 from headstart.core.estimator import FewShotEstimator
@@ -40,6 +42,37 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         """Each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def rank(
+        self,
+        task: object,
+        catalogue: Any,
+        n: int = 10,
+        *,
+        positive: object = None,
+        explore: bool = False,
+        random_state: ranking.Seed = None,
+    ) -> pd.DataFrame:
+        """The catalogue's `n` best rows for a task, best first, but none whose `key` it has.
+
+        Their `score` is the probability of the class `positive`: by default, the later of two
+        `classes_`. `explore` scores by one draw from the posterior, which `random_state` seeds.
+        """
+        code = self._positive_code(positive)
+        return ranking.rank(
+            self, task, catalogue, n, lambda found, *_: found[:, code], explore, random_state
+        )
+
+    def _positive_code(self, positive: object) -> int:
+        values = self._classes.values
+        if positive is None and len(values) == 2:
+            return int(np.argsort(values)[1])
+        if positive is None:
+            raise InputError(f"Name the class to rank by with positive=: {listing(self.classes_)}.")
+        if not pd.api.types.is_list_like(positive):
+            with suppress(InputError):
+                return int(self._classes.encode(pd.Series([positive]))[0])
+        raise InputError(f"{positive!r} is not one of the classes: {listing(self.classes_)}.")
 
     @property
     def classes_(self) -> Array:

@@ -16,6 +16,8 @@ from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
 from headstart.records import Tagged
 
+_DRAWS_TO_PICK_FROM = 256
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -53,6 +55,10 @@ class BayesianPosterior(Posterior):
 
         Each draw fixes a task's parameters for all its rows. The same call gives the same draws.
         """
+
+    def predict_drawn(self, query: Batch, seed: int) -> Array:
+        """`predict` as if the draw that the seed picks were the truth, for a batch of one task."""
+        return self.draws(query, _DRAWS_TO_PICK_FROM)[:, seed % _DRAWS_TO_PICK_FROM].copy()
 
 
 class Prior(Tagged, ABC):

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 
 from headstart.compute import Array
+from headstart.core import ranking
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
@@ -42,6 +43,26 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         require_level(level)
         return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
 
+    def rank(
+        self,
+        task: object,
+        catalogue: Any,
+        n: int = 10,
+        *,
+        explore: bool = False,
+        random_state: ranking.Seed = None,
+    ) -> pd.DataFrame:
+        """The catalogue's `n` best rows for a task, best first, but none whose `key` it has.
+
+        Their `score` is the mean. `explore` scores by one draw from the posterior, which
+        `random_state` seeds.
+        """
+
+        def mean(parts: Array, posterior: Any, rows: Batch) -> Array:
+            return np.maximum(self._likelihood.mean(parts), self._floor(posterior, rows))
+
+        return ranking.rank(self, task, catalogue, n, mean, explore, random_state)
+
     @property
     def likelihood_(self) -> str:
         """The likelihood in use: "normal", "amount", "count" or "rating"."""
@@ -63,15 +84,18 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         return self._state
 
     def _summarise(self, X: Any, summary: Callable[[Array], Array], width: int) -> Array:
-        state = self._state
-
         def ask(posterior: Any, rows: Batch) -> Array:
-            answers, own = summary(posterior.predict(rows)), posterior.labelled
-            bounded = own.where(own.labels < 0).sizes == 0
-            bounded &= cast(Numbers, state.outcome).never_negative
-            return np.maximum(answers, np.where(bounded, 0, -np.inf)[rows.owners, None])
+            answers = summary(posterior.predict(rows))
+            return np.maximum(answers, self._floor(posterior, rows)[:, None])
 
-        return self._per_row(X, ask, state.prior.draw_costs(_PREDICTION_COST + width))
+        return self._per_row(X, ask, self._state.prior.draw_costs(_PREDICTION_COST + width))
+
+    def _floor(self, posterior: Any, rows: Batch) -> Array:
+        """Zero for the rows of a task that, like the sources, has no negative label."""
+        own = posterior.labelled
+        bounded = own.where(own.labels < 0).sizes == 0
+        bounded &= cast(Numbers, self._state.outcome).never_negative
+        return np.where(bounded, 0, -np.inf)[rows.owners]
 
 
 def quantile_levels(levels: Any, argument: str) -> Array:

@@ -59,6 +59,11 @@ def diagonal(variances: Array) -> Array:
     return variances[..., None] * np.eye(variances.shape[-1])
 
 
+def _root(covariance: Array) -> Array:
+    jitter = 1e-9 * np.einsum("...ii->...i", covariance) + 1e-14
+    return np.linalg.cholesky(covariance + diagonal(jitter))
+
+
 def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
     weights = [share * part.weights for part, share in zip(mixtures, shares, strict=True)]
     others = zip(*((part.means, part.covariances, part.heights) for part in mixtures), strict=True)
@@ -104,10 +109,14 @@ class Posteriors:
         for mean, covariance, firsts, stops in zip(
             self.means, self.covariances, [0 * ends[0], *ends[:-1]], ends, strict=True
         ):
-            jitter = 1e-9 * np.einsum("tkii->tki", covariance) + 1e-14
-            root = np.linalg.cholesky(covariance + jitter[..., None] * np.eye(terms))
-            _fill_scores(drawn, features, starts, mean, root, normals, firsts, stops)
+            _fill_scores(drawn, features, starts, mean, _root(covariance), normals, firsts, stops)
         return drawn, (np.arange(count) >= ends[..., None]).sum(axis=0)
+
+    def draw(self, rng: np.random.Generator) -> tuple[int, Array]:
+        """A component of the first task, and weights from it, shaped (scores, terms)."""
+        component = rng.choice(len(self.means), p=self.membership[:, 0])
+        mean, root = self.means[component][0], _root(self.covariances[component][0])
+        return component, mean + np.einsum("kij,kj->ki", root, rng.standard_normal(mean.shape))
 
     def scores(self, features: Array, starts: Array) -> "Scores":
         moments = [

@@ -60,9 +60,9 @@ class Category(Encoder):
     def encode(self, values: pd.Series) -> list[Array]:
         texts = as_texts(values)
         found = self._lookup.get_indexer(pd.Index(texts.distinct, dtype=object))
-        for at in np.flatnonzero(found < 0):
-            if (equal := _EQUAL.get(texts.distinct[at])) in self._lookup:
-                found[at] = self._lookup.get_loc(equal)
+        for text, equal in _EQUAL.items():
+            if text not in self._lookup and equal in self._lookup:
+                found[texts.distinct == text] = self._lookup.get_loc(equal)
         return [texts.per_row(found.astype(np.float32), np.nan)]
 
     def decode(self, encoded: list[Array]) -> Array:

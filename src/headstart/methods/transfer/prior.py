@@ -14,7 +14,7 @@ from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.inference.likelihoods import Likelihood
-from headstart.inference.mixture import Mixture, Posteriors
+from headstart.inference.mixture import Mixture, Posteriors, Scores
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis, inputs_of, task_features
 from headstart.methods.transfer.stages.linear import Linear
 from headstart.methods.transfer.stages.random_effects import RandomEffects, random_effects_of
@@ -106,6 +106,16 @@ class TransferPosterior(BayesianPosterior):
         for shift in self._shifts(self.predicted(query, inputs)):
             scores += (components[query.owners] < self._group_count)[..., None] * shift[:, None]
         return likelihood.inverse_link(scores)
+
+    def predict_drawn(self, query: Batch, seed: int) -> Array:
+        likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
+        component, weights = self._weights.draw(np.random.default_rng(seed))
+        scores = np.einsum("nkd,kd->nk", self._features(query, inputs), weights)[None]
+        prediction = likelihood.predict(Scores(np.ones(scores.shape[:2]), scores, 0 * scores))
+        if component < self._group_count:
+            for shift in self._shifts(self.predicted(query, inputs)):
+                prediction = likelihood.shifted(prediction, shift)
+        return prediction
 
     def log_evidence(self) -> Array:
         return self._weights.log_evidence

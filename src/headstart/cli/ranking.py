@@ -1,0 +1,39 @@
+"""The `rank` command."""
+
+from argparse import Namespace
+from typing import Any
+
+import headstart as hs
+from headstart.cli.inputs import protect, reader
+from headstart.cli.outputs import check_format, write_table
+from headstart.cli.printing import note
+from headstart.core.estimator import schema_of
+from headstart.core.ranking import with_scores
+from headstart.core.regressor import FewShotRegressor
+from headstart.encoding.text import spell
+from headstart.errors import InputError, did_you_mean
+
+
+def rank(args: Namespace) -> None:
+    protect(args.output, [*args.data, args.model])
+    check_format(args.output)
+    model: Any = hs.load(args.model).set_params(n_jobs=args.jobs)
+    options = {"explore": args.explore, "random_state": args.seed}
+    if args.positive is not None:
+        if isinstance(model, FewShotRegressor):
+            raise InputError("This model predicts a number, so --positive does not apply.")
+        options["positive"] = args.positive
+    if not args.for_task.strip():
+        raise InputError("--for is blank. Name a task.")
+    read, column = reader(args, model=model), schema_of(model).task
+    cells = read.without_total(read.cells(args.data))
+    rows = read.typed(cells if column is None else cells.assign(**{column: args.for_task}))
+    task = None
+    if column is not None:
+        # Reading has matched the id's spelling to the model's, as it does for predict.
+        task = spell(rows[column].iloc[0] if len(rows) else args.for_task)[0]
+    best = model.rank(task, rows.reset_index(drop=True), args.n, **options)
+    if task is not None and task not in model.tasks_:
+        hint = did_you_mean(task, model.tasks_[:10_000])
+        note(f"note: The model has no labels for task {task!r}, which got the prior.{hint}")
+    write_table(with_scores(cells.iloc[best.index], best.iloc[:, -1].to_numpy()), args.output)
