@@ -100,14 +100,15 @@ class FewShotEstimator(BaseEstimator, ABC):
             self._learn_outcome(labels, name_of(y)),
         )
         self._check_size(schema, outcome)
-        encoded = schema.encode(frame), outcome.encode(labels), weights, schema.keys(frame)
+        values = schema.encode_into(frame, vocabulary := Vocabulary())
+        encoded = values, outcome.encode(labels), weights, schema.keys(frame)
         rows = Rows(*encoded, learned=np.ones(len(frame), bool))
         batch = _in_order(schema.tasks(frame), rows, schema, outcome)
         notes.on_sources(schema, batch, outcome)
         prior = self._learn_prior(batch, schema, outcome)
         ranges = Ranges.of(schema.features, batch)
         fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior, ranges)
-        return self._hold(fitted, MemoryStore(batch, Vocabulary()))
+        return self._hold(fitted, MemoryStore(batch, vocabulary))
 
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add labelled rows to any number of tasks, new or known. The prior does not change.
@@ -124,7 +125,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
         notes.on_strange_columns(fitted, rows.values, len(tasks.distinct))
         if lacking := schema.code_new_levels(frame, rows.values, store.vocabulary):
-            notes.on_new_levels(lacking)  # first, since the user may have made it an error
+            notes.on_new_levels(schema, lacking)  # first, since the user may have made it an error
             store.vocabulary.add(lacking)
             schema.code_new_levels(frame, rows.values, store.vocabulary)
 
@@ -149,9 +150,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         schema = old.schema.relearn(frame, held.weights, self.categories)
         outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
         self._check_size(schema, outcome)
-        vocabulary.add(schema.code_new_levels(frame, values := schema.encode(frame), vocabulary))
-        schema.code_new_levels(frame, values, vocabulary)
-        learned = np.ones(len(frame), bool)
+        values, learned = schema.encode_into(frame, vocabulary), np.ones(len(frame), bool)
         rows = held.rows._replace(values=values, labels=outcome.encode(labels), learned=learned)
         batch = _in_order(Texts(held.owners, held.names), rows, schema, outcome)
         prior = self._learn_prior(batch, schema, outcome)

@@ -54,8 +54,9 @@ def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
         warn_of_leaks(schema, batch)
 
 
-def on_new_levels(added: dict[str, list[str]]) -> None:
-    if not _REHEARSING.get():
+def on_new_levels(schema: Schema, lacking: dict[str, list[str]]) -> None:
+    added = {name: each for name, each in lacking.items() if name not in schema.verbatim_slots}
+    if added and not _REHEARSING.get():
         shown = "; ".join(f"{listing(levels, 5)} in {name!r}" for name, levels in added.items())
         message = f"New categories: {shown}. Other tasks learn of them when you refresh the model."
         warnings.warn(message, NewLevelWarning, stacklevel=3)

@@ -44,6 +44,9 @@ def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, Store]:
     sizes.pop("rows", None)  # a prior may hold rows of its own
     tasks = from_tree(content["tasks"], SavedTasks, sizes)
     require(fitted.outcome.holds(tasks.labels), "labels")
+    for name, slot in fitted.schema.verbatim_slots.items():
+        codes, known = tasks.values[:, slot], list(tasks.new_levels.get(name, {}).values())
+        require((np.isin(codes, known) | np.isnan(codes)).all(), f"cells of {name!r}")
     settings = {name: _unpack(value) for name, value in content["settings"].items()}
     return settings, fitted, MemoryStore(tasks.batch, Vocabulary(tasks.new_levels))
 

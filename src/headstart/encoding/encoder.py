@@ -77,6 +77,26 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Block:
+    """`width` further slots of a stored row, after all features. Methods may ignore them.
+
+    - "verbatim" is one slot with the cell's code in a `Vocabulary`, which keeps the cell itself.
+    - "tokens" holds the row's distinct positions in `levels`, in rising order, padded with NaN.
+    - "vector" holds centred numbers with a mean squared length of 1, or NaN for a blank.
+    """
+
+    name: str
+    kind: str
+    width: int
+    levels: Sequence[str] = ()
+    part: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.part})" if self.part else self.name
+
+
+@dataclass(frozen=True)
 class Encoder(Tagged, ABC):
     """Defining a subclass with a `tag` adds that column type. The latest defined is asked first."""
 
@@ -107,13 +127,30 @@ class Encoder(Tagged, ABC):
     def features(self) -> list[Feature]:
         """What the column adds to a stored row. Each method makes its terms from these."""
 
+    @property
+    def blocks(self) -> list[Block]:
+        return []
+
+    @property
+    def note(self) -> str:
+        """What `columns_` says beside the type."""
+        count = len(self.features[0].levels)
+        return f"{count:,} levels" if count else ""
+
     @abstractmethod
     def encode(self, values: pd.Series) -> list[Array]:
-        """An array for each feature."""
+        """An array for each feature, then a matrix for each block. A verbatim cell is `UNSEEN`."""
+
+    def cells(self, values: pd.Series) -> Texts:
+        """The texts under which a `Vocabulary` keeps new levels or verbatim cells."""
+        return as_texts(values)
 
     @abstractmethod
     def decode(self, encoded: list[Array]) -> Any:
-        """Values that `encode` turns into these arrays again, for `labels` and `refresh`."""
+        """Values that `encode` turns into these arrays again, for `labels` and `refresh`.
+
+        A verbatim block comes as the texts that `cells` gave, with `None` for a blank.
+        """
 
     def relearn(self, column: Column) -> Self | str:
         """The same kind of encoder, for decoded values."""

@@ -36,7 +36,7 @@ class Ranges(Record):
     @classmethod
     def of(cls, features: list[Feature], batch: Batch) -> Self:
         owners, found = batch.owners, []
-        for feature, column in zip(features, batch.values.T, strict=True):
+        for feature, column in zip(features, batch.values.T[: len(features)], strict=True):
             blank = np.isnan(values := np.ascontiguousarray(column))
             empty = np.bincount(owners[blank], minlength=len(batch)) == batch.sizes
             filled = (values[~blank], owners[~blank]) if blank.any() else (values, owners)
@@ -45,6 +45,7 @@ class Ranges(Record):
 
     def far(self, values: Array) -> Array:
         """By feature, how many rows lie far outside the range, if most of them do."""
+        values = values[:, : len(self.low)]
         filled = len(values) - np.isnan(values).sum(axis=0)
         margin = self.margin * np.where(filled < _FEW_ROWS, _OUTLIER, 1)
         reach, near = margin * (self.high - self.low), self.least / (1 + 2 * margin)
@@ -57,6 +58,7 @@ class Ranges(Record):
 
     def blank(self, values: Array, tasks: int) -> Array:
         """Which features are blank throughout, where the sources make that a surprise."""
+        values = values[:, : len(self.low)]
         chance = np.maximum(self.blank_rows ** len(values), self.blank_tasks**tasks)
         surprising = (chance < _CHANCE) & (len(values) >= _FEW_ROWS)
         blank = surprising & np.isnan(values[:_FEW_ROWS]).all(axis=0)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.encoding import encoders  # noqa: F401  (importing them registers them)
 from headstart.encoding.batch import UNSEEN
-from headstart.encoding.encoder import Column, Encoder, Feature
+from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.frames import as_frame, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
 from headstart.encoding.spelling import UNKNOWN, attached
-from headstart.encoding.text import Texts, as_ids, as_texts, spell
+from headstart.encoding.text import Texts, as_ids, spell
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, require_choice
 from headstart.records import Record, Sizes, require, stored
@@ -39,9 +40,13 @@ class Schema(Record):
     def check(self, sizes: Sizes) -> None:
         require(len(set(self.names)) == len(self.names) <= MAX_COLUMNS, "column names")
         require(self._used <= set(self.names), "columns")
-        sizes["features"] = len(self.features)
+        require(len({each.name for each in self.encoders}) == len(self.encoders), "columns")
+        sizes["features"], sizes["slots"] = len(self.features), self.width
         for slot, feature in enumerate(self.features):
             sizes["levels", slot] = len(feature.levels)
+        for block, slots in self.blocks:
+            sizes["levels", slots.start] = len(block.levels)
+            sizes[block.kind, slots.start] = block.width
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -49,9 +54,44 @@ class Schema(Record):
         return [feature for encoder in self.encoders for feature in encoder.features]
 
     @cached_property
+    def blocks(self) -> list[tuple[Block, slice]]:
+        """Each block with its slots, which follow those of all features."""
+        placed, start = [], len(self.features)
+        for block in (block for encoder in self.encoders for block in encoder.blocks):
+            placed.append((block, slice(start, start := start + block.width)))
+        return placed
+
+    @property
+    def width(self) -> int:
+        """How many slots a stored row has."""
+        return self.blocks[-1][1].stop if self.blocks else len(self.features)
+
+    @cached_property
     def level_slots(self) -> Array:
         """The features that can meet new levels."""
         return np.flatnonzero([feature.has_levels for feature in self.features])
+
+    @cached_property
+    def verbatim_slots(self) -> dict[str, int]:
+        """By column, the slot whose code stands for the whole cell."""
+        return {block.name: at.start for block, at in self.blocks if block.kind == "verbatim"}
+
+    @cached_property
+    def coded_slots(self) -> dict[int, Encoder]:
+        """Every slot that can hold a `Vocabulary`'s codes, with its column's encoder."""
+        names = {int(slot): self.features[slot].name for slot in self.level_slots}
+        names |= {slot: name for name, slot in self.verbatim_slots.items()}
+        by_name = {encoder.name: encoder for encoder in self.encoders}
+        return {slot: by_name[name] for slot, name in names.items()}
+
+    @cached_property
+    def _places(self) -> list[list[int | slice]]:
+        """For each encoder, the slot of each feature and then the slots of each block."""
+        slots, spans = iter(range(len(self.features))), (span for _, span in self.blocks)
+        return [
+            [*islice(slots, len(encoder.features)), *islice(spans, len(encoder.blocks))]
+            for encoder in self.encoders
+        ]
 
     @cached_property
     def _used(self) -> set[str | None]:
@@ -70,31 +110,36 @@ class Schema(Record):
         return frame.set_axis(self.names, axis="columns")
 
     def encode(self, frame: pd.DataFrame) -> Array:
-        """A float32 matrix with a column per feature, in which all new levels are `UNSEEN`.
+        """A float32 matrix with a column per slot, in which all new levels are `UNSEEN`.
 
         Single precision halves the memory, and rounds away the last digits that a change of units
         leaves behind.
         """
-        values = np.empty((len(self.features), len(frame)), np.float32)
-        parts = (
-            part
-            for encoder in self.encoders
-            for part in encoder.encode(_take(frame, encoder.name, "feature"))
-        )
-        for slot, part in enumerate(parts):
-            values[slot] = part
+        values = np.empty((self.width, len(frame)), np.float32)
+        for encoder, places in zip(self.encoders, self._places, strict=True):
+            parts = encoder.encode(_take(frame, encoder.name, "feature"))
+            for place, part in zip(places, parts, strict=True):
+                values[place] = np.transpose(part)
         values += 0  # rows are compared by their bits, so -0 becomes 0, and all NaNs one NaN
         values[np.isnan(values)] = np.nan
         return values.T
 
+    def encode_into(self, frame: pd.DataFrame, vocabulary: Vocabulary) -> Array:
+        """Rows to be stored. The vocabulary takes in their new levels and verbatim cells."""
+        values = self.encode(frame)
+        vocabulary.add(self.code_new_levels(frame, values, vocabulary))
+        self.code_new_levels(frame, values, vocabulary)
+        return values
+
     def code_new_levels(
         self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary
     ) -> dict[str, list[str]]:
-        """Put the vocabulary's codes in `values`. Returns the levels that it lacks, by column."""
+        """Put the vocabulary's codes in `values`. Returns the texts that it lacks, by column."""
         lacking = {}
-        for slot in self.level_slots[(values[:, self.level_slots] == UNSEEN).any(axis=0)]:
-            name, new = self.features[slot].name, values[:, slot] == UNSEEN
-            texts = as_texts(frame[name][new])
+        for slot, encoder in self.coded_slots.items():
+            if not (new := values[:, slot] == UNSEEN).any():
+                continue
+            name, texts = encoder.name, encoder.cells(frame[encoder.name][new])
             codes = vocabulary.encode(name, texts.distinct)
             values[new, slot] = codes[texts.codes]
             if (codes == UNSEEN).any():
@@ -103,9 +148,13 @@ class Schema(Record):
 
     def decode(self, values: Array, vocabulary: Vocabulary) -> pd.DataFrame:
         """Stored rows as the columns that the model uses."""
-        slots, columns = iter(values.T), {}
-        for encoder in self.encoders:
-            columns[encoder.name] = encoder.decode([next(slots) for _ in encoder.features])
+        columns = {}
+        for encoder, places in zip(self.encoders, self._places, strict=True):
+            parts = [values[:, place] for place in places]
+            for at, block in enumerate(encoder.blocks, len(encoder.features)):
+                if block.kind == "verbatim":
+                    parts[at] = np.array(vocabulary.decode(block.name, parts[at][:, 0]), object)
+            columns[encoder.name] = encoder.decode(parts)
         for slot in self.level_slots:
             name, new = self.features[slot].name, values[:, slot] < UNSEEN
             columns[name][new] = vocabulary.decode(name, values[new, slot])
@@ -135,9 +184,7 @@ class Schema(Record):
         """How each column was read."""
         read = {self.task: ("task", ""), self.key: ("key", "")}
         read |= {name: ("left out", why) for name, why in self.left_out.items()}
-        for encoder in self.encoders:
-            count = len(encoder.features[0].levels)
-            read[encoder.name] = encoder.tag, f"{count:,} levels" if count else ""
+        read |= {encoder.name: (encoder.tag, encoder.note) for encoder in self.encoders}
         rows = [(name, *read[name]) for name in self.names]
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
 

@@ -36,7 +36,8 @@ def as_texts(column: pd.Series) -> Texts:
         codes, values = column.array.factorize()
     except (TypeError, pa.ArrowException) as error:
         raise InputError(
-            f"Column {column.name!r} holds lists, dicts or other nested values. Flatten or drop it."
+            f"Column {column.name!r} holds lists, dicts or other nested values. Only tags and "
+            "vectors may be lists. Flatten or drop it."
         ) from error
     mixed = column.dtype == object and infer_dtype(column) in _MANY_SPELLINGS
     spelled = _least_spellings(column, codes) if mixed else _spell(values)

@@ -16,6 +16,7 @@ from headstart.encoding.frames import cell_error, find_column
 from headstart.encoding.moments import read_moments
 from headstart.encoding.schema import Schema, infer_kind, learn_schema
 from headstart.encoding.values import read_numbers
+from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError
 from headstart.evaluation.kind import Kind
 from headstart.evaluation.splits import Grouped
@@ -77,7 +78,8 @@ def prepare(
     if task is None or not len(frame):
         raise InputError("An evaluation needs rows from at least two tasks, and a task column.")
     schema = learn_schema(frame, np.ones(len(frame)), task, None, column_types, categories)
-    kind, ids, values = outcome.of_labels(labels), schema.tasks(frame), schema.encode(frame)
+    kind, ids = outcome.of_labels(labels), schema.tasks(frame)
+    values = schema.encode_into(frame, Vocabulary())
     if len(ids.distinct) < 2:
         raise InputError(f"Column {schema.task!r} holds one task, and an evaluation needs two.")
     names, task_of = np.unique(ids.distinct, return_inverse=True)

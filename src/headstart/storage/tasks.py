@@ -17,7 +17,7 @@ from headstart.storage.store import Store
 class SavedTasks(Record):
     names: Array = stored("names", None, dtype=np.object_, least=None)
     starts: Array = positions("starts", None, below=2**62)
-    values: Array = stored("values", "rows", "features", dtype=np.float32, least=None)
+    values: Array = stored("values", "rows", "slots", dtype=np.float32, least=None)
     labels: Array = stored("labels", "rows")
     weights: Array = stored("weights", "rows", least=5e-324)
     keys: Array = stored("keys", "rows", dtype=np.uint64, least=None)
@@ -26,10 +26,10 @@ class SavedTasks(Record):
 
     @classmethod
     def of(cls, store: Store, schema: Schema) -> Self:
-        """A new level that only forgotten tasks used is left behind."""
+        """A new level or a cell that only forgotten tasks used is left behind."""
         tasks, new_levels = store.scan(), {}
-        for slot in schema.level_slots:
-            name, column = schema.features[slot].name, tasks.values[:, slot]
+        for slot, encoder in schema.coded_slots.items():
+            name, column = encoder.name, tasks.values[:, slot]
             if len(codes := np.unique(column[column < UNSEEN])):
                 levels = map(str, store.vocabulary.decode(name, codes))
                 new_levels[name] = dict(zip(levels, codes.tolist(), strict=True))
@@ -51,7 +51,15 @@ def check_rows(starts: Array, tasks: int, values: Array, sizes: Sizes) -> None:
     require(starts[0] == 0 and starts[-1] == len(values), "task sizes")
     for slot, column in enumerate(values.T):
         require(not np.isinf(column).any(), "rows")
-        if levels := sizes["levels", slot]:
+        if width := sizes.get(("tokens", slot)):
+            tokens = values[:, slot : slot + width]
+            known = (tokens >= 0) & (tokens < sizes["levels", slot]) & (tokens == np.floor(tokens))
+            require((known | np.isnan(tokens)).all(), "tokens")
+            require(((tokens[:, 1:] > tokens[:, :-1]) | ~known[:, 1:]).all(), "tokens")
+        elif width := sizes.get(("vector", slot)):
+            blank = np.isnan(values[:, slot : slot + width])
+            require((blank == blank[:, :1]).all(), "vectors")
+        elif levels := sizes.get(("levels", slot)):
             new = column[column < UNSEEN].view(np.uint32)
             require(((new >= NEW_CODES.start) & (new < NEW_CODES.stop)).all(), "category codes")
             require(not (column >= levels).any(), "category codes")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from headstart.compute import Array
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.text import Texts, as_texts, spell
-from headstart.encoding.values import FEW_VALUES, matches, parse_numbers
+from headstart.encoding.values import FEW_VALUES, parse_numbers
 from headstart.errors import DataWarning, InputError, counted
 from headstart.files.header import fold, tidy
 from headstart.records import Sizes, require, stored
@@ -134,6 +134,4 @@ def _useless(texts: Texts) -> str | None:
     distinct, filled = len(texts.distinct), int((texts.codes >= 0).sum())
     if distinct <= FEW_VALUES or distinct < 0.5 * filled:
         return None
-    if matches(texts.distinct, r"(\S+\s+){3}\S").mean() > 0.5:
-        return "free text"
     return "a row id" if distinct >= 0.9 * filled else None

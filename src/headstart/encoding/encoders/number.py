@@ -12,10 +12,14 @@ from headstart.compute import Array, map_threads
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
-from headstart.encoding.values import FEW_VALUES, matches, parse_numbers, read_numbers
+from headstart.encoding.values import FEW_VALUES, MISSING, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
 
-_ID_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames|(.*[ _.-])?id)$")
+_INDEX_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames)$")
+_ID_NAME = re.compile(
+    r"(?i:(^|[ _.-])id$|^id[ _.-]|(user|item|movie|product|customer|question|store)id$)"
+    r"|[a-z\d]I[dD]$"
+)
 _LARGEST = 1e15  # its square still fits a float32
 _FINITE = np.finfo(float).max
 _DIGITS = 16
@@ -70,6 +74,8 @@ class Number(Encoder):
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
+        if _ID_NAME.search(column.name) and _repeated_whole_numbers(column):
+            return False
         if column.typed:
             return column.values.dtype.kind in "iufcm" and not _long_codes(column)
         if column.once(plain_numbers) is not None or not len(texts := column.texts.distinct):
@@ -161,6 +167,15 @@ def parse_as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
     return pd.Series(cells, values.index, name=values.name).infer_objects()
 
 
+def _repeated_whole_numbers(column: Column) -> bool:
+    if column.values.dtype.kind in "cmM":
+        return False
+    distinct, filled = column.texts.distinct, column.texts.counts().sum()
+    whole = matches(distinct, r"^-?\d+$")
+    blank = matches(distinct, MISSING) if column.options else False
+    return bool(len(distinct) < filled and whole.any() and (whole | blank).all())
+
+
 def _long_codes(column: Column) -> bool:
     """Whole numbers too long for a float. In a frame they may be quantities, such as times."""
     values = column.values
@@ -189,4 +204,5 @@ def _row_id(name: str, numbers: Array) -> str | None:
     # Measurements this dense would repeat by chance about ten times, so none at all means a serial.
     crowded = len(numbers) ** 2 / 20 > numbers[-1] - numbers[0]
     whole = (numbers == np.floor(numbers)).all()
-    return "a row id" if whole and (crowded or _ID_NAME.match(name)) else None
+    named = _INDEX_NAME.match(name) or _ID_NAME.search(name)
+    return "a row id" if whole and (crowded or named) else None

@@ -23,7 +23,8 @@ def neighbour_prior(
         require_count("n_neighbors", k)
     batch = sources.batch
     design, ids = learn_design(sources.schema, batch.values), hashed(batch.names)
-    library = Library(design, ids, batch.starts, batch.values, batch.codes, even_density)
+    values = np.ascontiguousarray(batch.values[:, : len(sources.schema.features)])
+    library = Library(design, ids, batch.starts, values, batch.codes, even_density)
     if use == "none":
         library = library.label_sets_only()
     chosen = _choose_k(sources, design) if k is None else int(k)

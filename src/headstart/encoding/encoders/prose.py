@@ -1,0 +1,142 @@
+"""Free text: its length, its main directions of meaning, and its words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from headstart.compute import Array
+from headstart.encoding.directions import SAMPLE_ROWS, leading_directions
+from headstart.encoding.encoder import Block, Column, Encoder, Feature
+from headstart.encoding.encoders.number import Scaling
+from headstart.encoding.lists import is_written
+from headstart.encoding.text import Texts, as_texts
+from headstart.encoding.tokens import Tokens, copies_of, verbatim
+from headstart.encoding.values import FEW_VALUES, matches
+from headstart.encoding.words import count_words, words_and_pairs
+from headstart.errors import counted
+from headstart.records import Sizes, require, stored
+
+_PHRASE_WORDS = 4  # most names are shorter
+_SENTENCE_WORDS = 8  # hardly any name of a level is this long
+_MANY_PHRASES = 30  # fewer, over many rows, are the levels of a category
+_REPEATING_SHARE = 0.2  # of rows; above it, the texts are items that tasks have in common
+_NAMING_WORDS = 3
+
+
+@dataclass(frozen=True)
+class Text(Encoder):
+    """Latent semantic analysis: tf-idf over `words`, projected on a few `directions`.
+
+    `scalings` has an entry for the log length, and then one for each direction.
+    """
+
+    tag = "text"
+
+    words: Tokens = stored("words")
+    idf: Array = stored("idf", "words", dtype=np.float32, least=1, below=100)
+    directions: Array = stored("directions", "words", None, dtype=np.float32, least=-2, below=2)
+    scalings: list[Scaling] = stored("scalings")
+    repeats: Tokens = stored("repeats")
+
+    def check(self, sizes: Sizes) -> None:
+        require(len(self.idf) == len(self.words.levels), f"words of {self.name!r}")
+        require(len(self.scalings) == 1 + self.directions.shape[1], f"scales of {self.name!r}")
+        require(self.repeats.width <= 1, f"texts of {self.name!r}")
+
+    @classmethod
+    def recognises(cls, column: Column) -> bool:
+        if not is_written(column) or len(texts := column.texts.distinct) <= FEW_VALUES:
+            return False
+        if not matches(texts, r"\s|[^\x00-\x7f]").any():  # spares codes the slow count
+            return False
+        words = count_words(texts)
+        if len(texts) > _MANY_PHRASES or 2 * len(texts) >= column.texts.counts().sum():
+            return bool(max(np.median(words), words.mean()) >= _PHRASE_WORDS)
+        return bool(np.median(words) >= _SENTENCE_WORDS)
+
+    @classmethod
+    def learn(cls, column: Column) -> Self | str:
+        texts = _sorted(column.texts)
+        bags, copies = words_and_pairs(texts.distinct), copies_of(texts, column.weights)
+        words = Tokens.learn(bags, bags.commonest(np.ones(len(copies)), least=2), copies)
+        holds = bags.among(words.lookup)
+        idf = (1 + np.log((1 + len(copies)) / (1 + holds.sum(axis=0)))).astype(np.float32)
+        weighted = _tf_idf(holds, idf)
+        directions = leading_directions(weighted[:: len(copies) // SAMPLE_ROWS + 1])
+        measures = _measures(texts, weighted @ directions)
+        scalings = [Scaling.of(numbers, column.weights) for numbers in measures]
+        return cls(column.name, words, idf, directions, scalings, _repeats(texts, copies))
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        topics = (
+            f"topic {at}: {self._top_words(by)}" for at, by in enumerate(self.directions.T, 1)
+        )
+        return [
+            Feature(self.name, "number", scaling.origin, scaling.scale, part=part)
+            for part, scaling in zip(["log length", *topics], self.scalings, strict=True)
+        ]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [
+            Block(self.name, "verbatim", 1),
+            *self.words.blocks(self.name, "words"),
+            *self.repeats.blocks(self.name, "repeats"),
+        ]
+
+    @property
+    def note(self) -> str:
+        notes = [f"{len(self.words.levels):,} words and pairs"]
+        if self.repeats.levels:
+            notes.append(counted(len(self.repeats.levels), "repeated text"))
+        return ", ".join(notes)
+
+    def encode(self, values: pd.Series) -> list[Array]:
+        texts = as_texts(values)
+        holds = words_and_pairs(texts.distinct).among(self.words.lookup)
+        measures = _measures(texts, _tf_idf(holds, self.idf) @ self.directions)
+        encoded = [*map(Scaling.apply, self.scalings, measures), verbatim(texts)]
+        encoded += self.words.encode(holds, texts)
+        if self.repeats.levels:
+            found = self.repeats.lookup.get_indexer(pd.Index(texts.distinct, dtype=object))
+            encoded.append(texts.per_row(np.where(found < 0, np.nan, found), np.nan)[:, None])
+        return encoded
+
+    def decode(self, encoded: list[Array]) -> Array:
+        return encoded[len(self.scalings)]
+
+    def _top_words(self, direction: Array) -> str:
+        """Weighing by idf once more keeps "the" and "of" from naming every direction."""
+        top = np.argsort(-direction * self.idf, kind="stable")[:_NAMING_WORDS]
+        return ", ".join(self.words.levels[at] for at in top)
+
+
+def _sorted(texts: Texts) -> Texts:
+    order = np.argsort(texts.distinct)
+    return Texts(texts.per_row(np.argsort(order), -1), texts.distinct[order])
+
+
+def _tf_idf(holds: csr_array, idf: Array) -> csr_array:
+    """A word counts once in a text, and each text has length 1."""
+    weights = idf[holds.indices].astype(float)
+    weights /= np.repeat(np.sqrt(holds @ idf.astype(float) ** 2), np.diff(holds.indptr))
+    return csr_array((weights, holds.indices, holds.indptr), shape=holds.shape)
+
+
+def _measures(texts: Texts, projected: Array) -> list[Array]:
+    lengths = np.log(np.fromiter(map(len, texts.distinct), float))
+    # Rounded, or a direction on which all texts agree would have its noise scaled up.
+    return [texts.per_row(numbers, np.nan) for numbers in (lengths, *projected.T.round(6))]
+
+
+def _repeats(texts: Texts, copies: Array) -> Tokens:
+    repeated = np.flatnonzero(copies > 1)
+    if copies[repeated].sum() <= _REPEATING_SHARE * copies.sum():
+        return Tokens([], 0)
+    commonest = repeated[np.argsort(-copies[repeated], kind="stable")]
+    return Tokens(texts.distinct[commonest].tolist(), 1)
