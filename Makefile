@@ -3,13 +3,17 @@ BIN := .venv/bin
 MINIMUM := .venv-minimum
 TESTS ?= -n 2
 
-.PHONY: demo test test-minimum lint
+.PHONY: demo text-encoder test test-minimum lint
 
 demo: .venv/.installed
 	$(BIN)/headstart demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q $(TESTS)
+	$(BIN)/pytest -q -rfEs $(TESTS)
+
+# The tests never download this model. Without it, those that need it are skipped.
+text-encoder: .venv/.installed-dev
+	$(BIN)/python -c "from headstart.encoding.sentence_model import SentenceModel as M; M('Xenova/all-MiniLM-L6-v2')"
 
 # Two versions of numba would overwrite each other's cache, so this one has its own.
 test-minimum: $(MINIMUM)/.installed

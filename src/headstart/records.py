@@ -41,6 +41,11 @@ def stored(
     return dataclasses.field(default=default, metadata={"rule": rule})
 
 
+def unsaved() -> Any:
+    """Declare a field that no file can hold, such as a function. It is `None` when read."""
+    return dataclasses.field(default=None, compare=False, repr=False)
+
+
 def positions(name: str, *shape: str | int | None, below: str | float, least: int = 0) -> Any:
     """Declare an index, or an array of them, into an axis."""
     return stored(name, *shape, dtype=np.signedinteger, least=least, below=below)
@@ -52,7 +57,7 @@ def require(condition: object, part: str) -> None:
 
 
 class Record:
-    """The base of frozen dataclasses whose fields are all declared with `stored`."""
+    """The base of frozen dataclasses whose fields are declared with `stored` or `unsaved`."""
 
     def check(self, sizes: Sizes) -> None:
         """Call `require` for what the declarations cannot say, or add to `sizes` for others."""
@@ -125,7 +130,8 @@ def _record(tree: dict[str, Any], kind: Any, sizes: Sizes) -> Record:
 
 
 def _rules(record: Any) -> dict[str, _Rule]:
-    return {field.name: field.metadata["rule"] for field in dataclasses.fields(record)}
+    fields = dataclasses.fields(record)
+    return {field.name: field.metadata["rule"] for field in fields if field.metadata}
 
 
 def _expect(value: Any, kind: Any) -> Any:

@@ -24,7 +24,7 @@ def places(kind, path):
         members = {f"{path}[{tag}]": each for tag, each in tagged if issubclass(each, kind)}
     for place, member in members.items():
         yield place, member
-        for field in dataclasses.fields(member):
+        for field in (field for field in dataclasses.fields(member) if field.metadata):
             yield (inner := f"{place}.{field.metadata['rule'].name}"), None
             yield from places(get_type_hints(member)[field.name], inner)
 

@@ -190,6 +190,11 @@ _DEFAULT = "default: %(default)s"
 
 def _model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a model file")
+    _text_encoder(parser, "where the model's text encoder is now; default: where it was at fit")
+
+
+def _text_encoder(parser: ArgumentParser, summary: str) -> None:
+    parser.add_argument("--text-encoder", metavar="NAME", help=summary)
 
 
 def _data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = "DATA") -> None:
@@ -223,12 +228,16 @@ def _roles(parser: ArgumentParser) -> None:
         choices=("auto", "normal", "amount", "count", "rating"),
         help="what kind of number the label is; implies --outcome number; default: auto",
     )
+    _text_encoder(parser, "embed text with this ONNX model: a name on Hugging Face, or a folder")
     parser.set_defaults(key=None, weight=None)
     types = parser.add_argument_group("overriding how columns are read")
     for option, name, summary in (
         ("--ignore", "COL", "leave these columns out"),
         ("--categorical", "COL", "read these as categories, even if they hold numbers"),
         ("--ordered", "COL=A,B,C", "ordered categories, lowest first; numbers need no list"),
+        ("--tags", "COL", "read these as tags: lists, or text joined by |, ; or a comma"),
+        ("--text", "COL", "read these as free text"),
+        ("--vector", "COL", "read these as lists of numbers, all of one length"),
     ):
         types.add_argument(
             option, metavar=name, nargs="+", action="extend", default=[], help=summary

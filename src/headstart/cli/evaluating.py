@@ -27,6 +27,8 @@ def evaluate(args: Namespace) -> None:
     protect(args.report, args.data)
     if args.effort is not None and "transfer" not in (args.method or ["transfer"]):
         raise InputError("--effort is a setting of --method transfer only.")
+    if args.text_encoder is not None and "transfer" not in (args.method or ["transfer"]):
+        raise InputError("--text-encoder is a setting of --method transfer only.")
     settle_outcome(args, args.method or [])
     outcome: Any = stated_outcome(args)
     X, y, task = read_tasks(args)
@@ -45,6 +47,7 @@ def evaluate(args: Namespace) -> None:
         order=args.order,
         design=args.design,
         **overrides(args),
+        text_encoder=args.text_encoder,
         random_state=args.seed,
         n_jobs=args.jobs,
     )

@@ -9,8 +9,9 @@ import pandas as pd
 
 import headstart as hs
 from headstart.cli.printing import note
-from headstart.core.estimator import FewShotEstimator
+from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.core.reading import Reader
+from headstart.core.text_encoders import embeddings_of
 from headstart.encoding.frames import find_column
 from headstart.encoding.numbers import is_number
 from headstart.encoding.wide import label_columns, stack_labels
@@ -20,6 +21,7 @@ from headstart.files.header import ROW_NAMES
 from headstart.files.sources import NoRowsError, expand
 
 _WIDE_TASK = "task"
+_TYPES = {"categorical": "category"} | {kind: kind for kind in ("tags", "text", "vector", "ignore")}
 
 
 def reader(args: Namespace, **expected: Any) -> Reader:
@@ -29,7 +31,7 @@ def reader(args: Namespace, **expected: Any) -> Reader:
 
 def overrides(args: Namespace) -> dict[str, Any]:
     """The estimators' `column_types` and `categories`, from the options that set them."""
-    kinds = dict.fromkeys(args.categorical, "category") | dict.fromkeys(args.ignore, "ignore")
+    kinds = {name: kind for option, kind in _TYPES.items() for name in getattr(args, option)}
     categories = {}
     for name, _, levels in (option.partition("=") for option in args.ordered):
         kinds[name] = "ordered"
@@ -112,8 +114,17 @@ def read_query(
     return cells, read.typed(cells.assign(**{name: args.for_task}))
 
 
+def load(args: Namespace) -> FewShotEstimator:
+    """A command may ask about its rows several times, and embeds their texts only once."""
+    model = hs.load(args.model, text_encoder=args.text_encoder)
+    for embedding in embeddings_of(schema_of(model)).values():
+        assert embedding.embedder is not None
+        embedding.embedder.remember()
+    return model
+
+
 def load_to_predict(args: Namespace, jobs: int) -> FewShotEstimator:
-    model = hs.load(args.model)
+    model = load(args)
     policy = args.on_unknown_task or model.on_unknown_task
     return model.set_params(n_jobs=jobs, on_unknown_task=policy)
 

@@ -26,6 +26,10 @@ class Fitting(ABC):
             if "effort" not in self.model.get_params():
                 raise InputError("--effort is a setting of --method transfer only.")
             self.model.set_params(effort=args.effort)
+        if args.text_encoder is not None:
+            if "text_encoder" not in self.model.get_params():
+                raise InputError("--text-encoder is a setting of --method transfer only.")
+            self.model.set_params(text_encoder=args.text_encoder)
 
     @abstractmethod
     def _estimator(self, **settings: Any) -> Any: ...

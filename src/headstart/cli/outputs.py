@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_numeric_dtype
@@ -70,8 +71,13 @@ def _safe(column: pd.Series) -> pd.Series:
 
 def _as_text(column: pd.Series) -> pd.Series:
     if column.dtype == object or column.dtype == "category":
-        column = column.astype(object).map(str, na_action="ignore")
+        column = column.astype(object).map(_spelled, na_action="ignore")
     return column.astype("string[pyarrow]")
+
+
+def _spelled(cell: object) -> str:
+    """NumPy would round an array's numbers, and leave out the middle of a long one."""
+    return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
 
 
 def _mixed_as_text(frame: pd.DataFrame) -> dict[str, pd.Series]:

@@ -4,9 +4,8 @@ from argparse import Namespace
 
 import pandas as pd
 
-import headstart as hs
 from headstart.cli import clustered
-from headstart.cli.inputs import load_to_predict, protect, read_query
+from headstart.cli.inputs import load, load_to_predict, protect, read_query
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
 from headstart.core.advice import Adviser
@@ -34,7 +33,7 @@ def predict(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
-    model = hs.load(args.model)
+    model = load(args)
     table = model.explain(args.task)
     if args.task is None:
         table = table.drop(columns=["own", "own_sd"], errors="ignore")
@@ -51,7 +50,7 @@ def explain(args: Namespace) -> None:
 def suggest(args: Namespace) -> None:
     protect(args.output, [*args.data, args.model])
     check_format(args.output)
-    model = hs.load(args.model)
+    model = load(args)
     if not isinstance(model, Adviser):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
     table, rows = read_query(args, model, keep_total=False)

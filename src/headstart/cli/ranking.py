@@ -3,8 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-import headstart as hs
-from headstart.cli.inputs import protect, reader
+from headstart.cli.inputs import load, protect, reader
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note
 from headstart.core.estimator import schema_of
@@ -17,7 +16,7 @@ from headstart.errors import InputError, did_you_mean
 def rank(args: Namespace) -> None:
     protect(args.output, [*args.data, args.model])
     check_format(args.output)
-    model: Any = hs.load(args.model).set_params(n_jobs=args.jobs)
+    model: Any = load(args).set_params(n_jobs=args.jobs)
     options = {"explore": args.explore, "random_state": args.seed}
     if args.positive is not None:
         if isinstance(model, FewShotRegressor):

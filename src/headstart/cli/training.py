@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-import headstart as hs
 from headstart.cli import clustered, inputs
 from headstart.cli.hints import offering_label
 from headstart.cli.outcomes import fitting_for, settle_outcome
@@ -83,7 +82,7 @@ def _updating(args: Namespace, data: Sequence[Path] = ()) -> Iterator[FewShotEst
     inputs.protect(args.output, data)
     args.model.stat()  # a missing model should fail before a lock is made for it
     with locked(args.output):
-        yield (model := hs.load(args.model))
+        yield (model := inputs.load(args))
         model.save(args.output)
 
 
@@ -115,4 +114,7 @@ def _show_columns(model: FewShotEstimator) -> None:
     if len(rest := columns["read as"][_SHOWN_COLUMNS:]):
         more = (f"{count:,} more: {kind}" for kind, count in rest.value_counts().items())
         note(f"and {', '.join(more)}")
-    note("\nTo change how a column is read, see --ignore, --categorical and --ordered.")
+    note(
+        "\nTo change how a column is read, see --ignore, --categorical, --ordered, --tags, "
+        "--text and --vector."
+    )

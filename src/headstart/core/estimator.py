@@ -22,6 +22,7 @@ from headstart.core.saving import Fitted, pack
 from headstart.core.settings import require_seed
 from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
 from headstart.encoding.design import encoded_widths
+from headstart.encoding.embedding import TextEncoder, embedding_once
 from headstart.encoding.frames import as_frame, has_names
 from headstart.encoding.labels import Outcome, as_labels, as_weights, name_of
 from headstart.encoding.limits import check_width
@@ -50,8 +51,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         A column that identifies a row within its task. A row whose key the task already has
         replaces the old one.
     column_types
-        Overrides by column: "number", "boolean", "category", "ordered", "date", "time" or
-        "ignore".
+        Overrides by column: "number", "boolean", "category", "ordered", "date", "time", "tags",
+        "text", "vector" or "ignore".
     categories
         Declared levels by column, lowest first if the column is ordered.
     on_unknown_task
@@ -95,16 +96,18 @@ class FewShotEstimator(BaseEstimator, ABC):
         if not len(frame):
             raise InputError("Every weight is zero, so there are no rows to learn from.")
         roles = self.task, self.key, self.column_types, self.categories
-        schema, outcome = (
-            learn_schema(frame, weights, *roles),
-            self._learn_outcome(labels, name_of(y)),
-        )
-        self._check_size(schema, outcome)
-        values = schema.encode_into(frame, vocabulary := Vocabulary())
+        with embedding_once(self._text_encoder) as embedder:
+            schema = learn_schema(frame, weights, *roles, embedder)
+            outcome = self._learn_outcome(labels, name_of(y))
+            self._check_size(schema, outcome)
+            values = schema.encode_into(frame, vocabulary := Vocabulary())
         encoded = values, outcome.encode(labels), weights, schema.keys(frame)
         rows = Rows(*encoded, learned=np.ones(len(frame), bool))
         batch = _in_order(schema.tasks(frame), rows, schema, outcome)
         notes.on_sources(schema, batch, outcome)
+        notes.on_text_encoder(schema, embedder)
+        if not self._uses_blocks:
+            notes.on_unused_blocks(schema, type(self).__name__)
         prior = self._learn_prior(batch, schema, outcome)
         ranges = Ranges.of(schema.features, batch)
         fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior, ranges)
@@ -147,10 +150,11 @@ class FewShotEstimator(BaseEstimator, ABC):
             raise InputError("The model holds no labelled rows to learn from. Adapt or fit first.")
         frame = old.schema.decode(held.values, self._store.vocabulary)
         labels = pd.Series(old.outcome.decode(held.labels), name=old.outcome.name or "y")
-        schema = old.schema.relearn(frame, held.weights, self.categories)
-        outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
-        self._check_size(schema, outcome)
-        values, learned = schema.encode_into(frame, vocabulary), np.ones(len(frame), bool)
+        with embedding_once(self._text_encoder) as embedder:
+            schema = old.schema.relearn(frame, held.weights, self.categories, embedder)
+            outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
+            self._check_size(schema, outcome)
+            values, learned = schema.encode_into(frame, vocabulary), np.ones(len(frame), bool)
         rows = held.rows._replace(values=values, labels=outcome.encode(labels), learned=learned)
         batch = _in_order(Texts(held.owners, held.names), rows, schema, outcome)
         prior = self._learn_prior(batch, schema, outcome)
@@ -277,6 +281,15 @@ class FewShotEstimator(BaseEstimator, ABC):
     def _counts_rows(self) -> bool:
         """Whether the method knows a weight only as copies of the row."""
         return False
+
+    @property
+    def _uses_blocks(self) -> bool:
+        """Whether the method learns from words, rare tags and whole vectors too."""
+        return False
+
+    @property
+    def _text_encoder(self) -> TextEncoder | None:
+        return None
 
     def _require_libraries(self) -> None:
         """Fail now if fitting would need something that this system lacks."""

@@ -10,7 +10,9 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.saving import Fitted
+from headstart.core.text_encoders import embeddings_of
 from headstart.encoding.batch import Batch
+from headstart.encoding.embedding import Embedder
 from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
 from headstart.encoding.warnings import warn_if_row_ids, warn_of_leaks
@@ -23,6 +25,7 @@ from headstart.errors import (
     listing,
 )
 
+_BLOCK_NAMES = {"tags": "rarer tags", "repeats": "repeated texts", "": "lesser components"}
 _REHEARSING = ContextVar("rehearsing", default=False)
 
 
@@ -52,6 +55,27 @@ def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
     warn_if_row_ids(schema.task, len(batch), len(batch.labels))
     if outcome.discrete:
         warn_of_leaks(schema, batch)
+
+
+def on_unused_blocks(schema: Schema, method: str) -> None:
+    """For a method that takes features alone."""
+    unused = [
+        f"the {_BLOCK_NAMES.get(block.part, block.part)} of {block.name!r}"
+        for block, _ in schema.blocks
+        if block.kind != "verbatim"
+    ]
+    if unused:
+        message = (
+            f"{method} leaves out {', '.join(unused)}, and uses the features that explain lists. "
+            "The transfer method uses them all."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def on_text_encoder(schema: Schema, embedder: Embedder | None) -> None:
+    if embedder is not None and not embeddings_of(schema):
+        message = "No column is read as text, so the text encoder is not used. Give one that type."
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def on_new_levels(schema: Schema, lacking: dict[str, list[str]]) -> None:

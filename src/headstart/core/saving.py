@@ -1,5 +1,6 @@
 """A fitted estimator's state, and its way into and out of a model file's content."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -53,8 +54,10 @@ def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, Store]:
 
 def _pack(setting: Any) -> Any:
     """JSON would turn a dict's keys into text and a tuple into a list."""
-    if isinstance(setting, np.random.RandomState):
+    if isinstance(setting, np.random.RandomState) or callable(setting):
         return None
+    if isinstance(setting, os.PathLike):
+        return os.fspath(setting)
     if isinstance(setting, Mapping):
         return {"pairs": [[_pack(key), _pack(value)] for key, value in setting.items()]}
     if isinstance(setting, tuple):

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.embedding import Embedder
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.text import Texts, as_texts
 from headstart.records import Tagged, stored
@@ -30,6 +31,7 @@ class Column:
     forced: bool = False
     options: FileOptions | None = None
     spelling: Spelling = UNKNOWN
+    embedder: Embedder | None = None
     _results: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property

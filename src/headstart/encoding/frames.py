@@ -14,6 +14,8 @@ from headstart.compute import Array
 from headstart.encoding.arrow import from_library, is_awkward, to_pandas
 from headstart.errors import InputError, did_you_mean, listing
 
+_SHOWN = 80  # characters of a cell in a message
+
 
 def has_names(table: Any) -> bool:
     return isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
@@ -61,11 +63,16 @@ def cell_error(column: pd.Series, bad: Array, problem: str) -> InputError:
     """An error for the first bad cell. A named index, such as a file's lines, names the row."""
     position, others = int(bad.argmax()), int(bad.sum()) - 1
     value = column.iloc[position]
-    blank = np.ndim(value) == 0 and (pd.isna(value) or not str(value).strip())
+    blank = pd.api.types.is_scalar(value) and (pd.isna(value) or not str(value).strip())
     row = f"{column.index.name or 'row'} {column.index[position]}"
     more = f" (and {others:,} more)" if others else ""
-    shown = "a blank" if blank else repr(str(value))
+    shown = "a blank" if blank else repr(_shortened(value))
     return InputError(f"Column {column.name!r} has {shown} at {row}{more}, {problem}")
+
+
+def _shortened(value: object) -> str:
+    text = str(value.tolist() if isinstance(value, np.ndarray) else value)
+    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
 
 
 def _require_distinct(names: list[str]) -> None:

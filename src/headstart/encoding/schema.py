@@ -12,6 +12,7 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.encoding import encoders  # noqa: F401  (importing them registers them)
 from headstart.encoding.batch import UNSEEN
+from headstart.encoding.embedding import Embedder
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.frames import as_frame, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
@@ -160,11 +161,19 @@ class Schema(Record):
             columns[name][new] = vocabulary.decode(name, values[new, slot])
         return pd.DataFrame(columns, pd.RangeIndex(len(values)))
 
-    def relearn(self, frame: pd.DataFrame, weights: Array, categories: Levels) -> "Schema":
+    def relearn(
+        self,
+        frame: pd.DataFrame,
+        weights: Array,
+        categories: Levels,
+        embedder: Embedder | None = None,
+    ) -> "Schema":
         """The same columns and types, with the scales and levels of these decoded rows."""
         declared, kept = _declared(self.names, categories), []
         for old in self.encoders:
-            new = old.relearn(Column(frame[old.name], weights, declared.get(old.name), True))
+            new = old.relearn(
+                Column(frame[old.name], weights, declared.get(old.name), True, embedder=embedder)
+            )
             kept += [] if isinstance(new, str) else [new]
         return replace(self, encoders=kept)
 
@@ -200,6 +209,7 @@ def learn_schema(
     key: str | int | None,
     column_types: Mapping[Any, str] | None,
     categories: Levels,
+    embedder: Embedder | None = None,
 ) -> Schema:
     check_columns(frame.shape[1])
     names = frame.columns.tolist()
@@ -212,7 +222,7 @@ def learn_schema(
     spellings, learned = attached(frame), {}
     for name in sorted(set(names) - {task_name, key_name}):
         forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
-        column = Column(frame[name], weights, declared.get(name), forced, spelling=spelling)
+        column = Column(frame[name], weights, declared.get(name), forced, None, spelling, embedder)
         learned[name] = _learn_encoder(column, kinds.get(name))
     kept = [each for each in learned.values() if not isinstance(each, str)]
     left_out = {name: why for name, why in learned.items() if isinstance(why, str)}

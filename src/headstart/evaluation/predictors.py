@@ -1,7 +1,7 @@
 """The methods under comparison, each as a function from source rows to a predictor of episodes."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from headstart.compute import Array
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.notes import rehearsal
+from headstart.encoding.embedding import Embedder, TextEncoder
 from headstart.errors import InputError
 from headstart.evaluation.kind import Kind
 from headstart.evaluation.splits import Episodes
@@ -45,6 +46,19 @@ def named_estimators(methods: Any, table: Table, seed: int) -> dict[str, Any]:
     baselines = {name: named.pop(name, name) for name in table.kind.wording.baselines}
     methods = (named or {DEFAULT_METHOD: DEFAULT_METHOD}) | baselines
     return {name: _configured(method, table, seed) for name, method in methods.items()}
+
+
+def share_text_encoder(estimators: Iterable[Any], text_encoder: TextEncoder | None) -> None:
+    """Folds meet the same texts, so each estimator gets an encoder that remembers its vectors."""
+    steps = [last_step(each) for each in estimators if can_adapt(each)]
+    steps = [step for step in steps if "text_encoder" in step.get_params()]
+    if text_encoder is not None and not steps:
+        raise InputError("text_encoder is a setting of the transfer method only.")
+    shared = None if text_encoder is None else Embedder(text_encoder)
+    for step in steps:
+        if embedder := shared if step.text_encoder is None else Embedder(step.text_encoder):
+            embedder.remember()
+            step.set_params(text_encoder=embedder)
 
 
 def fit_predictor(estimator: Any, table: Table, sources: Array) -> Predictor:

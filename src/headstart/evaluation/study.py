@@ -9,6 +9,7 @@ import pandas as pd
 
 from headstart.compute import Array, map_threads
 from headstart.core.settings import require_count
+from headstart.encoding.embedding import TextEncoder
 from headstart.encoding.frames import as_frame
 from headstart.encoding.labels import as_labels
 from headstart.errors import InputError, counted, require_choice
@@ -17,7 +18,12 @@ from headstart.evaluation.curves import learning_curves, reliability
 from headstart.evaluation.heterogeneity import describe_tasks, fit_whole_table
 from headstart.evaluation.kind import Scores
 from headstart.evaluation.kinds import choose_kind
-from headstart.evaluation.predictors import fit_predictor, named_estimators, named_methods
+from headstart.evaluation.predictors import (
+    fit_predictor,
+    named_estimators,
+    named_methods,
+    share_text_encoder,
+)
 from headstart.evaluation.result import Evaluation
 from headstart.evaluation.splits import Episodes, feasible_shots, nested_episodes, random_episodes
 from headstart.evaluation.table import Table, prepare
@@ -43,6 +49,7 @@ def evaluate(
     max_tasks: int = 10_000,
     column_types: Mapping[Any, str] | None = None,
     categories: Mapping[Any, Sequence[Any]] | None = None,
+    text_encoder: TextEncoder | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Evaluation:
@@ -71,6 +78,8 @@ def evaluate(
         "nested" is Marx et al.'s: a fixed test set, and disjoint training sets stratified by label.
     test_rows, max_tasks
         The most rows tested per task and draw, and the most tasks scored.
+    text_encoder
+        For the transfer methods that have none of their own. Each text is embedded only once.
     column_types, categories, random_state, n_jobs
         As for the estimators.
     """
@@ -82,6 +91,7 @@ def evaluate(
     table = prepare(frame, labels, chosen, task, order, column_types, categories)
     kind, wording = table.kind, table.kind.wording
     estimators = named_estimators(methods, table, random_state)
+    share_text_encoder(estimators.values(), text_encoder)
     rng, sizes = np.random.default_rng(random_state), table.tasks.sizes
     shots, needed = feasible_shots(sizes, shots)
     scored = rng.permutation(np.flatnonzero(sizes >= needed))[:max_tasks]

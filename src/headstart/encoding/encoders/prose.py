@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from headstart.compute import Array
 from headstart.encoding.directions import SAMPLE_ROWS, leading_directions
+from headstart.encoding.embedding import Embedding
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling
 from headstart.encoding.lists import is_written
@@ -41,6 +42,7 @@ class Text(Encoder):
     directions: Array = stored("directions", "words", None, dtype=np.float32, least=-2, below=2)
     scalings: list[Scaling] = stored("scalings")
     repeats: Tokens = stored("repeats")
+    embedding: Embedding | None = stored("embedding")
 
     def check(self, sizes: Sizes) -> None:
         require(len(self.idf) == len(self.words.levels), f"words of {self.name!r}")
@@ -69,31 +71,39 @@ class Text(Encoder):
         directions = leading_directions(weighted[:: len(copies) // SAMPLE_ROWS + 1])
         measures = _measures(texts, weighted @ directions)
         scalings = [Scaling.of(numbers, column.weights) for numbers in measures]
-        return cls(column.name, words, idf, directions, scalings, _repeats(texts, copies))
+        repeats, embedding = _repeats(texts, copies), None
+        if column.embedder is not None and len(copies):
+            embedding = Embedding.learn(column.embedder, texts, copies)
+        return cls(column.name, words, idf, directions, scalings, repeats, embedding)
 
     @cached_property
     def features(self) -> list[Feature]:
-        topics = (
-            f"topic {at}: {self._top_words(by)}" for at, by in enumerate(self.directions.T, 1)
-        )
-        return [
-            Feature(self.name, "number", scaling.origin, scaling.scale, part=part)
-            for part, scaling in zip(["log length", *topics], self.scalings, strict=True)
-        ]
+        """A direction has no unit of its own, so its effect is given per standard deviation."""
+        length = self.scalings[0]
+        features = [Feature(self.name, "number", length.origin, length.scale, part="log length")]
+        plain = np.flatnonzero(matches(np.array(self.words.levels, object), r"^[\pL\pN]\S*$"))
+        for place, direction in enumerate(self.directions.T, 1):
+            # Weighing by idf once more keeps "the" and "of" from naming every direction.
+            top = plain[np.argsort(-(direction * self.idf)[plain], kind="stable")[:_NAMING_WORDS]]
+            words = ", ".join(self.words.levels[at] for at in top)
+            features.append(Feature(self.name, part=f"topic {place}: {words}".rstrip(": ")))
+        return features
 
     @property
     def blocks(self) -> list[Block]:
-        return [
-            Block(self.name, "verbatim", 1),
-            *self.words.blocks(self.name, "words"),
-            *self.repeats.blocks(self.name, "repeats"),
-        ]
+        blocks = [Block(self.name, "verbatim", 1), *self.words.blocks(self.name, "words")]
+        blocks += self.repeats.blocks(self.name, "repeats")
+        if self.embedding is not None:
+            blocks.append(Block(self.name, "vector", self.embedding.width, part="embedding"))
+        return blocks
 
     @property
     def note(self) -> str:
         notes = [f"{len(self.words.levels):,} words and pairs"]
         if self.repeats.levels:
             notes.append(counted(len(self.repeats.levels), "repeated text"))
+        if self.embedding is not None:
+            notes.append(f"embedded in {counted(self.embedding.width, 'number')}")
         return ", ".join(notes)
 
     def encode(self, values: pd.Series) -> list[Array]:
@@ -105,15 +115,12 @@ class Text(Encoder):
         if self.repeats.levels:
             found = self.repeats.lookup.get_indexer(pd.Index(texts.distinct, dtype=object))
             encoded.append(texts.per_row(np.where(found < 0, np.nan, found), np.nan)[:, None])
+        if self.embedding is not None:
+            encoded.append(self.embedding.encode(texts))
         return encoded
 
     def decode(self, encoded: list[Array]) -> Array:
         return encoded[len(self.scalings)]
-
-    def _top_words(self, direction: Array) -> str:
-        """Weighing by idf once more keeps "the" and "of" from naming every direction."""
-        top = np.argsort(-direction * self.idf, kind="stable")[:_NAMING_WORDS]
-        return ", ".join(self.words.levels[at] for at in top)
 
 
 def _sorted(texts: Texts) -> Texts:

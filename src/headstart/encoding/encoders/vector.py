@@ -110,9 +110,12 @@ class Vector(Encoder):
 
     @cached_property
     def features(self) -> list[Feature]:
-        word = "component" if self.components else "element"
+        if self.components:  # they have no unit, so their effects are per standard deviation
+            return [
+                Feature(self.name, part=f"component {n + 1}") for n in range(len(self.scalings))
+            ]
         return [
-            Feature(self.name, "number", scaling.origin, scaling.scale, part=f"{word} {place}")
+            Feature(self.name, "number", scaling.origin, scaling.scale, part=f"element {place}")
             for place, scaling in enumerate(self.scalings, 1)
         ]
 

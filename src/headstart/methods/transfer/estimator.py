@@ -12,6 +12,7 @@ from headstart.core.chunked import per_chunk
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
 from headstart.encoding.design import encoded_widths
+from headstart.encoding.embedding import TextEncoder
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.boosting import require_lightgbm
@@ -26,6 +27,7 @@ class TransferEstimator(Adviser):
 
     effort: Literal["linear", "medium", "full"] = "full"
     guard: float = 0.01
+    text_encoder: TextEncoder | None = None
 
     def novelty(self, tasks: object = None) -> pd.DataFrame:
         """For these tasks, or all, the chance given its labels that each is unlike the sources."""
@@ -50,6 +52,14 @@ class TransferEstimator(Adviser):
 
     @abstractmethod
     def _learn_likelihood(self, sources: Sources) -> Likelihood: ...
+
+    @property
+    def _uses_blocks(self) -> bool:
+        return True
+
+    @property
+    def _text_encoder(self) -> TextEncoder | None:
+        return self.text_encoder
 
     def _require_libraries(self) -> None:
         if self.effort == "full":
