@@ -121,7 +121,9 @@ def _cells(values: pd.Series, separator: str) -> Texts:
         texts = as_texts(values)
         codes, lists = texts.codes, [_split(text, separator) for text in texts.distinct]
     else:
-        codes, lists = np.arange(len(values)), [_split(cell, separator) for cell in listed]
+        keys = [tuple(cell) if _all_words(cell) else at for at, cell in enumerate(listed)]
+        codes = pd.factorize(as_objects(keys))[0]  # equal lists need only be read once
+        lists = [_split(cell, separator) for cell in listed[np.unique(codes, return_index=True)[1]]]
     items = as_objects([item for each in lists for item in each])
     owners = np.repeat(np.arange(len(lists)), [len(each) for each in lists])
     if nested := [at for at, item in enumerate(items) if isinstance(item, dict) or is_list(item)]:
@@ -135,6 +137,10 @@ def _cells(values: pd.Series, separator: str) -> Texts:
     kept = np.array([_JOINT.join(sorted(tags - {""})) or None for tags in sets], object)
     recoded, distinct = pd.factorize(kept)
     return Texts(np.append(recoded, -1)[codes], distinct)
+
+
+def _all_words(cell: Any) -> bool:
+    return is_list(cell) and all(isinstance(item, str) for item in cell)
 
 
 def _split(cell: Any, separator: str) -> Any:
