@@ -268,6 +268,9 @@ def _effort(parser: ArgumentParser) -> None:
         choices=("linear", "medium", "full"),
         help="trade the transfer method's accuracy for speed; default: full",
     )
+    parser.add_argument(
+        "--open-columns", action="store_true", help="let tasks lack columns, or bring their own"
+    )
 
 
 def _weight(parser: ArgumentParser | _ArgumentGroup, summary: str) -> None:

@@ -29,6 +29,8 @@ def evaluate(args: Namespace) -> None:
         raise InputError("--effort is a setting of --method transfer only.")
     if args.text_encoder is not None and "transfer" not in (args.method or ["transfer"]):
         raise InputError("--text-encoder is a setting of --method transfer only.")
+    if args.open_columns and "transfer" not in (args.method or ["transfer"]):
+        raise InputError("--open-columns is a setting of --method transfer only.")
     settle_outcome(args, args.method or [])
     outcome: Any = stated_outcome(args)
     X, y, task = read_tasks(args)
@@ -68,9 +70,10 @@ def _methods(args: Namespace, kind: type[Kind]) -> dict[str, Any]:
     if args.likelihood is not None:
         for name in REGRESSORS:
             methods[name] = regressor_class(name)(None, likelihood=args.likelihood)
-    if args.effort is not None:
-        settings = {} if args.likelihood is None else {"likelihood": args.likelihood}
-        methods["transfer"] = kind.estimator_class("transfer")(None, effort=args.effort, **settings)
+    if args.effort is not None or args.open_columns:
+        given = {name: getattr(args, name) for name in ("effort", "likelihood", "open_columns")}
+        settings = {name: value for name, value in given.items() if value}
+        methods["transfer"] = kind.estimator_class("transfer")(None, **settings)
     return methods
 
 

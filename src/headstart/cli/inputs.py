@@ -60,6 +60,7 @@ def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     """The features, the labels and the task column's name, from a long table or a wide one."""
     expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
     expected |= {"weight": args.weight, "outcome": stated_outcome(args)}
+    expected["open_columns"] = args.open_columns
     if args.labels:
         if args.task is not None or args.label is not None:
             raise InputError("--labels replaces --task and --label. Give one or the other.")

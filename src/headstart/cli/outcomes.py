@@ -30,6 +30,10 @@ class Fitting(ABC):
             if "text_encoder" not in self.model.get_params():
                 raise InputError("--text-encoder is a setting of --method transfer only.")
             self.model.set_params(text_encoder=args.text_encoder)
+        if args.open_columns:
+            if "open_columns" not in self.model.get_params():
+                raise InputError("--open-columns is a setting of --method transfer only.")
+            self.model.set_params(open_columns=True)
 
     @abstractmethod
     def _estimator(self, **settings: Any) -> Any: ...

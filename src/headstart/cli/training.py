@@ -11,9 +11,9 @@ from headstart.cli import clustered, inputs
 from headstart.cli.hints import offering_label
 from headstart.cli.outcomes import fitting_for, settle_outcome
 from headstart.cli.printing import note, print_table
-from headstart.core.estimator import FewShotEstimator
+from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.encoding.text import spell
-from headstart.errors import InputError, counted
+from headstart.errors import InputError, counted, listing
 from headstart.storage.locking import locked
 
 _SHOWN_COLUMNS = 40
@@ -52,6 +52,8 @@ def adapt(args: Namespace) -> None:
                 f"note: The table has no column {weight!r}, so each row counts once. See --weight."
             )
         model.adapt(X, y, weights)
+    if own := [name for name in X if name != weight and schema_of(model).is_own(name)]:
+        note(f"note: Columns that count only for the tasks that fill them: {listing(own, 12)}.")
     added, new = len(_counting(y, weights)), len(model.tasks_) - before
     note(f"Added {counted(added, 'label')} and {counted(new, 'new task')}. Wrote {args.output}.")
 

@@ -13,7 +13,7 @@ from dask.delayed import Delayed
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.shuffling import by_task, in_order
 from headstart.core.answers import Answers, answers_for
-from headstart.core.estimator import FewShotEstimator
+from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.core.notes import rehearsal
 from headstart.encoding.frames import find_column
 from headstart.encoding.labels import as_weights
@@ -55,7 +55,8 @@ def predict(
     require_task(model.task)
     kinds = model.columns_.set_index("column")["read_as"]
     task, used = str((kinds == "task").idxmax()), kinds.index[~kinds.isin(["left out", "key"])]
-    needed = dict.fromkeys(used, "feature") | {task: "task"}
+    is_open = schema_of(model).own is not None
+    needed = dict.fromkeys([] if is_open else used, "feature") | {task: "task"}
     _require_columns(query, "query", needed)
     columns = answers_for(model, prefix, quantiles)
     columns.require_room(query, "a prefix, for example new_")
@@ -78,7 +79,7 @@ def predict(
     partitions = max(labelled.npartitions, query.npartitions)
     pairs = zip(
         by_task(query, task, partitions).to_delayed(),
-        by_task(labelled[list(needed)], task, partitions).to_delayed(),
+        by_task(labelled if is_open else labelled[list(needed)], task, partitions).to_delayed(),
         strict=True,
     )
     answer = dask.delayed(_adapt_and_predict)

@@ -22,10 +22,11 @@ from headstart.core.saving import Fitted, pack
 from headstart.core.settings import require_seed
 from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
 from headstart.encoding.design import encoded_widths
-from headstart.encoding.embedding import TextEncoder, embedding_once
+from headstart.encoding.embedding import Embedder, TextEncoder, embedding_once
 from headstart.encoding.frames import as_frame, has_names
 from headstart.encoding.labels import Outcome, as_labels, as_weights, name_of
 from headstart.encoding.limits import check_width
+from headstart.encoding.opening import with_common_columns, without_answers
 from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
 from headstart.encoding.text import Texts, spell
@@ -95,9 +96,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         frame, labels, weights = self._weighted(frame, y, sample_weight)
         if not len(frame):
             raise InputError("Every weight is zero, so there are no rows to learn from.")
-        roles = self.task, self.key, self.column_types, self.categories
         with embedding_once(self._text_encoder) as embedder:
-            schema = learn_schema(frame, weights, *roles, embedder)
+            schema = self._learn_schema(frame, weights, self.column_types, embedder)
             outcome = self._learn_outcome(labels, name_of(y))
             self._check_size(schema, outcome)
             values = schema.encode_into(frame, vocabulary := Vocabulary())
@@ -120,6 +120,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         """
         schema, store = self._state.schema, self._store
         frame = schema.align(X, type(self).__name__)
+        if schema.own is not None:
+            names = self.label_name_, self.weight_name_
+            frame = without_answers(frame, schema, names, [y, sample_weight])
         frame, labels, weights = self._weighted(frame, y, sample_weight)
         if not len(frame):
             return self
@@ -131,6 +134,7 @@ class FewShotEstimator(BaseEstimator, ABC):
             notes.on_new_levels(schema, lacking)  # first, since the user may have made it an error
             store.vocabulary.add(lacking)
             schema.code_new_levels(frame, rows.values, store.vocabulary)
+        rows = rows._replace(values=schema.with_own(frame, rows.values, store.vocabulary, True))
 
         def merged(held: Batch) -> Batch:
             both = np.concatenate([held.owners, tasks.codes]), held.rows.join(rows)
@@ -152,6 +156,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         labels = pd.Series(old.outcome.decode(held.labels), name=old.outcome.name or "y")
         with embedding_once(self._text_encoder) as embedder:
             schema = old.schema.relearn(frame, held.weights, self.categories, embedder)
+            schema = with_common_columns(schema, frame, held.owners, held.weights)
             outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
             self._check_size(schema, outcome)
             values, learned = schema.encode_into(frame, vocabulary), np.ones(len(frame), bool)
@@ -173,7 +178,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         frame = state.schema.decode(held.values, store.vocabulary)
         if state.schema.task is not None:
             frame[state.schema.task] = held.names[held.owners]
-        frame = frame[[name for name in state.schema.names if name in frame]]
+        frame = frame[
+            [name for name in dict.fromkeys([*state.schema.names, *frame]) if name in frame]
+        ]
         added = [(state.outcome.name or "y", state.outcome.decode(held.labels))]
         if state.weight_name or (held.weights != 1).any():
             added.append((state.weight_name or "weight", held.weights.copy()))
@@ -294,6 +301,12 @@ class FewShotEstimator(BaseEstimator, ABC):
     def _require_libraries(self) -> None:
         """Fail now if fitting would need something that this system lacks."""
 
+    def _learn_schema(
+        self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None
+    ) -> Schema:
+        roles = self.task, self.key, column_types, self.categories
+        return learn_schema(frame, weights, *roles, embedder)
+
     def _ready_for(self, labels: pd.Series) -> Fitted:
         """The state that can take these labels in `adapt`."""
         return self._state
@@ -340,6 +353,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         tasks, rows = schema.tasks(frame), Rows.unlabelled(schema.encode(frame))
         notes.on_strange_columns(self._state, rows.values, len(tasks.distinct))
         schema.code_new_levels(frame, rows.values, store.vocabulary)
+        rows = rows._replace(values=schema.with_own(frame, rows.values, store.vocabulary, False))
         if self.on_unknown_task != "prior":
             unknown = tasks.distinct[store.sizes(tasks.distinct) == 0]
             notes.on_unknown_tasks(unknown, refuse=self.on_unknown_task == "error")

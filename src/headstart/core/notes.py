@@ -93,9 +93,10 @@ def strange_columns(
     if (ranges := fitted.ranges) is None:
         return {}, {}
     features, far = fitted.schema.features, ranges.far(values)
+    blank = ranges.blank(values, tasks) & (fitted.schema.own is None)
     return (
         {features[slot].name: int(far[slot]) for slot in np.flatnonzero(far)},
-        {features[slot].name: len(values) for slot in np.flatnonzero(ranges.blank(values, tasks))},
+        {features[slot].name: len(values) for slot in np.flatnonzero(blank)},
     )
 
 

@@ -44,10 +44,12 @@ class Reader:
     decimal: str | None = None
     date_format: str | None = None
     outcome: str | None = None
+    open_columns: bool = False
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, _, kinds, _ = self._expected()
-        return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding)
+        closed = not self.open_columns if self.model is None else schema_of(self.model).own is None
+        return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding, closed)
 
     def note_total(self, cells: pd.DataFrame) -> None:
         if _ends_in_total(cells, self._expected()[0]):
@@ -83,10 +85,11 @@ class Reader:
         task, key, kinds, levels = self._expected()
         names = cells.columns.tolist()
         if self.model is None:
-            for name in kinds:
+            for name in [task] if self.open_columns and task else kinds:
                 find_column(names, name, "task" if name == task else "feature")
         else:
-            kinds = dict.fromkeys(names, "ignore") | kinds
+            is_own = schema_of(self.model).is_own
+            kinds = {name: "ignore" for name in names if not is_own(name)} | kinds
         if labels:
             cells = _labelled_rows(cells, labels, task, outcome)
         kinds |= dict.fromkeys(labels, outcome.kind)
@@ -128,6 +131,7 @@ class Reader:
         if self.model is not None:
             schema = schema_of(self.model)
             task, key = schema.task, schema.key
+            kinds |= {} if schema.own is None else schema.own.types
             kinds |= {encoder.name: encoder.tag for encoder in schema.encoders}
             levels = {feature.name: feature.levels for feature in reversed(schema.features)}
             levels[task or ""] = self.model.tasks_.tolist()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from headstart.core.contracts import Prior
 from headstart.encoding.labels import Outcome
+from headstart.encoding.own_columns import check_cells
 from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
@@ -48,6 +49,8 @@ def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, Store]:
     for name, slot in fitted.schema.verbatim_slots.items():
         codes, known = tasks.values[:, slot], list(tasks.new_levels.get(name, {}).values())
         require((np.isin(codes, known) | np.isnan(codes)).all(), f"cells of {name!r}")
+    if fitted.schema.own is not None:
+        check_cells(tasks.values[:, fitted.schema.width :], Vocabulary(tasks.new_levels))
     settings = {name: _unpack(value) for name, value in content["settings"].items()}
     return settings, fitted, MemoryStore(tasks.batch, Vocabulary(tasks.new_levels))
 

@@ -16,6 +16,7 @@ from headstart.encoding.embedding import Embedder
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.frames import as_frame, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
+from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
 from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.encoding.text import Texts, as_ids, spell
 from headstart.encoding.vocabulary import Vocabulary
@@ -37,12 +38,14 @@ class Schema(Record):
     key: str | None = stored("key")
     encoders: list[Encoder] = stored("encoders")
     left_out: dict[str, str] = stored("left_out")
+    own: OwnColumns | None = stored("own_columns", default=None)  # if the columns are open
 
     def check(self, sizes: Sizes) -> None:
         require(len(set(self.names)) == len(self.names) <= MAX_COLUMNS, "column names")
         require(self._used <= set(self.names), "columns")
         require(len({each.name for each in self.encoders}) == len(self.encoders), "columns")
         sizes["features"], sizes["slots"] = len(self.features), self.width
+        sizes["slots"] += 0 if self.own is None else OWN_SLOTS
         for slot, feature in enumerate(self.features):
             sizes["levels", slot] = len(feature.levels)
         for block, slots in self.blocks:
@@ -64,7 +67,7 @@ class Schema(Record):
 
     @property
     def width(self) -> int:
-        """How many slots a stored row has."""
+        """How many slots a stored row has, before any for own columns."""
         return self.blocks[-1][1].stop if self.blocks else len(self.features)
 
     @cached_property
@@ -98,9 +101,24 @@ class Schema(Record):
     def _used(self) -> set[str | None]:
         return {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
 
+    def is_own(self, name: str) -> bool:
+        """Whether a column of this name counts only for the tasks that bring it."""
+        if self.own is None or name in self._used or name in self.left_out:
+            return False
+        return self.own.types.get(name) != "ignore"
+
+    def with_own(
+        self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary, storing: bool
+    ) -> Array:
+        """Encoded rows, followed by the cells of their own columns."""
+        if self.own is None:
+            return values
+        names = list(filter(self.is_own, frame.columns))
+        return np.hstack([values, self.own.encode(frame, names, vocabulary, storing)])
+
     def align(self, table: Any, owner: str) -> pd.DataFrame:
         """A frame is matched by name and an array by position."""
-        frame = as_frame(table, self._used.__contains__)
+        frame = as_frame(table, lambda name: name in self._used or self.is_own(name))
         if has_names(table):
             return frame
         if frame.shape[1] != len(self.names):
@@ -118,19 +136,24 @@ class Schema(Record):
         """
         values = np.empty((self.width, len(frame)), np.float32)
         for encoder, places in zip(self.encoders, self._places, strict=True):
-            parts = encoder.encode(_take(frame, encoder.name, "feature"))
+            parts = encoder.encode(self._column(frame, encoder.name))
             for place, part in zip(places, parts, strict=True):
                 values[place] = np.transpose(part)
         values += 0  # rows are compared by their bits, so -0 becomes 0, and all NaNs one NaN
         values[np.isnan(values)] = np.nan
         return values.T
 
+    def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        if self.own is not None and name not in frame:
+            return pd.Series(np.full(len(frame), None), frame.index, name=name)
+        return _take(frame, name, "feature")
+
     def encode_into(self, frame: pd.DataFrame, vocabulary: Vocabulary) -> Array:
         """Rows to be stored. The vocabulary takes in their new levels and verbatim cells."""
         values = self.encode(frame)
         vocabulary.add(self.code_new_levels(frame, values, vocabulary))
         self.code_new_levels(frame, values, vocabulary)
-        return values
+        return self.with_own(frame, values, vocabulary, storing=True)
 
     def code_new_levels(
         self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary
@@ -159,6 +182,7 @@ class Schema(Record):
         for slot in self.level_slots:
             name, new = self.features[slot].name, values[:, slot] < UNSEEN
             columns[name][new] = vocabulary.decode(name, values[new, slot])
+        columns |= decode_own(values[:, self.width :], vocabulary)
         return pd.DataFrame(columns, pd.RangeIndex(len(values)))
 
     def relearn(
@@ -194,7 +218,7 @@ class Schema(Record):
         read = {self.task: ("task", ""), self.key: ("key", "")}
         read |= {name: ("left out", why) for name, why in self.left_out.items()}
         read |= {encoder.name: (encoder.tag, encoder.note) for encoder in self.encoders}
-        rows = [(name, *read[name]) for name in self.names]
+        rows = [(name, *read.get(name, ("own", "few tasks have it"))) for name in self.names]
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
 
 

@@ -44,6 +44,7 @@ def read_cells(
     task: str | None,
     sheet: str | None,
     encoding: str | None,
+    same_columns: bool = True,
 ) -> pd.DataFrame:
     """The files' rows, one after another. In a folder or a list, a file can stand for a task."""
     paths = expand(locations)
@@ -54,7 +55,7 @@ def read_cells(
         frame = _read_one(path, [*wanted, *(frames[0] if frames else ())], sheet, encoding)
         if several and task is not None and task not in frame:
             frame.insert(0, task, without_gz(path).stem)
-        if frames and (odd := set(frame) ^ set(frames[0])):
+        if same_columns and frames and (odd := set(frame) ^ set(frames[0])):
             raise InputError(
                 f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}."
             )
@@ -98,7 +99,7 @@ def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """Files may type a column differently, and a float is no common type for 64-bit ids."""
     table = pd.concat(frames)
     for name in table.select_dtypes("floating"):
-        parts = [frame[name] for frame in frames]
+        parts = [frame.reindex(columns=[name])[name] for frame in frames]
         if any(part.dtype.kind in "iu" and (part.abs() > 2**53).any() for part in parts):
             table[name] = pd.concat([part.astype(object) for part in parts]).array
     return table

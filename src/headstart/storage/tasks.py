@@ -8,6 +8,7 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.encoding.batch import NEW_CODES, UNSEEN, Batch, Rows
+from headstart.encoding.own_columns import SECTION, Cells
 from headstart.encoding.schema import Schema
 from headstart.records import Record, Sizes, positions, require, stored
 from headstart.storage.store import Store
@@ -33,6 +34,10 @@ class SavedTasks(Record):
             if len(codes := np.unique(column[column < UNSEEN])):
                 levels = map(str, store.vocabulary.decode(name, codes))
                 new_levels[name] = dict(zip(levels, codes.tolist(), strict=True))
+        if schema.own is not None:
+            codes = Cells.of(tasks.values[:, schema.width :]).codes
+            levels = map(str, store.vocabulary.decode(SECTION, codes))
+            new_levels[SECTION] = dict(zip(levels, codes.tolist(), strict=True))
         return cls(tasks.names, tasks.starts, *tasks.rows, new_levels)
 
     def check(self, sizes: Sizes) -> None:

@@ -29,6 +29,8 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     text_encoder
         Embeds the text columns, beside their words: a function from a list of texts to an array,
         or the name or folder of a sentence encoder in ONNX format. See `docs/columns.md`.
+    open_columns
+        Lets a task lack columns, which count as blank, or bring its own.
     """
 
     _method = "transfer"

@@ -2,21 +2,26 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Literal, cast
+from functools import partial
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
 
+from headstart.compute import Array
 from headstart.core.advice import Adviser
 from headstart.core.chunked import per_chunk
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
 from headstart.encoding.design import encoded_widths
-from headstart.encoding.embedding import TextEncoder
+from headstart.encoding.embedding import Embedder, TextEncoder
+from headstart.encoding.opening import learn_open_schema
+from headstart.encoding.schema import ONLY_TASK, Schema
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.boosting import require_lightgbm
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
+from headstart.methods.transfer.own_effects import own_effects
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.size import check_size
 
@@ -28,6 +33,19 @@ class TransferEstimator(Adviser):
     effort: Literal["linear", "medium", "full"] = "full"
     guard: float = 0.01
     text_encoder: TextEncoder | None = None
+    open_columns: bool = False
+
+    def explain(self, task: object = None) -> pd.DataFrame:
+        """What the tasks share, beside what this task has learned. With no task, the prior."""
+        state, shared = self._state, super().explain(task)
+        if task is None and state.schema.task is None and len(self.tasks_):
+            task = ONLY_TASK
+        if task is None or state.schema.own is None:
+            return shared
+        labelled = self._store.get(self._held([task])).replicated()
+        posterior = cast(TransferPrior, state.prior).condition(labelled)
+        own = own_effects(posterior, state.outcome, self._store.vocabulary)
+        return pd.concat([shared, *own], ignore_index=True)
 
     def novelty(self, tasks: object = None) -> pd.DataFrame:
         """For these tasks, or all, the chance given its labels that each is unlike the sources."""
@@ -60,6 +78,16 @@ class TransferEstimator(Adviser):
     @property
     def _text_encoder(self) -> TextEncoder | None:
         return self.text_encoder
+
+    def _learn_schema(
+        self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None
+    ) -> Schema:
+        if not isinstance(self.open_columns, bool | np.bool_):
+            raise InputError(f"open_columns must be True or False, not {self.open_columns!r}.")
+        learn = partial(super()._learn_schema, frame, weights, embedder=embedder)
+        if self.open_columns:
+            return learn_open_schema(frame, column_types, learn)
+        return learn(column_types)
 
     def _require_libraries(self) -> None:
         if self.effort == "full":

@@ -17,6 +17,7 @@ from headstart.methods.transfer.stages import (
     levels,
     linear,
     new_levels,
+    open_columns,
     own_curves,
     random_effects,
     smooth,
@@ -56,6 +57,7 @@ _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (random_effects.learn, ("linear",)),
     (random_effects.learn_groups, ("medium", "full")),
     (new_levels.learn, EFFORTS),
+    (open_columns.learn, EFFORTS),
     (correction.learn, ("full",)),
     (calibration.learn, ("full",)),
 ]

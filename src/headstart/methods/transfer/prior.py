@@ -21,6 +21,7 @@ from headstart.methods.transfer.stages.random_effects import RandomEffects, rand
 from headstart.records import Sizes, require, stored
 
 _NEIGHBOURS = 256
+_REVISIONS = 2  # of bases whose variances depend on the labels; more change little
 
 
 class Predicted(NamedTuple):
@@ -51,7 +52,7 @@ class TransferPrior(Prior):
         return inputs_of(self.design, self.stages, values)
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
-        return TransferPosterior(self, labelled, self.inputs(labelled.values))
+        return TransferPosterior.of(self, labelled, self.inputs(labelled.values))
 
     def mixture(self, bases: list[TaskBasis]) -> Mixture:
         """The prior of a task's weights: the sources' groups first, then any other components."""
@@ -86,6 +87,17 @@ class TransferPosterior(BayesianPosterior):
     prior: TransferPrior
     labelled: Batch
     inputs: Inputs
+    bases: list[TaskBasis]
+
+    @classmethod
+    def of(cls, prior: TransferPrior, labelled: Batch, inputs: Inputs) -> "TransferPosterior":
+        bases = [basis for stage in prior.stages if (basis := stage.basis(labelled, inputs))]
+        for _ in range(_REVISIONS * any(basis.revised for basis in bases)):
+            first = cls(prior, labelled, inputs, bases)
+            bases = [
+                b.revised(*first.group_moments(at)) if b.revised else b for b, at in first.spans
+            ]
+        return cls(prior, labelled, inputs, bases)
 
     def predict(self, query: Batch) -> Array:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
@@ -141,16 +153,29 @@ class TransferPosterior(BayesianPosterior):
         figures = {"shared": shared, "spread": spread, "own": own, "own_sd": own_sd}
         return weight_table(self.prior.design, schema, outcome, **figures)
 
-    @cached_property
-    def _bases(self) -> list[TaskBasis]:
-        bases = (stage.basis(self.labelled, self.inputs) for stage in self.prior.stages)
-        return [basis for basis in bases if basis is not None]
+    @property
+    def spans(self) -> list[tuple[TaskBasis, slice]]:
+        """Each basis, with the place of its weights."""
+        spans, start = [], 1 + len(self.prior.effects.own_terms)
+        for basis in self.bases:
+            spans.append((basis, slice(start, start := start + basis.variances.shape[1])))
+        return spans
+
+    def group_moments(self, span: slice) -> tuple[Array, Array]:
+        """Some weights' means and variances if tasks are like the sources, by task and score."""
+        groups = self._groups
+        means = np.array([mean[..., span] for mean in groups.means])
+        variances = [np.einsum("tkii->tki", each)[..., span] for each in groups.covariances]
+        mean, variance = (
+            np.einsum("mt,mtki->tki", groups.membership, x) for x in (means, variances)
+        )
+        return mean, variance
 
     @cached_property
     def _weights(self) -> Posteriors:
         features = self._features(self.labelled, self.inputs)
         observed = self.prior.likelihood.observe(features, self.labelled)
-        return self.prior.mixture(self._bases).condition(observed)
+        return self.prior.mixture(self.bases).condition(observed)
 
     @property
     def _group_count(self) -> int:
@@ -164,7 +189,7 @@ class TransferPosterior(BayesianPosterior):
         effects = self.prior.effects
         shared = self.prior.likelihood.rotated(inputs.shared - effects.centre)
         common = task_features(inputs.matrix, shared, effects.own_terms)
-        own = [basis.at(rows, inputs) for basis in self._bases]
+        own = [basis.at(rows, inputs) for basis in self.bases]
         return np.concatenate([common, *own], axis=2) if own else common
 
     def _shifts(self, rows: Predicted) -> list[Array]:

@@ -64,7 +64,7 @@ def replay(
 
     def run(chunk: slice) -> _Result:
         known, asked = episodes.labelled.span(chunk), episodes.query.span(chunk)
-        posterior = TransferPosterior(prior, known, inputs.take(known.rows.keys))
+        posterior = TransferPosterior.of(prior, known, inputs.take(known.rows.keys))
         return read(posterior, posterior.predicted(asked, inputs.take(asked.rows.keys)))
 
     row_cost, task_cost = prior.costs()

@@ -31,11 +31,13 @@ class TaskBasis(NamedTuple):
 
     `at` gives them for rows of the same tasks, shaped (rows, scores, width). `variances` is shaped
     (scores, width). If they are `relative`, each group of tasks multiplies them by its height.
+    `revised` gives a better basis, from the weights' posterior means and variances by task.
     """
 
     at: Callable[[Batch, Inputs], Array]
     variances: Array
     relative: bool = False
+    revised: "Callable[[Array, Array], TaskBasis] | None" = None
 
 
 class Stage(Tagged):
