@@ -42,7 +42,7 @@ class Design(Record):
         # The stated width leaves out the intercept and the terms for blanks.
         require(len(self) <= 2 * MAX_WIDTH + 1, "terms")
         require(((self.slot < 0) == (self.rule == INTERCEPT)).all(), "terms")
-        first = len(self) - len(self.learned)
+        first = sizes["plain terms"] = len(self) - len(self.learned)
         require(((self.rule == LEARNED) == (np.arange(len(self)) >= first)).all(), "terms")
         for term in np.flatnonzero(np.isin(self.rule, (EQUALS, AT_LEAST))):
             require(0 <= self.low[term] < sizes["levels", self.slot[term]], "terms")

@@ -108,7 +108,7 @@ class WarpedNormal(Likelihood):
             variances[0], variances[0, :2] = slopes, (1.0, intercept)
             return Mixture.gaussian(means, variances)
 
-        parts = [component(3.0, 0.2, -0.7), component(900.0, 10.0, 0.5)]
+        parts = [component(3.0, 0.2, -0.7), component(900.0, 1.0, 0.5)]
         return blend(parts, np.array([1 - _FAR_SHARE, _FAR_SHARE]))
 
     def predict(self, scores: Scores) -> Array:

@@ -10,10 +10,10 @@ from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.inference.warps import Amount, Count, Identity, Rating, Warp
-from headstart.methods.transfer.mixed_model import fit_mixed_model, held_out_loss
+from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import linear
-from headstart.methods.transfer.training import clear_gain
+from headstart.methods.transfer.training import clear_gain, held_out_loss
 
 LIKELIHOODS = ("auto", "normal", "amount", "count", "rating")
 MOST_LEVELS = 101

@@ -19,7 +19,8 @@ from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import diagonal
 
 RANK = 8
-_ROUNDS = 8  # each refits the sites, which costs more than the sweeps after it
+_ROUNDS = 6, 14  # the fewest and the most; each refits the sites, and then sweeps
+_WORK = 3e6  # rounds times rows times scores
 _SWEEPS = 3
 _SWEEPS_WITHOUT_FOLD = 3
 _DAMPING = 0.7
@@ -128,7 +129,7 @@ class Factorisation:
         self.items = Side(item_covariates, np.r_[0.25 * shared, factors])
 
     def fit(self, seed: int) -> "Factorisation":
-        for done in range(_ROUNDS):
+        for done in range(int(np.clip(_WORK / self.base.size, *_ROUNDS))):
             gradients = self._refit_sites()
             if done == 1:
                 self._start_factors(gradients, seed)
@@ -209,9 +210,8 @@ class Factorisation:
             side = self.tasks[score]
             side.means = np.column_stack([side.means[:, 0], start])
             side.covariances = side.covariances * np.r_[1, np.full(RANK, 0.1)]
-        self.items.prior_covariance = diagonal(
-            np.maximum(np.diag(self.items.prior_covariance), np.diag(self.items.assumed))
-        )
+            side.prior_covariance = side.assumed
+        self.items.prior_covariance = self.items.assumed
 
 
 @kernel

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from headstart.core.contracts import Sources
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.marginal import MarginalLoss
-from headstart.methods.transfer.mixed_model import fit_mixed_model, held_out_loss
+from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import (
@@ -23,8 +23,9 @@ from headstart.methods.transfer.stages import (
     smooth,
     tails,
     trees,
+    words,
 )
-from headstart.methods.transfer.training import Training, clear_gain
+from headstart.methods.transfer.training import Training, clear_gain, held_out_loss
 from headstart.progress import tracked
 
 
@@ -49,8 +50,9 @@ EFFORTS = ("linear", "medium", "full")
 _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (linear.learn, EFFORTS),
     (tails.learn, ("medium", "full")),
-    (factors.learn, ("medium", "full")),
     (_learn_curves, ("medium", "full")),
+    (words.learn, EFFORTS),
+    (factors.learn, ("medium", "full")),
     (trees.learn, ("full",)),
     (levels.refine, EFFORTS),
     (own_curves.learn, ("medium", "full")),

@@ -14,7 +14,7 @@ from headstart.encoding.batch import chunks
 from headstart.inference.mixture import diagonal
 from headstart.methods.transfer.damping import Damping
 from headstart.methods.transfer.empirical_bayes import pooled, shrunk_variances
-from headstart.methods.transfer.marginal import Marginal, MarginalLoss
+from headstart.methods.transfer.marginal import Marginal
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Stage
 from headstart.methods.transfer.stages.levels import LevelFit
@@ -77,20 +77,21 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
             for curvature, gradient in zip(_without(precision), _without(pull), strict=True)
         ]
     )
-    scores = basis.matrix @ by_fold.mT
-    for level, statistics in zip(levels, evidence, strict=True):
-        scores += [each.at(values) for each in map(level.solve, *map(_without, statistics))]
+    level_scores = {
+        level.current.slot: np.array(
+            [e.at(values) for e in map(level.solve, *map(_without, found))]
+        )
+        for level, found in zip(levels, evidence, strict=True)
+    }
+    scores = sum(level_scores.values(), basis.matrix @ by_fold.mT)
     parts = np.hsplit(by_fold[-1], np.cumsum([len(each.variance) for each in proposals]))
     first, *rest = (each.stage(part.copy()) for each, part in zip(proposals, parts, strict=False))
     stages = [first, *(level.current for level in levels), *rest]
     level_variances = {level.current.slot: level.variance for level in levels}
     own = penalty[:, : len(proposals[0].variance)]
-    return MixedFit(stages, scores, variances, proposals[0].in_terms(own), level_variances)
-
-
-def held_out_loss(sample: Sample, fit: MixedFit) -> Array:
-    """Minus each task's log evidence, under the shared effects that were fitted without it."""
-    return MarginalLoss(sample, sample.held_out(fit.scores), fit.own_variances).review()
+    return MixedFit(
+        stages, scores, variances, proposals[0].in_terms(own), level_variances, level_scores
+    )
 
 
 def _joined(proposals: list[Terms]) -> Terms:

@@ -8,6 +8,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
+from headstart.encoding.schema import Schema
 from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture
 from headstart.records import Tagged
@@ -40,6 +41,15 @@ class TaskBasis(NamedTuple):
     revised: "Callable[[Array, Array], TaskBasis] | None" = None
 
 
+class NamedEffect(NamedTuple):
+    """Something that acts only through learned terms, such as a word, and what it adds to them."""
+
+    feature: str
+    level: str
+    first_term: int
+    added: Array
+
+
 class Stage(Tagged):
     """A stage overrides the hooks that it needs. `stages_` lists it by its `title`, if any."""
 
@@ -70,6 +80,10 @@ class Stage(Tagged):
     def shift(self, posterior: "TransferPosterior", rows: "Predicted") -> Array | None:
         """What it adds to the scores after the task's labels have been taken into account."""
         return None
+
+    def named_effects(self, schema: Schema) -> list[NamedEffect]:
+        """What `explain` should list besides the terms."""
+        return []
 
     def row_cost(self, scores: int) -> int:
         """Roughly how many numbers it holds for a row."""

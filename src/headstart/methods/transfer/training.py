@@ -8,6 +8,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.core.contracts import Sources
 from headstart.inference.likelihoods import Likelihood
+from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Stage
 
@@ -19,7 +20,7 @@ class MixedFit(NamedTuple):
 
     `scores` is indexed by the fold left out, and its last entry leaves none out. The variances are
     of tasks' own weights, of the design's shared weights, and of large categories' levels by slot.
-    Each is by score first.
+    Each is by score first. `level_scores` are each such category's part of `scores`.
     """
 
     stages: list[Stage]
@@ -27,21 +28,17 @@ class MixedFit(NamedTuple):
     own_variances: Array
     term_variances: Array
     level_variances: dict[int, Array]
+    level_scores: dict[int, Array]
 
 
 @dataclass
 class Training:
-    """`held_out` has each sampled row's shared scores, from fits that never saw its task.
-
-    `fillers` are the stages that fill learned terms, which every later fit keeps.
-    """
+    """`held_out` has each sampled row's shared scores, from fits that never saw its task."""
 
     sources: Sources
     sample: Sample
     likelihood: Likelihood
     stages: list[Stage] = field(default_factory=list)
-    fillers: list[Stage] = field(default_factory=list)
-    level_variances: dict[int, Array] = field(default_factory=dict)
     fit: MixedFit = field(init=False)
     held_out: Array = field(init=False)
 
@@ -51,15 +48,33 @@ class Training:
         return len(self.sample.matrix) >= _ENOUGH_ROWS and len(self.sample.design) > 1
 
     def start_from(self, fit: MixedFit) -> None:
-        self.fit, self.held_out = fit, self.sample.held_out(fit.scores)
-        self.stages = [*self.fillers, *fit.stages]
-        self.level_variances |= fit.level_variances
+        self.fit, self.stages, self.held_out = fit, [*fit.stages], self.sample.held_out(fit.scores)
+
+    def adopt_if_better(self, stages: list[Stage], sample: Sample, scores: Array) -> None:
+        """Move to stages with learned terms, if their `scores` by fold are clearly better."""
+        fit = self.fit._replace(scores=scores, own_variances=self._own_variances(sample))
+        if clear_gain(held_out_loss(self.sample, self.fit) - held_out_loss(sample, fit)):
+            self.sample = sample
+            self.start_from(fit._replace(stages=stages))
+
+    def loss_with(self, richer: Sample, held_out: Array) -> float:
+        return float(MarginalLoss(richer, held_out, self._own_variances(richer)).review().sum())
+
+    def _own_variances(self, richer: Sample) -> Array:
+        """Those that were fitted, and first guesses for the terms that were learned since."""
+        known = self.fit.own_variances
+        return np.hstack([known, richer.hyperprior().variance[:, known.shape[1] :]])
 
     def use(self, likelihood: Likelihood) -> None:
         self.likelihood, self.sample = likelihood, replace(self.sample, likelihood=likelihood)
 
     def seed(self) -> int:
         return int(self.sources.rng.integers(2**30))
+
+
+def held_out_loss(sample: Sample, fit: MixedFit) -> Array:
+    """Minus each task's log evidence, under the shared effects that were fitted without it."""
+    return MarginalLoss(sample, sample.held_out(fit.scores), fit.own_variances).review()
 
 
 def clear_gain(gains: Array) -> bool:

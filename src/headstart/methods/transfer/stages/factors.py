@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from headstart.compute import Array
+from headstart.compute import Array, map_threads
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import LEARNED
 from headstart.methods.transfer.factorisation import RANK, Factorisation
-from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.sample import LearnedTerms, Sample
 from headstart.methods.transfer.stage import Stage, inputs_of
-from headstart.methods.transfer.stages import linear
 from headstart.methods.transfer.stages.levels import Levels
 from headstart.methods.transfer.training import Training
 from headstart.records import Sizes, positions, require, stored
@@ -60,6 +58,9 @@ class Factors(Stage):
         terms = self.at(values, matrix)
         matrix[:, self.first_term : self.first_term + terms.shape[1]] = terms
 
+    def score(self, values: Array, matrix: Array) -> Array:
+        return matrix[:, self.first_term : self.first_term + self.tastes.shape[1]]
+
     def at(self, values: Array, matrix: Array) -> Array:
         known = values[:, self.slot] >= 0
         items = self.residuals[np.where(known, values[:, self.slot], 0).astype(int)]
@@ -72,7 +73,7 @@ class Factors(Stage):
 
 
 def learn(training: Training) -> None:
-    for slot in list(training.sample.large_categories):
+    for slot in training.sample.large_categories:
         if _are_items(training.sample, training.sources.batch, slot):
             _try_factors(training, slot)
 
@@ -89,7 +90,7 @@ def _are_items(sample: Sample, everyone: Batch, slot: int) -> bool:
 
 def _try_factors(training: Training, slot: int) -> None:
     """The rank is chosen on held-out tasks, whose rows had no part in the factors."""
-    sample = training.sample
+    sample, fit = training.sample, training.fit
     others = [s for s in training.stages if not (isinstance(s, Levels) and s.slot == slot)]
     terms = _item_terms(sample, slot), _task_terms(sample)
     model = _factorise(training, others, slot, *terms)
@@ -98,31 +99,26 @@ def _try_factors(training: Training, slot: int) -> None:
     def stage(fitted: Factorisation) -> Factors:
         return _stage(fitted, slot, len(sample.design), *terms, rotation)
 
-    held_out = np.empty((len(sample.matrix), sample.scores + RANK))
-    for fold in range(sample.fold_count):
-        rows = sample.folds[sample.batch.owners] == fold
-        fitted = model.without(np.isin(model.rows.names, sample.batch.names[sample.folds == fold]))
-        held_out[rows] = stage(fitted).at(sample.batch.values[rows], sample.matrix[rows])
+    def without(fold: int) -> Array:
+        left_out = np.isin(model.rows.names, sample.batch.names[sample.folds == fold])
+        fitted = model.without(left_out) if fold < sample.fold_count else model
+        return stage(fitted).at(sample.batch.values, sample.matrix)
 
-    def proposal(rank: int) -> LearnedTerms:
+    folds, n_jobs = range(sample.fold_count + 1), training.sources.n_jobs
+    by_fold = np.array(map_threads(without, folds, n_jobs, "Learning items' factors"))
+    held_out = sample.held_out(by_fold)
+
+    def proposal(rank: int) -> Sample:
         names = ["item score"] * sample.scores + [f"factor {n + 1}" for n in range(rank)]
         own = np.r_[np.zeros(sample.scores), variances[:rank]]
-        return LearnedTerms(slot, names, held_out[:, : len(names)], own)
+        return sample.with_terms(LearnedTerms(slot, names, held_out[:, : len(names)], own))
 
-    base = inputs_of(sample.design, others, sample.batch.values).shared
-    base = base + held_out[:, : sample.scores]
-    losses = np.array([_loss(training, base, proposal(rank)) for rank in _RANKS])
+    scores = fit.scores - fit.level_scores.get(slot, 0.0) + by_fold[..., : sample.scores]
+    base = sample.held_out(scores)
+    losses = np.array([training.loss_with(proposal(rank), base) for rank in _RANKS])
     rank = _RANKS[int(np.argmax(losses <= min(losses) + _WORTHWHILE * abs(min(losses))))]
-    richer = sample.with_terms(proposal(rank))
-    left = {other: count for other, count in sample.large_categories.items() if other != slot}
     kept = replace(stage(model), rotation=rotation[:, :rank].copy())
-    linear.refit_if_better(training, replace(richer, large_categories=left), kept)
-
-
-def _loss(training: Training, base: Array, terms: LearnedTerms) -> float:
-    richer, known = training.sample.with_terms(terms), training.fit.own_variances
-    variances = np.hstack([known, richer.hyperprior().variance[:, known.shape[1] :]])
-    return float(MarginalLoss(richer, base, variances).review().sum())
+    training.adopt_if_better([*others, kept], proposal(rank), scores)
 
 
 def _factorise(

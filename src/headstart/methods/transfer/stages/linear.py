@@ -5,17 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.design import LEARNED
 from headstart.methods.transfer.marginal import MarginalLoss
-from headstart.methods.transfer.mixed_model import Terms, fit_mixed_model, held_out_loss
+from headstart.methods.transfer.mixed_model import Terms, fit_mixed_model
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Stage
-from headstart.methods.transfer.training import Training, clear_gain
+from headstart.methods.transfer.training import Training, clear_gain, held_out_loss
 from headstart.records import stored
 
-# For the intercept, terms that vary within tasks, terms that describe the task, and learned terms.
-# The third is tight because each task tests such a term only once.
-_VARIANCES = np.array([4.0, 0.25, 0.02, 1.0])
+# For the intercept, for terms that vary within tasks, and for terms that describe the task. The
+# last is tight because each task tests such a term only once.
+_VARIANCES = np.array([4.0, 0.25, 0.02])
 _WIDE_VARIANCE = 1.0
 
 
@@ -24,17 +23,15 @@ class Linear(Stage):
     tag = "linear"
     title = "linear effects"
 
-    weights: Array = stored("weights", "scores", "terms")
+    weights: Array = stored("weights", "scores", "plain terms")
 
     def score(self, values: Array, matrix: Array) -> Array:
-        return matrix @ self.weights.T
+        return matrix[:, : self.weights.shape[1]] @ self.weights.T
 
 
 def propose(sample: Sample) -> Terms:
     family = np.where(sample.design.slot < 0, 0, np.where(sample.within_variance > 0, 1, 2))
-    learned, block = sample.design.rule == LEARNED, sample.design.slot + 1
-    family[learned], block[learned] = 3, block.max() + 1 + np.arange(learned.sum())
-    terms = Terms(sample.matrix, _VARIANCES[family], block, family, Linear)
+    terms = Terms(sample.matrix, _VARIANCES[family], sample.design.slot + 1, family, Linear)
     return _in_row_space(terms) if sample.is_wide else terms
 
 
@@ -80,11 +77,3 @@ def learn(training: Training) -> None:
         if not np.isfinite(loss).all() or clear_gain(loss - held_out_loss(sample, baseline)):
             fit = baseline
     training.start_from(fit)
-
-
-def refit_if_better(training: Training, richer: Sample, filler: Stage) -> None:
-    """Keep a stage's learned terms if the linear model is clearly better with them."""
-    fit = fit_mixed_model(richer, [propose(richer)])
-    if clear_gain(held_out_loss(training.sample, training.fit) - held_out_loss(richer, fit)):
-        training.sample, training.fillers = richer, [*training.fillers, filler]
-        training.start_from(fit)

@@ -50,8 +50,8 @@ def _variance(training: Training, slot: int) -> Array:
     terms = (design.slot == slot) & np.isin(design.rule, (EQUALS, AT_LEAST))
     # An ordered column's effects are a random walk of its terms' weights.
     spread = (terms.sum() + 2) / 6 if AT_LEAST in design.rule[terms] else 1.0
-    levels = spread * fit.term_variances[:, terms].sum(axis=1) / max(terms.sum(), 1)
-    levels = levels + training.level_variances.get(slot, 0.0)
+    levels = spread * fit.term_variances[:, np.flatnonzero(terms)].sum(axis=1) / max(terms.sum(), 1)
+    levels = levels + fit.level_variances.get(slot, 0.0)
     tasks = effects.variances[:, 1:][:, terms[effects.own_terms]]
     assumed = INDICATOR_VARIANCE * training.likelihood.scales.slopes
     if not training.likelihood.alike_scores:

@@ -21,13 +21,14 @@ class Smooth(Stage):
     tag = "smooth"
     title = "smooth effects"
 
-    scales: Array = stored("scales", "terms")
-    centres: Array = stored("centres", "centres", "terms")
+    scales: Array = stored("scales", "plain terms")
+    centres: Array = stored("centres", "centres", "plain terms")
     weights: Array = stored("weights", "scores", "centres")
     offset: Array = stored("offset", "scores")
 
     def score(self, values: Array, matrix: Array) -> Array:
-        return _kernel(matrix * self.scales, self.centres) @ self.weights.T + self.offset
+        points = matrix[:, : len(self.scales)] * self.scales
+        return _kernel(points, self.centres) @ self.weights.T + self.offset
 
     def row_cost(self, scores: int) -> int:
         return len(self.centres)
