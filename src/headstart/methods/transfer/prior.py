@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Prior
@@ -15,7 +16,14 @@ from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
-from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis, inputs_of, task_features
+from headstart.methods.transfer.stage import (
+    Inputs,
+    NamedEffect,
+    Stage,
+    TaskBasis,
+    inputs_of,
+    task_features,
+)
 from headstart.methods.transfer.stages.linear import Linear
 from headstart.methods.transfer.stages.random_effects import RandomEffects, random_effects_of
 from headstart.records import Sizes, require, stored
@@ -148,10 +156,14 @@ class TransferPosterior(BayesianPosterior):
         return self.predicted(self.labelled.where(kept), self.inputs.take(kept))
 
     def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
-        shared, spread = self._effects(self.prior.condition(self.labelled.window(0, 0))._groups)
-        own, own_sd = self._effects(self._weights)
+        named = [effect for stage in self.prior.stages for effect in stage.named_effects(schema)]
+        units = _unit_rows(len(self.prior.design), named)
+        usual = self.prior.condition(self.labelled.window(0, 0))._groups
+        shared, spread = self._effects(usual, units)
+        own, own_sd = self._effects(self._weights, units)
         figures = {"shared": shared, "spread": spread, "own": own, "own_sd": own_sd}
-        return weight_table(self.prior.design, schema, outcome, **figures)
+        others = [(effect.feature, effect.level) for effect in named]
+        return weight_table(self.prior.design, schema, outcome, others, **figures)
 
     @property
     def spans(self) -> list[tuple[TaskBasis, slice]]:
@@ -196,14 +208,21 @@ class TransferPosterior(BayesianPosterior):
         shifts = (stage.shift(self, rows) for stage in self.prior.stages)
         return [shift for shift in shifts if shift is not None]
 
-    def _effects(self, weights: Posteriors) -> tuple[Array, Array]:
-        """A term's effect is the score of a row that has one unit of it and nothing else."""
+    def _effects(self, weights: Posteriors, units: sparse.csr_array) -> tuple[Array, Array]:
+        """The score of each row of `units`, as a mean and a standard deviation."""
         likelihood, effects = self.prior.likelihood, self.prior.effects
-        width, own_terms = len(self.prior.design), effects.own_terms
-        shared = likelihood.rotated(effects.summary.T - np.outer(np.eye(1, width), effects.centre))
-        units = np.arange(width)[:, None] == own_terms
-        features = task_features(units, shared, np.arange(len(own_terms)))
+        width, own = units.shape[0], units[:, effects.own_terms].toarray()
+        shared = likelihood.rotated(units @ effects.summary.T - own[:, :1] * effects.centre)
+        features = task_features(own, shared, np.arange(own.shape[1]))
         unused = weights.means[0].shape[2] - features.shape[2]
         features = np.pad(features, ((0, 0), (0, 0), (0, unused)))
         mean, variance = weights.scores(features, np.array([0, width])).moments(likelihood.loadings)
         return likelihood.in_units(mean.T, np.sqrt(variance.T))
+
+
+def _unit_rows(width: int, named: list[NamedEffect]) -> sparse.csr_array:
+    """A row that has one unit of each term and nothing else, then a row for each named effect."""
+    rows = np.zeros((len(named), width))
+    for row, effect in zip(rows, named, strict=True):
+        row[effect.first_term : effect.first_term + len(effect.added)] = effect.added
+    return sparse.vstack([sparse.eye_array(width), sparse.csr_array(rows)], "csr")
