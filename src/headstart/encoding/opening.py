@@ -31,11 +31,13 @@ def learn_open_schema(
     plain = {each.name: each.tag for each in schema.encoders}
     plain = {name: tag for name, tag in plain.items() if _is_plain(frame[name], tag)}
     own = _rare(frame, list(plain), schema.tasks(frame).codes)
+    blank = {name for name, why in schema.left_out.items() if why == "all blank"}
+    later |= {name: kind for name, kind in given.items() if name in blank and kind in _LATER_TYPES}
     types = later | {name: plain[name] for name in sorted(own)}
     return replace(
         schema,
         encoders=[each for each in schema.encoders if each.name not in own],
-        left_out={name: why for name, why in schema.left_out.items() if why != "all blank"},
+        left_out={name: why for name, why in schema.left_out.items() if name not in blank},
         own=OwnColumns(types),
     )
 

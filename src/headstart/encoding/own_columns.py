@@ -136,7 +136,7 @@ def _joined(parts: list[pd.Series]) -> pd.Series:
 
 def _read(column: pd.Series, stated: str | None) -> Iterator[tuple[str, Array, Array]]:
     """Each kind of cell, with its rows. A cell's kind never depends on the others in its batch."""
-    levels, kind = np.full(len(column), None), "number"
+    levels, days, kind = np.full(len(column), None), np.full(len(column), np.nan), "number"
     if column.dtype.kind == "M" and stated != "category":
         kind, zone = ("date", None) if column.dt.tz is None else ("utc date", "UTC")
         numbers = (column - _EPOCH.tz_localize(zone)).dt.total_seconds().to_numpy(float)
@@ -149,10 +149,20 @@ def _read(column: pd.Series, stated: str | None) -> Iterator[tuple[str, Array, A
         numbers = texts.per_row(np.where(coded, np.nan, parsed), np.nan)
         if (infinite := np.isinf(numbers)).any():
             raise cell_error(column, infinite, "but numbers must be finite. Correct or blank it.")
-        levels = np.where(np.isnan(numbers), texts.per_row(texts.distinct, None), levels)
-    for each, content in ((kind, numbers + 0.0), ("level", levels)):
+        if stated != "category":
+            days = texts.per_row(_iso_days(texts.distinct), np.nan)
+        worded = np.isnan(numbers) & np.isnan(days)
+        levels = np.where(worded, texts.per_row(texts.distinct, None), levels)
+    for each, content in ((kind, numbers + 0.0), ("date", days), ("level", levels)):
         if len(rows := np.flatnonzero(pd.notna(content))):
             yield each, rows, content[rows]
+
+
+def _iso_days(texts: Array) -> Array:
+    """In seconds, or NaN. No other spelling of a date is certain from one cell."""
+    plain = pd.Series(texts, dtype=object).where(matches(texts, r"^\d{4}-\d\d-\d\d$"))
+    days = pd.to_datetime(plain, format="%Y-%m-%d", errors="coerce")
+    return (days - _EPOCH).dt.total_seconds().to_numpy(float)
 
 
 def _coded(
