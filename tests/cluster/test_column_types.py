@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from distributed import Client
 from simulated import people
+from simulated_open import sources, table
 
 import headstart as hs
 from headstart.cluster import parquet
@@ -120,3 +121,28 @@ def test_files_that_differ(tmp_path):
         read({"a": [1]}, {"a": ["x"]})
     with pytest.raises(hs.InputError, match="has the column 'b'"):
         read({"a": [1]}, {"a": [1], "b": [2]})
+
+
+def test_open_columns_may_differ_between_files(there, run):
+    kind = hs.TransferClassifier
+    known, labels = sources(kind)
+    X, y = table(kind, 2, 32, slope=3)
+    X, y = X.assign(row=X.index), y.to_numpy()
+    first = X[:32].drop(columns="b").assign(ward=pd.Categorical(["x", "y"] * 16))
+    second = X[32:].rename(columns={"extra": "dose"}).astype({"dose": int})
+    folders = {
+        "sources": [known.assign(y=labels)[:300], known.assign(y=labels)[300:].drop(columns="b")],
+        "labelled": [first.assign(y=y[:32]), second.assign(y=y[32:])],
+        "query": [first, second],
+    }
+    for folder, parts in folders.items():
+        Path(folder).mkdir()
+        for number, part in enumerate(parts):
+            part.to_parquet(f"{folder}/{number}.parquet", index=False)
+    roles = "--task", "task", "--label", "y", "--effort", "linear", "--ignore", "row"
+    run("fit", "sources", *roles, "--open-columns", "-o", "model", *there)
+    run("predict", "model", "query", "--labelled", "labelled", "-o", "out", *there)
+    answers, model = pd.read_parquet("out").sort_values("row"), hs.load("model")
+    model.adapt(first, y[:32]).adapt(second, y[32:])
+    expected = np.vstack([model.predict_proba(first), model.predict_proba(second)])
+    np.testing.assert_allclose(answers[["p_0", "p_1"]], expected, atol=1e-6)

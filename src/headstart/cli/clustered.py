@@ -12,6 +12,7 @@ from headstart.cli.outcomes import Fitting, fitting_for
 from headstart.cli.parquet_folders import protect_folder, read_folder, with_labels, write_folder
 from headstart.cli.printing import note
 from headstart.cli.scheduler import connected, require_dask
+from headstart.core.estimator import schema_of
 from headstart.errors import InputError
 
 _ONE_MACHINE_ONLY = ("labels", "for_task", "sheet", "encoding", "decimal", "date_format")
@@ -23,7 +24,7 @@ def fit_prior(args: Namespace) -> Fitting:
         raise InputError("Give both --task and --label.")
     from headstart.cluster.outcomes import distinct_labels
 
-    frame = read_folder(args.data)[0]
+    frame = read_folder(args.data, not args.open_columns)[0]
     labelled = with_labels(frame, args.label)
     limit: dict[str, Any] = {} if args.max_rows is None else {"max_rows": args.max_rows}
     with connected(args.scheduler, args.jobs):
@@ -37,16 +38,16 @@ def predict(args: Namespace) -> None:
     _check_options(args)
     protect_folder(args.output, [*args.data, *filter(None, [args.labelled])])
     model = load_to_predict(args, jobs=1)  # Dask already runs a partition on each thread
-    label, labelled = "", None
+    label, labelled, closed = "", None, schema_of(model).own is None
     if args.labelled is not None:
         label = label_column(args, model)
         with offering_label(args.label):
-            labelled = with_labels(read_folder([args.labelled])[0], label)
+            labelled = with_labels(read_folder([args.labelled], closed)[0], label)
     elif args.weight is not None:
         raise InputError("--weight needs --labelled.")
     elif not len(model.tasks_):
         note("note: The model holds no labels, so every row gets the prior. See --labelled.")
-    query, types = read_folder(args.data)
+    query, types = read_folder(args.data, closed)
     with connected(args.scheduler, args.jobs):
         answers = hs.cluster.predict(
             model,

@@ -15,7 +15,7 @@ from headstart.core.text_encoders import embeddings_of
 from headstart.encoding.frames import find_column
 from headstart.encoding.numbers import is_number
 from headstart.encoding.wide import label_columns, stack_labels
-from headstart.errors import InputError, counted
+from headstart.errors import InputError, counted, listing
 from headstart.files.atomic import require_writable
 from headstart.files.header import ROW_NAMES
 from headstart.files.sources import NoRowsError, expand
@@ -101,6 +101,7 @@ def read_query(
     """The cells as the file has them, and the same rows as the model needs them."""
     read = reader(args, model=model)
     cells = read.cells(args.data)
+    _note_lacking(model, cells)
     if keep_total:
         read.note_total(cells)
     else:
@@ -157,6 +158,14 @@ def protect(output: Path | None, inputs: Sequence[Path] = ()) -> None:
         raise InputError(f"The folder {output.parent} does not exist. Create it first.")
 
 
+def _note_lacking(model: FewShotEstimator, cells: pd.DataFrame) -> None:
+    """With open columns, a misspelt header is no error, and so might go unnoticed."""
+    schema = schema_of(model)
+    lacking = [encoder.name for encoder in schema.encoders if encoder.name not in cells]
+    if lacking and schema.own is not None:
+        note(f"note: Columns that the table lacks count as blank: {listing(lacking, 12)}.")
+
+
 def _read(
     args: Namespace, labels: list[str], weight: str | None = None, **expected: Any
 ) -> pd.DataFrame:
@@ -169,6 +178,8 @@ def _read(
         if read.model is None:
             raise
         return error.cells  # a day without new labels is no fault
+    if read.model is not None:
+        _note_lacking(read.model, cells)
     names = cells.columns.tolist()
     named = {read.task, read.key, *labels, *read.column_types}
     if read.model is None and ROW_NAMES in set(names) - named and cells[ROW_NAMES].is_unique:

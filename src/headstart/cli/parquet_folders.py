@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from dask.dataframe import DataFrame
 
 
-def read_folder(locations: Sequence[Path]) -> tuple["DataFrame", pa.Schema]:
+def read_folder(locations: Sequence[Path], same_columns: bool) -> tuple["DataFrame", pa.Schema]:
     from headstart.cluster.parquet import read_parquet
 
     paths = expand(locations)
     for path in paths:
         if path.suffix.lower() != ".parquet":
             raise InputError(f"--scheduler reads Parquet files only, and {path} is not one.")
-    return read_parquet(paths)
+    return read_parquet(paths, same_columns)
 
 
 def with_labels(frame: "DataFrame", label: str) -> "DataFrame":

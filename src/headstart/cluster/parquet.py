@@ -36,8 +36,13 @@ class _Piece:
     start: int
 
 
-def read_parquet(paths: Sequence[Path]) -> tuple[dd.DataFrame, pa.Schema]:
-    """The files' rows, and the types in which to write them back."""
+def read_parquet(
+    paths: Sequence[Path], same_columns: bool = True
+) -> tuple[dd.DataFrame, pa.Schema]:
+    """The files' rows, and the types in which to write them back.
+
+    Unless the files must have the `same_columns`, one that a file lacks is blank in its rows.
+    """
     pieces: list[_Piece] = []
     schemas: list[pa.Schema] = []
     with_blanks: set[str] = set()
@@ -50,7 +55,9 @@ def read_parquet(paths: Sequence[Path]) -> tuple[dd.DataFrame, pa.Schema]:
                 pieces += _pieces(absolute, file.metadata)
         except pa.ArrowException as error:
             raise InputError(f"{path} is a damaged Parquet file ({error}).") from error
-        if odd := set(schemas[0].names) ^ set(schemas[-1].names):
+        odd = set(schemas[0].names) ^ set(schemas[-1].names)
+        with_blanks |= odd
+        if odd and same_columns:
             raise InputError(
                 f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}."
             )
@@ -107,7 +114,7 @@ def _pieces(path: str, footer: pq.FileMetaData) -> Iterator[_Piece]:
 
 
 def _common(schemas: list[pa.Schema]) -> pa.Schema:
-    """Types that hold every file's values. The first file says which columns are categorical."""
+    """Types that hold every file's values. A column's first file says if it is categorical."""
 
     def plain(field: pa.Field) -> pa.Field:
         categorical = pa.types.is_dictionary(field.type)
@@ -119,11 +126,12 @@ def _common(schemas: list[pa.Schema]) -> pa.Schema:
         )
     except pa.ArrowException as error:
         raise InputError(f"The Parquet files' columns do not match ({error}).") from error
+    firsts = {field.name: field for schema in reversed(schemas) for field in schema}
     return pa.schema(
         field.with_type(pa.dictionary(pa.int32(), field.type, first.type.ordered))
         if pa.types.is_dictionary(first.type)
         else field
-        for field, first in zip(fields, schemas[0], strict=True)
+        for field, first in zip(fields, map(firsts.__getitem__, fields.names), strict=True)
     )
 
 
@@ -136,6 +144,8 @@ def _read(
         table = file.read_row_groups(piece.groups, [name for name in names if name not in ranges])
     for name, values in ranges.items():
         table = table.append_column(name, pa.array(values[piece.start :][: len(table)], pa.int64()))
+    for name in set(names) - set(table.column_names):
+        table = table.append_column(name, pa.nulls(len(table), schema.field(name).type))
     return _to_pandas(table.select(names).cast(pa.schema(map(schema.field, names))), with_blanks)
 
 
