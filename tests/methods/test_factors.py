@@ -114,3 +114,14 @@ def test_a_side_recovers_its_prior_from_noisy_evidence():
         side.update(np.ones((count, 1, 1)), seen, regress=True)
     assert_allclose(side.coefficients[:, 0], [0.5, 2], atol=4 * np.sqrt(1.5 / count))
     assert_allclose(side.prior_covariance, 0.5, atol=4 * 1.5 * np.sqrt(2 / count))
+
+
+def test_a_key_can_be_the_item_too():
+    X, scores = tastes(40, 40, 1)
+    settings = {"key": "item", "column_types": {"item": "category"}, "effort": "medium"}
+    model = hs.TransferClassifier("person", random_state=0, **settings).fit(X, coin(scores))
+    assert "item factors" in model.stages_
+    catalogue = X.drop_duplicates("item").drop(columns="person")
+    ranked = model.rank("1-0", catalogue, n=ITEMS)
+    assert set(ranked.item) == set(catalogue.item) - set(X.item[X.person == "1-0"])
+    assert len(model.adapt(X[:5], ~coin(scores)[:5]).labels()) == len(X)

@@ -244,7 +244,9 @@ def learn_schema(
     for name, kind in kinds.items():
         require_choice(f"The type of column {name!r}", kind, column_kinds())
     spellings, learned = attached(frame), {}
-    for name in sorted(set(names) - {task_name, key_name}):
+    # A key such as a film's id may name an item too.
+    roles = {task_name, None if kinds.get(key_name or "") == "category" else key_name}
+    for name in sorted(set(names) - roles):
         forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
         column = Column(frame[name], weights, declared.get(name), forced, None, spelling, embedder)
         learned[name] = _learn_encoder(column, kinds.get(name))

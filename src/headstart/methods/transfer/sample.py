@@ -42,6 +42,11 @@ class LearnedTerms(NamedTuple):
     own_variances: Array
 
 
+def numbered(name: str, count: int) -> list[str]:
+    """Names for a learned term that comes once for each score."""
+    return [name] if count == 1 else [f"{name} {n + 1}" for n in range(count)]
+
+
 @dataclass(frozen=True)
 class Sample:
     """Tasks in random order, so that each fold is a consecutive run of them.

@@ -12,7 +12,7 @@ from headstart.compute import Array, map_threads
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import LEARNED
 from headstart.methods.transfer.factorisation import RANK, Factorisation
-from headstart.methods.transfer.sample import LearnedTerms, Sample
+from headstart.methods.transfer.sample import LearnedTerms, Sample, numbered
 from headstart.methods.transfer.stage import Stage, inputs_of
 from headstart.methods.transfer.stages.levels import Levels
 from headstart.methods.transfer.training import Training
@@ -109,7 +109,7 @@ def _try_factors(training: Training, slot: int) -> None:
     held_out = sample.held_out(by_fold)
 
     def proposal(rank: int) -> Sample:
-        names = ["item score"] * sample.scores + [f"factor {n + 1}" for n in range(rank)]
+        names = [*numbered("item score", sample.scores), *(f"factor {n + 1}" for n in range(rank))]
         own = np.r_[np.zeros(sample.scores), variances[:rank]]
         return sample.with_terms(LearnedTerms(slot, names, held_out[:, : len(names)], own))
 

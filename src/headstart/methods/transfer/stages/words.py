@@ -12,7 +12,7 @@ from headstart.compute import Array
 from headstart.encoding.encoder import Block
 from headstart.encoding.schema import Schema
 from headstart.inference.ep import INERT
-from headstart.methods.transfer.sample import LearnedTerms, Sample
+from headstart.methods.transfer.sample import LearnedTerms, Sample, numbered
 from headstart.methods.transfer.sparse_ridge import fit_ridge
 from headstart.methods.transfer.stage import NamedEffect, Stage
 from headstart.methods.transfer.training import Training
@@ -119,7 +119,10 @@ def _try_blocks(training: Training, blocks: list[tuple[Block, slice]]) -> None:
     slot = [feature.name for feature in training.sources.schema.features].index(block.name)
 
     def richer(scores: Array) -> Sample:
-        held_out, names = sample.held_out(scores)[:, :learned], [f"score of {kind}"] * learned
+        held_out, names = (
+            sample.held_out(scores)[:, :learned],
+            numbered(f"score of {kind}", learned),
+        )
         own = np.full(learned, _OWN_VARIANCE)
         return sample.with_terms(LearnedTerms(slot, names, held_out - held_out.mean(axis=0), own))
 
