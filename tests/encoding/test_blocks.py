@@ -1,6 +1,7 @@
 """Tags, text, vectors and ids: what is read as each, and what a stored row then holds."""
 
 from itertools import pairwise
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,11 @@ KINDS = {
     "sets": ([{1, 2}, {2, 3}], "tags"),
     "lists of ids": ([[1, 2], [2], [3, 4, 5]], "tags"),
     "printed lists": (["['a', 'b']", "[]", '["b"]'], "tags"),
+    "printed lists and blanks": (["['a', 'b']", "N/A", "['b']"], "tags"),
+    "printed sets": (["{'a', 'b'}", "set()", "{3}"], "tags"),
+    "ids as floats": ([[1.0, 2.0], [2.0], [3.0, 4.0, 5.0]], "tags"),
+    "numbers in brackets": (["(1)", "(2)", "(1,234.5)"] * 5, "category"),
+    "intervals": (["(0.5, 1.5]", "(1.5, 2.5]"] * 5, "category"),
     "prose with semicolons": ([f"{a}; {b}" for a in SENTENCES[:7] for b in SENTENCES[:7]], "text"),
     "an odd level": (["Student; part time", "Retired", "Employed"] * 9, "category"),
     "sentences": (SENTENCES, "text"),
@@ -74,7 +80,7 @@ def test_columns_are_recognised(case):
 
 @pytest.mark.parametrize("dtype", [int, float, str, "Int64"])
 def test_whole_numbers_named_like_an_id_are_a_category(dtype):
-    ids = ["movieId", "item_id", "ID", "userID", "Store Id", "id_item", "userid"]
+    ids = ["movieId", "item_id", "ID", "userID", "Store Id", "idItem", "id_item", "bookid"]
     others = ["paid", "valid", "PAID", "Grid", "idle", "width"]
     frame = pd.DataFrame(dict.fromkeys(ids + others, np.arange(60) % 20)).astype(dtype)
     expected = ["category"] * len(ids) + ["number"] * len(others)
@@ -99,10 +105,42 @@ def test_every_way_to_write_tags_gives_the_same_rows():
         arrow,
         arrow.to_pandas(types_mapper=pd.ArrowDtype),
         pl.DataFrame({"x": lists}),
-        table([None if each is None else str(each) for each in lists]),
+        *(
+            table([None if each is None else str(kind(map(item, each))) for each in lists])
+            for kind in (list, set, tuple)
+            for item in (str, np.str_)
+        ),
     ):
         other = as_frame(other)
         assert_array_equal(schema_for(other).encode_into(other, Vocabulary()), expected)
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+@pytest.mark.parametrize("item", [float, np.float64])
+def test_printed_vectors_give_the_same_rows(kind, item):
+    frame = table(list(np.random.default_rng(3).normal(size=(9, 3)) * 1e-4))
+    printed = table([str(kind(map(item, cell))) for cell in frame.x])
+    assert_array_equal(schema_for(printed).encode(printed), schema_for(frame).encode(frame))
+
+
+def test_lists_of_one_length_named_like_ids_are_tags():
+    cells = [[1, 64], [64, 3]]
+    printed = [str(list(np.array(cell))) for cell in cells]
+    for frame in (table(cells, "actorIds"), table(printed, "tag_ids")):
+        assert [feature.part for feature in schema_for(frame).features] == ["1", "3", "64"]
+    assert schema_for(table(cells, "bids")).encoders[0].tag == "vector"
+
+
+def test_what_looks_the_same_is_the_same():
+    texts = [f"caf\u00e9 {text}" for text in SENTENCES[:40]] * 2
+    frame = pd.DataFrame({"text": texts, "tags": ["\u00e9 a|b", "b|c"] * 40})
+    other = frame.map(lambda cell: f" {normalize('NFD', cell)}\n".replace(" ", "\u00a0 "))
+    expected = schema_for(frame).encode(frame)
+    assert_array_equal(schema_for(frame).encode(other), expected)
+    mixed = pd.concat([frame[:40], other[40:]])
+    assert_array_equal((schema := schema_for(mixed)).encode(mixed), expected)
+    decoded = schema.decode(schema.encode_into(mixed, vocabulary := Vocabulary()), vocabulary)
+    assert decoded.text.tolist() == mixed.text.tolist()
 
 
 def test_rare_tags_are_tokens_and_new_ones_wait():

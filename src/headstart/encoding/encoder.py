@@ -147,6 +147,10 @@ class Encoder(Tagged, ABC):
         """The texts under which a `Vocabulary` keeps new levels or verbatim cells."""
         return as_texts(values)
 
+    def unseen(self, values: pd.Series) -> int:
+        """How many rows have something that `fit` did not meet, other than a new level."""
+        return 0
+
     @abstractmethod
     def decode(self, encoded: list[Array]) -> Any:
         """Values that `encode` turns into these arrays again, for `labels` and `refresh`.

@@ -12,6 +12,7 @@ from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.numerals import plain_numbers
 
 LISTS = list, tuple, set, frozenset, np.ndarray
+NUMPY_SCALAR = r"np\.\w+\("  # how NumPy 2 starts each item of a printed list
 
 
 def listed_cells(values: pd.Series) -> Array | None:

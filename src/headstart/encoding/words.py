@@ -22,6 +22,11 @@ def count_words(texts: Array) -> Array:
     return pc.count_substring_regex(pa.array(texts, pa.large_string()), pattern).to_numpy()
 
 
+def plain_text(text: str) -> str:
+    """Without what a reader cannot see: how accents are stored, and odd or extra spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def words_and_pairs(texts: Array) -> Bags:
     """In lower case. A mark such as "?" is a word, and an apostrophe inside a word stays there."""
     plain = [unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'") for text in texts]

@@ -16,10 +16,12 @@ from headstart.encoding.values import FEW_VALUES, MISSING, matches, parse_number
 from headstart.records import Record, stored
 
 _INDEX_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames)$")
-_ID_NAME = re.compile(
-    r"(?i:(^|[ _.-])id$|^id[ _.-]|(user|item|movie|product|customer|question|store)id$)"
-    r"|[a-z\d]I[dD]$"
+# Without a break before it, "id" also ends words such as "paid", so it needs a known noun.
+_ID_NOUNS = (
+    "user|person|customer|student|patient|item|movie|film|book|song|track|artist|game|video|"
+    "article|product|question|store|shop"
 )
+_ID_NAME = re.compile(rf"(?i:(^|[ _.-])id$|^id[ _.-]|({_ID_NOUNS})id$)|[a-z\d]I[dD]$|^id[A-Z][a-z]")
 _LARGEST = 1e15  # its square still fits a float32
 _FINITE = np.finfo(float).max
 _DIGITS = 16

@@ -17,7 +17,7 @@ from headstart.encoding.lists import is_written
 from headstart.encoding.text import Texts, as_texts
 from headstart.encoding.tokens import Tokens, copies_of, verbatim
 from headstart.encoding.values import FEW_VALUES, matches
-from headstart.encoding.words import count_words, words_and_pairs
+from headstart.encoding.words import count_words, plain_text, words_and_pairs
 from headstart.errors import counted
 from headstart.records import Sizes, require, stored
 
@@ -62,7 +62,7 @@ class Text(Encoder):
 
     @classmethod
     def learn(cls, column: Column) -> Self | str:
-        texts = _sorted(column.texts)
+        texts = _plain(column.texts)
         bags, copies = words_and_pairs(texts.distinct), copies_of(texts, column.weights)
         words = Tokens.learn(bags, bags.commonest(np.ones(len(copies)), least=2), copies)
         holds = bags.among(words.lookup)
@@ -107,7 +107,7 @@ class Text(Encoder):
         return ", ".join(notes)
 
     def encode(self, values: pd.Series) -> list[Array]:
-        texts = as_texts(values)
+        texts = _plain(as_texts(values))
         holds = words_and_pairs(texts.distinct).among(self.words.lookup)
         measures = _measures(texts, _tf_idf(holds, self.idf) @ self.directions)
         encoded = [*map(Scaling.apply, self.scalings, measures), verbatim(texts)]
@@ -123,9 +123,11 @@ class Text(Encoder):
         return encoded[len(self.scalings)]
 
 
-def _sorted(texts: Texts) -> Texts:
-    order = np.argsort(texts.distinct)
-    return Texts(texts.per_row(np.argsort(order), -1), texts.distinct[order])
+def _plain(texts: Texts) -> Texts:
+    """Sorted, with texts that look the same as one. Only the verbatim cell keeps its own form."""
+    plain = np.array([plain_text(text) or text for text in texts.distinct], object)
+    distinct, codes = np.unique(plain, return_inverse=True)
+    return Texts(texts.per_row(codes, -1), distinct)
 
 
 def _tf_idf(holds: csr_array, idf: Array) -> csr_array:

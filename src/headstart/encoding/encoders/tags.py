@@ -14,11 +14,18 @@ import pyarrow.compute as pc
 from headstart.compute import Array
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.frames import cell_error
-from headstart.encoding.lists import as_objects, is_list, is_written, listed_cells, lists_of
+from headstart.encoding.lists import (
+    NUMPY_SCALAR,
+    as_objects,
+    is_list,
+    is_written,
+    listed_cells,
+    lists_of,
+)
 from headstart.encoding.text import Texts, as_texts
 from headstart.encoding.tokens import Bags, Tokens, copies_of, verbatim
-from headstart.encoding.values import matches
-from headstart.encoding.words import count_words
+from headstart.encoding.values import MISSING, matches
+from headstart.encoding.words import count_words, plain_text
 from headstart.errors import counted
 from headstart.records import Sizes, require, stored
 
@@ -26,8 +33,12 @@ MOST_FEATURES = 50  # as many as a category has indicators
 _JOINT = "\x1f"  # ASCII's unit separator, between the tags of a cell as it is kept
 _SEPARATORS = "|", ";", ","  # a comma is too common in names to be taken as a sign of tags
 _QUOTED = r"""'(?:[^'\\\n\x00]|\\['\\])*'|"(?:[^"\\\n\x00]|\\["\\]|\\u[0-9a-f]{4})*\""""
-_ITEM = re.compile(rf"{_QUOTED}|-?\d+")
-_PRINTED_LIST = re.compile(rf"\s*\[\s*(?:(?:{_ITEM.pattern})(?:,\s*|\s+|(?=\])))*\]\s*")
+_ITEM = re.compile(rf"(?:{NUMPY_SCALAR})?({_QUOTED}|-?\d+)")
+_ITEMS = rf"\s*(?:{_ITEM.pattern}(?:\)?(?:,\s*|\s+|(?=[\])}}]))))*"
+# A list, a set or a tuple. "(12)" is a negative number, so a tuple cannot start with a digit.
+_PRINTED_LIST = re.compile(
+    rf"\s*(?:\[{_ITEMS}\]|\{{{_ITEMS}\}}|\((?![\s\d-]){_ITEMS}\)|set\(\))\s*"
+)
 _JOINED_SHARE = 0.1  # of distinct cells; fewer are a category with an odd name or two
 _RECURRING_SHARE = 0.3  # tags turn up in other company, and clauses do not
 _TAG_WORDS = 3  # longer parts after "; " are clauses
@@ -52,9 +63,9 @@ class Tags(Encoder):
     def recognises(cls, column: Column) -> bool:
         if column.once(lists_of) is not None:
             return True
-        if not is_written(column) or not matches(texts := column.texts.distinct, r"[|;\[]").any():
+        if not is_written(column) or not matches(texts := column.texts.distinct, r"[|;\[({]").any():
             return False
-        if all(map(_PRINTED_LIST.fullmatch, texts)):
+        if all(map(_PRINTED_LIST.fullmatch, texts[~matches(texts, MISSING)])):
             return True
         return any(_joins_tags(texts, separator) for separator in _SEPARATORS[:2])
 
@@ -103,6 +114,12 @@ class Tags(Encoder):
         rare = self.rare.encode(bags.among(self.rare.lookup), cells)
         return [*(cells.per_row(held, False) for held in common), verbatim(cells), *rare]
 
+    def unseen(self, values: pd.Series) -> int:
+        cells = self.cells(values)
+        bags = _bags(cells.distinct, _JOINT)
+        new = ~pd.Index(bags.tokens, dtype=object).isin([*self.common, *self.rare.levels])
+        return int(cells.counts()[bags.holds @ new].sum())
+
     def decode(self, encoded: list[Array]) -> Array:
         return as_objects([self._cell(kept) for kept in encoded[len(self.common)]])
 
@@ -130,7 +147,7 @@ def _cells(values: pd.Series, separator: str) -> Texts:
         problem = "but a tag must be a word or a number. Flatten or drop the column."
         raise cell_error(values, np.isin(codes, owners[nested]), problem)
     spelled = as_texts(pd.Series(items, dtype=object, name=values.name))
-    tidy = np.array([" ".join(tag.split()) for tag in spelled.distinct], object)
+    tidy = np.array([plain_text(tag) for tag in spelled.distinct], object)
     sets: list[set[str]] = [set() for _ in lists]
     for owner, tag in zip(owners.tolist(), spelled.per_row(tidy, ""), strict=True):
         sets[owner].add(tag)

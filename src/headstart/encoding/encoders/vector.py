@@ -18,7 +18,14 @@ from headstart.encoding.directions import (
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling
 from headstart.encoding.frames import cell_error
-from headstart.encoding.lists import as_objects, is_list, is_written, listed_cells, lists_of
+from headstart.encoding.lists import (
+    NUMPY_SCALAR,
+    as_objects,
+    is_list,
+    is_written,
+    listed_cells,
+    lists_of,
+)
 from headstart.encoding.text import as_texts
 from headstart.encoding.values import MISSING, matches
 from headstart.errors import counted
@@ -27,8 +34,12 @@ from headstart.records import Record, Sizes, require, stored
 MOST_FEATURES = 16  # a longer vector has too many numbers for each task to weigh them all
 _LARGEST = 1e30  # fits single precision
 _ONE_LENGTH = 0.9  # whole numbers in lists of more varied lengths are the ids of tags
-_NUMBER = r"(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan)"
-_WRITTEN = rf"(?i)^(\[\s*({_NUMBER}[\s,]*)*\]|{_NUMBER}(\s*[|;]\s*{_NUMBER})+)$"
+_PLAIN = r"(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan)"
+_NUMBER = rf"(?:{_PLAIN}|{NUMPY_SCALAR}{_PLAIN}\))"
+_TUPLE = rf"\({_NUMBER}(, {_NUMBER})+\)"  # with spaces, since (1,234.5) is a negative number
+_WRITTEN = rf"(?i)^(\[\s*({_NUMBER}[\s,]*)*\]|{_TUPLE}|{_NUMBER}(\s*[|;]\s*{_NUMBER})+)$"
+_WRAPPED = re.compile(rf"{NUMPY_SCALAR}([^()]*)\)")
+_IDS_NAME = re.compile(r"(?i:(^|[ _.-])ids$)|[a-z]I[dD]s$")
 _BETWEEN = re.compile(r"[\s,;|]+")
 _BLANK = np.zeros(0, np.float32)
 
@@ -72,7 +83,7 @@ class Vector(Encoder):
             if any(isinstance(cell, set | frozenset) for cell in lists):
                 return False
             arrays = list(map(_numbers, lists))
-        elif is_written(column) and matches(texts := column.texts.distinct, r"[\[|;]").any():
+        elif is_written(column) and matches(texts := column.texts.distinct, r"[\[(|;]").any():
             texts = texts[~matches(texts, MISSING)]
             if not matches(texts, _WRITTEN).all() or not matches(texts, r"[\[.]").any():
                 return False
@@ -82,8 +93,12 @@ class Vector(Encoder):
         if not arrays or any(array is None for array in arrays):
             return False
         filled = [array for array in arrays if array is not None and len(array)]
-        if any(array.dtype.kind == "f" for array in filled):
+        # Lists of floats may be ids, as after a merge. In text, tags are never written "1.0".
+        floats = [array for array in filled if array.dtype.kind == "f"]
+        if floats and (cells is None or any((array != np.floor(array)).any() for array in floats)):
             return True
+        if _IDS_NAME.search(column.name):
+            return False
         lengths = np.bincount([len(array) for array in filled], minlength=1)
         return bool(lengths.max() > _ONE_LENGTH * len(filled))
 
@@ -193,6 +208,8 @@ def _parsed(text: str) -> Array | None:
     """From text such as "[0.5, 1.5]" or "0.5|1.5"."""
     if re.match(MISSING, text := text.strip()) or not (inner := text.strip("[]() ")):
         return _BLANK
+    if "np." in text:
+        inner = _WRAPPED.sub(r"\1", text).strip("[]() ")
     try:
         numbers = np.array(_BETWEEN.split(inner), float)
     except ValueError:
