@@ -2,10 +2,12 @@
 
 from io import StringIO
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from simulated import people, spenders
+from simulated_columns import films
 
 import headstart as hs
 
@@ -39,6 +41,30 @@ def test_it_writes_the_rows_that_the_library_picks(run, catalogue):
     assert run(*explore, 1).out == run(*explore, 1).out != run(*explore, 2).out
     assert "got the prior" in run("rank", "model", "all.csv", "--for", "nobody").err
     assert "predicts a number" in run(*explore, 1, "--positive", "yes", status=2).err
+
+
+def test_a_catalogue_of_items_with_tags_and_text(run):
+    X, y = films()
+    X = X[["person", "movieId", "genres", "plot"]].assign(year=np.arange(len(X)) % 9.0)
+    X.assign(y=y).to_csv("rows.csv", index=False)
+    assert (
+        "also category: 30 levels" in run(*FIT, "--key", "movieId", "--categorical", "movieId").err
+    )
+    (items := X.drop(columns="person").drop_duplicates("movieId")).to_csv("all.csv", index=False)
+    command = "rank", "model", "all.csv", "--for", "p1", "-n", 30
+    shown = run(*command)
+    ranked = pd.read_csv(StringIO(shown.out)).movieId
+    assert not shown.err and set(ranked) == set(items.movieId) - set(X.movieId[X.person == "p1"])
+    assert ranked.tolist() == hs.load("model").rank("p1", items, 30).movieId.tolist()
+    items.assign(genres="Horror;tag01").to_csv("all.csv", index=False)
+    for asking in (command, ("predict", "model", "all.csv", "--for", "p1")):
+        assert "30 rows had an unknown tag in column 'genres'" in run(*asking).err
+    items.assign(year=[1, np.inf] + [1] * 28).to_csv("all.csv", index=False)
+    assert "at line 3" in run(*command, status=2).err
+    run(*FIT, "--open-columns")
+    items[["plot"]].to_csv("all.csv", index=False)
+    for asking in (command, ("predict", "model", "all.csv", "--for", "p1")):
+        assert "unknown tag" not in run(*asking).err
 
 
 def test_three_classes_need_one_named(run, catalogue):

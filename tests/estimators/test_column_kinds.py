@@ -55,6 +55,51 @@ def test_cells_come_back_and_can_be_erased(tmp_path):
         assert not any(word in content.lower() for word in (b"xyzzy", b"zebra"))
 
 
+def test_unseen_counts_rows_with_new_tags():
+    model = quick().fit(*(data := films()))
+    assert model.unseen(data[0]).empty
+    later = data[0][:5].assign(genres=["Horror", "horror|x", "Horror;tag01", "horror|x", None])
+    assert model.unseen(later).to_dict() == {"genres": 3}
+    model.set_params(open_columns=True).fit(*data)
+    assert model.unseen(later.drop(columns="genres")).empty
+
+
+@pytest.mark.filterwarnings("ignore:The label can be read")
+def test_a_key_with_a_type_is_a_feature_too(tmp_path):
+    X = films(480, 24)[0][["person", "movieId"]]
+    y, catalogue = X.movieId < 15, pd.DataFrame({"movieId": range(30)})
+    plain = quick().set_params(key="movieId").fit(X, y)
+    assert plain.rank("new", catalogue, 30).score.nunique() == 1
+    model = quick().set_params(key="movieId", column_types={"movieId": "category"}).fit(X, y)
+    assert model.columns_.iloc[1].tolist() == ["movieId", "key", "also category: 30 levels"]
+    labelled = catalogue[10:20].assign(person="new")
+    for _ in range(2):
+        model.adapt(labelled, labelled.movieId < 15).refresh().save(tmp_path / "model")
+        model = hs.load(tmp_path / "model")
+    assert sorted(map(int, model.labels("new").movieId)) == list(range(10, 20))
+    assert sorted(model.rank("new", catalogue, 10).movieId) == list(range(10))
+    with dask.config.set(scheduler="synchronous"):
+        frame = dd.from_pandas(X.assign(y=y), npartitions=2)
+        answers = hs.cluster.predict(model, frame, frame).compute().sort_index()
+        with pytest.raises(hs.InputError, match="query table has no feature column 'movieId'"):
+            hs.cluster.predict(model, None, frame[["person"]])
+    assert_allclose(answers.p_True, model.adapt(X, y).predict_proba(X)[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("outcome", ["classes", "number"])
+@pytest.mark.filterwarnings("ignore:Left out .place")
+def test_evaluate_learns_from_tags(outcome):
+    X, y = films(320, 8)
+    X = X.assign(genres=X.genres.str.split("|"), place=X.place.where(X.person == "p0"))
+    kind = hs.TransferClassifier if outcome == "classes" else hs.TransferRegressor
+    method = kind(None, effort="linear")
+    result = hs.evaluate(X, y, "person", methods=method, folds=2, shots=[0, 2], draws=1)
+    assert result.columns.read_as.tolist() == KINDS
+    losses = result.curves.query("shots == 0").set_index("method")
+    losses = losses["log_loss" if outcome == "classes" else "crps"]
+    assert losses["transfer"] < losses["majority" if outcome == "classes" else "overall"]
+
+
 def test_refresh_and_row_order_change_nothing():
     X, y = films()
     X = X.drop(columns="poster")  # which comes back rounded

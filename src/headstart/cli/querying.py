@@ -10,7 +10,8 @@ from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
 from headstart.core.advice import Adviser
 from headstart.core.answers import answers_for
-from headstart.core.estimator import FewShotEstimator
+from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.encoding.encoders.tags import Tags
 from headstart.errors import InputError, counted, listing
 
 
@@ -60,12 +61,22 @@ def suggest(args: Namespace) -> None:
 
 
 def _note_unseen(model: FewShotEstimator, rows: pd.DataFrame) -> None:
-    roles = model.columns_.set_index("column")["read_as"]
+    roles = {encoder.name: encoder.tag for encoder in schema_of(model).encoders}
     for name, count in model.unseen(rows).items():
-        if roles.get(name, "task") == "task":
+        if name not in roles:
             note(f"note: {counted(count, 'row')} had an unknown task, and got the prior.")
-        elif roles[name] in ("category", "ordered") and rows[name].notna().any():
+        elif roles[name] in ("category", "ordered") and name in rows and rows[name].notna().any():
             note(
                 f"note: {counted(count, 'row')} had an unknown category in column {name!r}. The "
                 "prior has not learned it, so it can count only for a task whose labels have it."
+            )
+    note_new_tags(model, rows)
+
+
+def note_new_tags(model: FewShotEstimator, rows: pd.DataFrame) -> None:
+    for tags in (each for each in schema_of(model).encoders if each.name in rows):
+        if isinstance(tags, Tags) and (count := tags.unseen(rows[tags.name])):
+            note(
+                f"note: {counted(count, 'row')} had an unknown tag in column {tags.name!r}, which "
+                f"did not count. Letter case matters, and {tags.separator!r} separates tags."
             )

@@ -6,6 +6,7 @@ from typing import Any
 from headstart.cli.inputs import load, protect, reader
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note
+from headstart.cli.querying import note_new_tags
 from headstart.core.estimator import schema_of
 from headstart.core.ranking import with_scores
 from headstart.core.regressor import FewShotRegressor
@@ -26,13 +27,16 @@ def rank(args: Namespace) -> None:
         raise InputError("--for is blank. Name a task.")
     read, column = reader(args, model=model), schema_of(model).task
     cells = read.without_total(read.cells(args.data))
+    if not cells.index.is_unique:  # otherwise it names the line of a bad cell
+        cells = cells.reset_index(drop=True)
     rows = read.typed(cells if column is None else cells.assign(**{column: args.for_task}))
     task = None
     if column is not None:
         # Reading has matched the id's spelling to the model's, as it does for predict.
         task = spell(rows[column].iloc[0] if len(rows) else args.for_task)[0]
-    best = model.rank(task, rows.reset_index(drop=True), args.n, **options)
+    best = model.rank(task, rows, args.n, **options)
     if task is not None and task not in model.tasks_:
         hint = did_you_mean(task, model.tasks_[:10_000])
         note(f"note: The model has no labels for task {task!r}, which got the prior.{hint}")
-    write_table(with_scores(cells.iloc[best.index], best.iloc[:, -1].to_numpy()), args.output)
+    note_new_tags(model, rows)
+    write_table(with_scores(cells.loc[best.index], best.iloc[:, -1].to_numpy()), args.output)

@@ -54,8 +54,8 @@ def predict(
     """
     require_task(model.task)
     kinds = model.columns_.set_index("column")["read_as"]
-    task, used = str((kinds == "task").idxmax()), kinds.index[~kinds.isin(["left out", "key"])]
-    is_open = schema_of(model).own is not None
+    task, schema = str((kinds == "task").idxmax()), schema_of(model)
+    used, is_open = [encoder.name for encoder in schema.encoders], schema.own is not None
     needed = dict.fromkeys([] if is_open else used, "feature") | {task: "task"}
     _require_columns(query, "query", needed)
     columns = answers_for(model, prefix, quantiles)

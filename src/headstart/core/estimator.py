@@ -50,7 +50,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         task.
     key
         A column that identifies a row within its task. A row whose key the task already has
-        replaces the old one.
+        replaces the old one. It is a feature too if `column_types` makes it a "category".
     column_types
         Overrides by column: "number", "boolean", "category", "ordered", "date", "time", "tags",
         "text", "vector" or "ignore".
@@ -191,7 +191,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         return frame
 
     def unseen(self, X: Any) -> pd.Series:
-        """By column, how many rows have a task without labels or a category new since `fit`.
+        """By column, how many rows have a task without labels, or a new category or tag.
 
         A column that is wholly blank, or mostly far outside the range that `fit` saw, counts those
         rows. Columns with no such rows are left out.
@@ -202,6 +202,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         if schema.task is not None:
             counts[schema.task] = (self._store.sizes(tasks.distinct) == 0)[tasks.codes].sum()
         values = schema.encode(frame)
+        given = [encoder for encoder in schema.encoders if encoder.name in frame]
+        counts |= {encoder.name: encoder.unseen(frame[encoder.name]) for encoder in given}
         for slot in schema.level_slots:
             counts[schema.features[slot].name] = (values[:, slot] < 0).sum()
         for strange in notes.strange_columns(self._state, values, len(tasks.distinct)):

@@ -215,9 +215,11 @@ class Schema(Record):
 
     def describe(self) -> pd.DataFrame:
         """How each column was read."""
-        read = {self.task: ("task", ""), self.key: ("key", "")}
+        read = {self.task: ("task", ""), self.key: ("key", "no feature, unless typed as a category")}
         read |= {name: ("left out", why) for name, why in self.left_out.items()}
         read |= {encoder.name: (encoder.tag, encoder.note) for encoder in self.encoders}
+        if read[self.key][0] != "key":
+            read[self.key] = "key", f"also {': '.join(filter(None, read[self.key]))}"
         rows = [(name, *read.get(name, ("own", "few tasks have it"))) for name in self.names]
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
 
