@@ -215,7 +215,10 @@ class Schema(Record):
 
     def describe(self) -> pd.DataFrame:
         """How each column was read."""
-        read = {self.task: ("task", ""), self.key: ("key", "no feature, unless typed as a category")}
+        read = {
+            self.task: ("task", ""),
+            self.key: ("key", "no feature, unless typed as a category"),
+        }
         read |= {name: ("left out", why) for name, why in self.left_out.items()}
         read |= {encoder.name: (encoder.tag, encoder.note) for encoder in self.encoders}
         if read[self.key][0] != "key":
