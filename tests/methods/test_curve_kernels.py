@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
-from headstart.methods.transfer import matern
 from headstart.methods.transfer.kernel_fitting import Evidence, Residuals
+from headstart.methods.transfer.task_kernels import CURVES, Basis, Located, matern
 
 GAPS = np.array([0.7])
 
@@ -15,7 +15,7 @@ GAPS = np.array([0.7])
 def located(sizes, seed=0, columns=2):
     rng, count = np.random.default_rng(seed), sum(sizes)
     codes = rng.integers(3, size=(count, 1)).astype(np.float32)
-    return matern.Located(rng.normal(size=(count, columns)), codes, np.cumsum([0, *sizes]))
+    return Located(rng.normal(size=(count, columns)), codes, np.cumsum([0, *sizes]))
 
 
 def coordinates(rows, task, relevances=(1, 1, *GAPS)):
@@ -31,7 +31,7 @@ def test_the_plain_kernel_and_its_derivative():
     def expected(squared):
         return reference(np.sqrt(squared)[:, None], [[0.0]])[:, 0]
 
-    value, slope = matern.matern(squared)
+    value, slope = matern(squared)
     assert_allclose(value, expected(squared))
     assert_allclose(slope, (expected(squared + 1e-6) - expected(squared - 1e-6)) / 2e-6, rtol=1e-5)
 
@@ -39,8 +39,8 @@ def test_the_plain_kernel_and_its_derivative():
 def test_a_full_basis_gives_the_kernel_between_known_and_asked_rows():
     known, asked = located([9, 0, 1, 14]), located([3, 2, 4, 5], seed=1)
     known.points[1], known.codes[1] = known.points[0], known.codes[0]  # a singular kernel matrix
-    factor, anchors = matern.factorise(*known, GAPS, 14)
-    basis = matern.extend(*asked, *known[:2], GAPS, factor, anchors)
+    found = Basis(CURVES, GAPS, known, 15)
+    factor, basis = found.factor, found.at(asked)
     assert_allclose((basis**2).sum(axis=1), 1)
     factors, bases = np.split(factor, known.starts[1:-1]), np.split(basis, asked.starts[1:-1])
     assert (bases[1][:, 0] == 1).all()  # a task without labels explains nothing
@@ -52,7 +52,8 @@ def test_a_full_basis_gives_the_kernel_between_known_and_asked_rows():
 
 def test_a_narrow_basis_is_the_nystrom_approximation_at_its_anchors():
     known = located([40])
-    factor, (anchors,) = matern.factorise(*known, GAPS, 10)
+    found = Basis(CURVES, GAPS, known, 11)
+    factor, (anchors,) = found.factor, found.anchors
     full = Matern(nu=1.5)(coordinates(known, 0))
     expected = full[:, anchors] @ np.linalg.solve(full[np.ix_(anchors, anchors)], full[anchors])
     assert_allclose(factor @ factor.T, expected, atol=1e-8)

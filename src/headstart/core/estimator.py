@@ -129,6 +129,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         fitted, tasks = self._ready_for(labels), schema.tasks(frame)
         encoded = schema.encode(frame), fitted.outcome.encode(labels), weights, schema.keys(frame)
         rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
+        schema.require_order(frame, rows.values)
         notes.on_strange_columns(fitted, rows.values, len(tasks.distinct))
         if lacking := schema.code_new_levels(frame, rows.values, store.vocabulary):
             notes.on_new_levels(schema, lacking)  # first, since the user may have made it an error
@@ -303,11 +304,15 @@ class FewShotEstimator(BaseEstimator, ABC):
     def _require_libraries(self) -> None:
         """Fail now if fitting would need something that this system lacks."""
 
+    @property
+    def _order(self) -> str | int | None:
+        return None
+
     def _learn_schema(
         self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None
     ) -> Schema:
         roles = self.task, self.key, column_types, self.categories
-        return learn_schema(frame, weights, *roles, embedder)
+        return learn_schema(frame, weights, *roles, embedder, self._order)
 
     def _ready_for(self, labels: pd.Series) -> Fitted:
         """The state that can take these labels in `adapt`."""

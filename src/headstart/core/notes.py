@@ -94,6 +94,8 @@ def strange_columns(
         return {}, {}
     features, far = fitted.schema.features, ranges.far(values)
     blank = ranges.blank(values, tasks) & (fitted.schema.own is None)
+    if (order := fitted.schema.order_slot) is not None:
+        far[order] = blank[order] = 0  # time moves on, and a blank means now
     return (
         {features[slot].name: int(far[slot]) for slot in np.flatnonzero(far)},
         {features[slot].name: len(values) for slot in np.flatnonzero(blank)},

@@ -14,17 +14,20 @@ from headstart.encoding import encoders  # noqa: F401  (importing them registers
 from headstart.encoding.batch import UNSEEN
 from headstart.encoding.embedding import Embedder
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
-from headstart.encoding.frames import as_frame, find_column, has_names, missing_column
+from headstart.encoding.frames import as_frame, cell_error, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
 from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
 from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.encoding.text import Texts, as_ids, spell
+from headstart.encoding.values import read_numbers
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, require_choice
 from headstart.records import Record, Sizes, require, stored
 
 ONLY_TASK = "all"
 """The id that every row gets when there is no task column."""
+
+_ORDERS = "number", "date", "time"
 
 Levels = Mapping[Any, Sequence[object]] | None
 
@@ -39,11 +42,13 @@ class Schema(Record):
     encoders: list[Encoder] = stored("encoders")
     left_out: dict[str, str] = stored("left_out")
     own: OwnColumns | None = stored("own_columns", default=None)  # if the columns are open
+    order: str | None = stored("order", default=None)
 
     def check(self, sizes: Sizes) -> None:
         require(len(set(self.names)) == len(self.names) <= MAX_COLUMNS, "column names")
         require(self._used <= set(self.names), "columns")
         require(len({each.name for each in self.encoders}) == len(self.encoders), "columns")
+        require(self.order in {None, *(e.name for e in self.encoders if e.tag in _ORDERS)}, "order")
         sizes["features"], sizes["slots"] = len(self.features), self.width
         sizes["slots"] += 0 if self.own is None else OWN_SLOTS
         for slot, feature in enumerate(self.features):
@@ -69,6 +74,11 @@ class Schema(Record):
     def width(self) -> int:
         """How many slots a stored row has, before any for own columns."""
         return self.blocks[-1][1].stop if self.blocks else len(self.features)
+
+    @cached_property
+    def order_slot(self) -> int | None:
+        """The feature that says when each row happened."""
+        return None if self.order is None else [f.name for f in self.features].index(self.order)
 
     @cached_property
     def level_slots(self) -> Array:
@@ -144,16 +154,22 @@ class Schema(Record):
         return values.T
 
     def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
-        if self.own is not None and name not in frame:
+        if (self.own is not None or name == self.order) and name not in frame:
             return pd.Series(np.full(len(frame), None), frame.index, name=name)
         return _take(frame, name, "feature")
 
     def encode_into(self, frame: pd.DataFrame, vocabulary: Vocabulary) -> Array:
         """Rows to be stored. The vocabulary takes in their new levels and verbatim cells."""
-        values = self.encode(frame)
+        self.require_order(frame, values := self.encode(frame))
         vocabulary.add(self.code_new_levels(frame, values, vocabulary))
         self.code_new_levels(frame, values, vocabulary)
         return self.with_own(frame, values, vocabulary, storing=True)
+
+    def require_order(self, frame: pd.DataFrame, values: Array) -> None:
+        """Rows that are stored need a time. Only those that are predicted may lack one."""
+        if self.order is not None and (blank := np.isnan(values[:, self.order_slot])).any():
+            column = _take(frame, self.order, "order")
+            raise cell_error(column, blank, "but every labelled row needs a place in the order.")
 
     def code_new_levels(
         self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary
@@ -223,6 +239,8 @@ class Schema(Record):
         read |= {encoder.name: (encoder.tag, encoder.note) for encoder in self.encoders}
         if read[self.key][0] != "key":
             read[self.key] = "key", f"also {': '.join(filter(None, read[self.key]))}"
+        if self.order is not None:
+            read[self.order] = read[self.order][0], "the order of the rows"
         rows = [(name, *read.get(name, ("own", "few tasks have it"))) for name in self.names]
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
 
@@ -239,6 +257,7 @@ def learn_schema(
     column_types: Mapping[Any, str] | None,
     categories: Levels,
     embedder: Embedder | None = None,
+    order: str | int | None = None,
 ) -> Schema:
     check_columns(frame.shape[1])
     names = frame.columns.tolist()
@@ -248,21 +267,36 @@ def learn_schema(
     declared = _declared(names, categories)
     for name, kind in kinds.items():
         require_choice(f"The type of column {name!r}", kind, column_kinds())
+    order_name = None if order is None else find_column(names, order, "order")
+    if order_name is not None:
+        if order_name == task_name:
+            raise InputError(f"{order_name!r} is the task, so it cannot be the order.")
+        kinds[order_name] = _order_kind(Column(frame[order_name], weights), kinds.get(order_name))
     spellings, learned = attached(frame), {}
-    # A key such as a film's id may name an item too.
-    roles = {task_name, None if kinds.get(key_name or "") == "category" else key_name}
+    # A key may also name an item, as a film's id does, or be the order.
+    used_key = kinds.get(key_name or "") == "category" or key_name == order_name
+    roles = {task_name, None if used_key else key_name}
     for name in sorted(set(names) - roles):
         forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
         column = Column(frame[name], weights, declared.get(name), forced, None, spelling, embedder)
         learned[name] = _learn_encoder(column, kinds.get(name))
     kept = [each for each in learned.values() if not isinstance(each, str)]
     left_out = {name: why for name, why in learned.items() if isinstance(why, str)}
-    return Schema(names, task_name, key_name, kept, left_out)
+    return Schema(names, task_name, key_name, kept, left_out, order=order_name)
 
 
 def infer_kind(column: Column) -> str:
     """The one place that decides a column's type, for frames and for files."""
     return next(tag for tag, kind in reversed(Encoder.by_tag.items()) if kind.recognises(column))
+
+
+def _order_kind(column: Column, stated: str | None) -> str:
+    if stated is not None:
+        require_choice(f"The type of the order, {column.name!r},", stated, _ORDERS)
+    kind = stated or infer_kind(column)
+    if kind not in _ORDERS:
+        read_numbers(column.values, "but the order must be a number, a date or a time.")
+    return kind if kind in _ORDERS else "number"
 
 
 def _learn_encoder(column: Column, kind: str | None) -> Encoder | str:

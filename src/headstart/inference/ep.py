@@ -61,6 +61,11 @@ class Propagated(NamedTuple):
     cavity_mean: Array
     cavity_variance: Array
 
+    def first(self, terms: int) -> "Propagated":
+        """With all later weights integrated out."""
+        kept = self.mean[..., :terms], self.covariance[..., :terms, :terms]
+        return self._replace(mean=kept[0], covariance=kept[1])
+
 
 def blank_sites(features: Array) -> Array:
     """Each site's precision, and its precision times its mean."""

@@ -34,7 +34,8 @@ def _from_format_1(old: Tree) -> Tree:
         if "design" in holder:
             holder["design"]["learned"] = []
     model = {
-        "schema": schema | {"encoders": _encoders(schema["columns"]), "own_columns": None},
+        "schema": schema
+        | {"encoders": _encoders(schema["columns"]), "own_columns": None, "order": None},
         "outcome": {"tag": "classes", "name": old["label"], "values": classes},
         "weight_name": None,
         "named": old["named"],

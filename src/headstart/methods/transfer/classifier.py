@@ -26,6 +26,9 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     guard
         The prior chance that a task is unlike all the sources, and must learn alone. 0 turns the
         guard against negative transfer off.
+    order
+        The column that says when each row happened: a number, a date or a time. Old labels then
+        fade as fast as the sources drift, and sudden changes are followed. See `docs/time.md`.
     text_encoder
         Embeds the text columns, beside their words: a function from a list of texts to an array,
         or the name or folder of a sentence encoder in ONNX format. See `docs/columns.md`.

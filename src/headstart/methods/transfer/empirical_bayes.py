@@ -65,8 +65,7 @@ class _Gaussian:
         self.scatter = (fit.mean[:, 0, terms:] ** 2).sum(axis=1)
         left = np.einsum("tii->ti", fit.covariance[:, 0, terms:, terms:]) / self.height
         self.measured = (1 - left).sum(axis=1).clip(0)
-        own = fit.mean[..., :terms], fit.covariance[..., :terms, :terms]
-        return fit._replace(mean=own[0], covariance=own[1])
+        return fit.first(terms)
 
     def move(self, fit: ep.Propagated, belongs: Array, target: Array, pull: Array) -> ep.Propagated:
         """Update the mean and the height. Returns the posteriors as they then stand."""
@@ -78,10 +77,10 @@ class _Gaussian:
 
 
 def with_bases(prior: Mixture, tasks: ep.Observations) -> Mixture:
-    """With a weight for each further feature, which only the first score has."""
+    """With a weight for each further feature, in the scores that have any."""
     scores, terms = prior.means.shape[1:]
     variances = np.zeros((len(prior), scores, tasks.features.shape[2] - terms))
-    variances[:, 0] = prior.heights[:, None]
+    variances[:, tasks.features[..., terms:].any(axis=(0, 2))] = prior.heights[:, None, None]
     return prior.widened(variances)
 
 

@@ -12,18 +12,21 @@ from headstart.compute import Array
 from headstart.core.advice import Adviser
 from headstart.core.chunked import per_chunk
 from headstart.core.contracts import Sources
-from headstart.core.settings import require_positive
+from headstart.core.settings import require_count, require_positive
+from headstart.encoding.batch import Batch
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.embedding import Embedder, TextEncoder
 from headstart.encoding.opening import learn_open_schema
 from headstart.encoding.schema import ONLY_TASK, Schema
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import Likelihood
+from headstart.methods.transfer.alarms import change_table, latest_changes
 from headstart.methods.transfer.boosting import require_lightgbm
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.own_effects import own_effects
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.size import check_size
+from headstart.methods.transfer.stages.changes import changes_of
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -32,6 +35,7 @@ class TransferEstimator(Adviser):
 
     effort: Literal["linear", "medium", "full"] = "full"
     guard: float = 0.01
+    order: str | int | None = None
     text_encoder: TextEncoder | None = None
     open_columns: bool = False
 
@@ -62,6 +66,28 @@ class TransferEstimator(Adviser):
         novelty = np.concatenate([np.zeros(0), *parts])
         return pd.DataFrame({"task": held.names, "labels": held.sizes, "novelty": novelty})
 
+    def changes(self, tasks: object = None, within: int = 50) -> pd.DataFrame:
+        """The chance that each task changed suddenly `within` its latest labels, highest first.
+
+        Where it is over a half, `since` is about when, and `labels_since` how many labels ago.
+        """
+        require_count("within", within)
+        state, store = self._state, self._store
+        if state.schema.order is None:
+            raise InputError("Changes happen in time, so this needs a model fitted with an order.")
+        held = store.get(self.tasks_ if tasks is None else self._held(tasks))
+        parts = per_chunk(
+            state.prior,
+            store,
+            held.window(0, 0),
+            lambda posterior, _: latest_changes(posterior, within),
+            self.n_jobs,
+            state.prior.costs(),
+        )
+        return change_table(
+            held, np.vstack([np.zeros((0, 2)), *parts]), state.schema, store.vocabulary
+        )
+
     @property
     def stages_(self) -> list[str]:
         """The parts of the model that `fit` kept."""
@@ -78,6 +104,16 @@ class TransferEstimator(Adviser):
     @property
     def _text_encoder(self) -> TextEncoder | None:
         return self.text_encoder
+
+    @property
+    def _order(self) -> str | int | None:
+        return self.order
+
+    def _query(self, X: Any, by_content: bool = False) -> tuple[Batch, Array]:
+        query, order = super()._query(X, by_content)
+        if (changes := changes_of(cast(TransferPrior, self._state.prior))) is not None:
+            changes.fill_times(query, self._store.get)
+        return query, order
 
     def _learn_schema(
         self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None

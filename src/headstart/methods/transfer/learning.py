@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 from headstart.core.contracts import Sources
 from headstart.inference.likelihoods import Likelihood
+from headstart.methods.transfer import forward
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import (
     calibration,
+    changes,
     correction,
+    drift,
     factors,
     guard,
     interactions,
@@ -49,11 +52,13 @@ EFFORTS = ("linear", "medium", "full")
 
 _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (linear.learn, EFFORTS),
+    (drift.learn, EFFORTS),
     (tails.learn, ("medium", "full")),
-    (_learn_curves, ("medium", "full")),
+    (forward.begin, EFFORTS),
+    (forward.judged(_learn_curves), ("medium", "full")),
     (words.learn, EFFORTS),
     (factors.learn, ("medium", "full")),
-    (trees.learn, ("full",)),
+    (forward.judged(trees.learn), ("full",)),
     (levels.refine, EFFORTS),
     (own_curves.learn, ("medium", "full")),
     (random_effects.learn, ("linear",)),
@@ -73,4 +78,5 @@ def learn_prior(
         step(training)
     if guard_share:
         guard.learn(training, guard_share)
+    changes.learn(training)  # last, since a task may change into any component
     return TransferPrior(training.likelihood, training.sample.design, training.stages)

@@ -13,19 +13,24 @@ from headstart.methods.transfer.stage import task_features
 class Marginal:
     """Independent zero-mean Gaussian weights for each task, tracked as the shared score changes.
 
-    The shared score enters as a feature whose weight is fixed at one.
+    The shared score enters as a feature whose weight is fixed at one. Any `basis` comes last.
     """
 
-    def __init__(self, sample: Sample, batch: Batch, matrix: Array) -> None:
-        self.batch = batch
-        features = task_features(matrix, np.zeros((len(matrix), sample.scores)), sample.own_terms)
+    def __init__(self, sample: Sample, batch: Batch, matrix: Array, basis: Array) -> None:
+        self.batch, self.own = batch, np.hstack([matrix[:, sample.own_terms], basis])
+        used = np.where(sample.likelihood.scales.slopes > ep.INERT, 1.0, ep.INERT)
+        self.basis_variances = np.outer(used, np.ones(basis.shape[1]))
+        nothing = np.zeros((len(matrix), sample.scores))
+        features = task_features(self.own, nothing, np.arange(self.own.shape[1]))
         self.observed = sample.likelihood.observe(features, batch)
         self.sites = ep.blank_sites(features)
 
     def update(self, shared: Array, variances: Array, sweeps: int) -> ep.Propagated:
-        """Refit to a new shared score. The posteriors returned cover the own terms only."""
+        """Refit to a new shared score. The posteriors returned leave that score out."""
         self.observed.features[:, :, 0] = shared
-        covariance = diagonal(np.pad(variances, ((0, 0), (1, 0))))
+        covariance = diagonal(
+            np.pad(np.hstack([variances, self.basis_variances]), ((0, 0), (1, 0)))
+        )
         mean = np.tile(np.eye(1, covariance.shape[1]), (len(variances), 1))
         fit = ep.propagate(self.observed, mean, covariance, self.sites, sweeps)
         return fit._replace(mean=fit.mean[..., 1:], covariance=fit.covariance[..., 1:, 1:])
@@ -45,7 +50,7 @@ class MarginalLoss:
     """A loss for what is added to a shared score: minus each task's log evidence."""
 
     def __init__(self, sample: Sample, base: Array, variances: Array) -> None:
-        self.marginal = Marginal(sample, sample.batch, sample.matrix)
+        self.marginal = Marginal(sample, sample.batch, sample.matrix, sample.basis)
         self.base, self.variances = base, variances
 
     def review(self, added: Array | float = 0.0) -> Array:

@@ -43,7 +43,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     """The first proposal stands for the design itself."""
     proposals = [terms for terms in proposals if len(terms.variance)]
     values, assumed, basis = sample.batch.values, sample.hyperprior(), _joined(proposals)
-    marginal = Marginal(sample, sample.batch, sample.matrix)
+    marginal = Marginal(sample, sample.batch, sample.matrix, sample.basis)
     levels = [
         LevelFit(slot, np.zeros((count, sample.scores)), sample.likelihood)
         for slot, count in sample.large_categories.items()
@@ -70,7 +70,9 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         weights += size * (solved - weights)
         for level, move in zip(levels, moves, strict=True):
             level.step(move, size)
-        variances = shrunk_variances(variances, fit, assumed.mean, assumed)
+        variances = shrunk_variances(
+            variances, fit.first(variances.shape[1]), assumed.mean, assumed
+        )
     by_fold = np.array(
         [
             np.linalg.solve(curvature + diagonal(1 / penalty), gradient[..., None])[..., 0]
@@ -117,7 +119,7 @@ def _statistics(
     starts, width = sample.batch.starts, basis.shape[1]
     precision = np.zeros((sample.fold_count, sample.scores, width, width))
     pull = np.zeros(precision.shape[:-1])
-    own, roots = sample.matrix[:, sample.own_terms], np.linalg.cholesky(covariances)
+    own, roots = marginal.own, np.linalg.cholesky(covariances)
     for fold in range(sample.fold_count):
         tasks = np.flatnonzero(sample.folds == fold)
         for part in chunks((sample.batch.sizes[tasks] + own.shape[1]) * width):

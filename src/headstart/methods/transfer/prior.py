@@ -14,15 +14,18 @@ from headstart.core.effects import weight_table
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
+from headstart.inference.ep import Observations
 from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
 from headstart.methods.transfer.stage import (
+    Conditioned,
     Inputs,
     NamedEffect,
     Stage,
     TaskBasis,
     inputs_of,
     task_features,
+    with_basis_features,
 )
 from headstart.methods.transfer.stages.linear import Linear
 from headstart.methods.transfer.stages.random_effects import RandomEffects, random_effects_of
@@ -68,7 +71,8 @@ class TransferPrior(Prior):
             return self._mixture
         groups = self.effects.mixture
         variances = [groups.heights[:, None, None] ** b.relative * b.variances for b in bases]
-        return self._extended(groups.widened(np.concatenate(variances, axis=2)))
+        spread = [np.broadcast_to(v, (*groups.means.shape[:2], v.shape[2])) for v in variances]
+        return self._extended(groups.widened(np.concatenate(spread, axis=2)))
 
     def costs(self) -> tuple[int, int]:
         row_cost = len(self.design) + self._mixture.means[0].size
@@ -152,7 +156,8 @@ class TransferPosterior(BayesianPosterior):
     @cached_property
     def neighbours(self) -> Predicted:
         """The labelled rows that stages may compare a query with."""
-        kept = self.labelled.ranks < _NEIGHBOURS
+        kept = self.conditioned.current > 0.5
+        kept[kept] = self.labelled.where(kept).ranks < _NEIGHBOURS
         return self.predicted(self.labelled.where(kept), self.inputs.take(kept))
 
     def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
@@ -183,11 +188,22 @@ class TransferPosterior(BayesianPosterior):
         )
         return mean, variance
 
-    @cached_property
-    def _weights(self) -> Posteriors:
+    @property
+    def observed(self) -> Observations:
         features = self._features(self.labelled, self.inputs)
-        observed = self.prior.likelihood.observe(features, self.labelled)
-        return self.prior.mixture(self.bases).condition(observed)
+        return self.prior.likelihood.observe(features, self.labelled)
+
+    @cached_property
+    def conditioned(self) -> Conditioned:
+        mixture, observed = self.prior.mixture(self.bases), self.observed
+        found = (stage.condition(mixture, observed, self.labelled) for stage in self.prior.stages)
+        return next(filter(None, found), None) or Conditioned(
+            mixture.condition(observed), np.ones(len(observed.weights))
+        )
+
+    @property
+    def _weights(self) -> Posteriors:
+        return self.conditioned.weights
 
     @property
     def _group_count(self) -> int:
@@ -201,8 +217,7 @@ class TransferPosterior(BayesianPosterior):
         effects = self.prior.effects
         shared = self.prior.likelihood.rotated(inputs.shared - effects.centre)
         common = task_features(inputs.matrix, shared, effects.own_terms)
-        own = [basis.at(rows, inputs) for basis in self.bases]
-        return np.concatenate([common, *own], axis=2) if own else common
+        return with_basis_features(common, [basis.at(rows, inputs) for basis in self.bases])
 
     def _shifts(self, rows: Predicted) -> list[Array]:
         shifts = (stage.shift(self, rows) for stage in self.prior.stages)

@@ -38,14 +38,21 @@ def draw_episodes(training: Training, most: int = _EPISODES) -> Episodes | None:
     count = min(int(most / np.sqrt(sample.scores)), len(batch.values) // 2)
     tasks, rows = np.sort(np.arange(count) % len(batch)), np.arange(batch.starts[-1])
     numbered = Batch(batch.names, batch.starts, batch.rows._replace(keys=rows))
-    episodes = numbered.where(numbered.ranks < 8 * _SHOTS[-1]).select(tasks).shuffled(rng)
-    shots = _SHOTS[rng.integers(np.searchsorted(_SHOTS, episodes.sizes))][episodes.owners]
-    known = episodes.ranks < shots
-    asked = ~known & (episodes.ranks < shots + _QUERIES)
+    episodes = numbered.where(numbered.ranks < 8 * _SHOTS[-1]).select(tasks)
+    episodes = episodes.shuffled(rng) if sample.order is None else episodes
+    counts = _SHOTS[rng.integers(np.searchsorted(_SHOTS, episodes.sizes))]
+    shots, places = counts[episodes.owners], episodes.ranks
+    if sample.order is not None:  # a run of labels from any time, and then the rows that follow it
+        places = rng.integers(counts, episodes.sizes)[episodes.owners] - places
+    known = (places >= 0) & (places < shots)
+    asked = (places >= shots) & (places < shots + _QUERIES)
     if (originals := _originals(batch)) is not None:
         # A row's copies all go to one side. Dropping some instead would skew the labels' rates.
         cells = episodes.owners * len(rows) + originals[episodes.rows.keys]
         cells = np.unique(cells, return_inverse=True)[1]
+    if originals is not None and sample.order is not None:
+        asked &= ~np.isin(cells, cells[known])
+    elif originals is not None:
         asked = (rng.random(cells.max() + 1) < _ASKED_SHARE)[cells]
         known = ~asked
         known[~asked] = episodes.where(~asked).ranks < shots[~asked]

@@ -7,7 +7,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.encoding.batch import Batch, starts_of
+from headstart.encoding.batch import Batch, ranges, starts_of
 from headstart.encoding.design import (
     LEARNED,
     MAX_LEVELS,
@@ -52,6 +52,8 @@ class Sample:
     """Tasks in random order, so that each fold is a consecutive run of them.
 
     A lone source is cut into parts, which stand in for tasks wherever some must be held out.
+    With an `order` slot, each task's latest row comes first. `basis` has further terms of tasks'
+    own, whose weights have unit variance.
     """
 
     batch: Batch
@@ -63,6 +65,8 @@ class Sample:
     within_variance: Array
     own_terms: Array
     large_categories: dict[int, int]
+    order: int | None
+    basis: Array
     learned_variances: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
@@ -77,6 +81,27 @@ class Sample:
     @property
     def fold_count(self) -> int:
         return int(self.folds[-1]) + 1
+
+    @property
+    def timeless(self) -> Array:
+        """Which terms do not come from the order. Only they may bend, since time runs on."""
+        return self.design.slot != self.order
+
+    def where(self, kept: Array) -> "Sample":
+        """Only these rows, and the tasks that have any."""
+        batch = self.batch.where(kept)
+        tasks = np.flatnonzero(batch.sizes)
+        folds = np.unique(self.folds[tasks], return_inverse=True)[1]
+        matrix, basis = self.matrix[kept], self.basis[kept]
+        return replace(self, batch=batch.select(tasks), folds=folds, matrix=matrix, basis=basis)
+
+    def in_windows(self, most_rows: int) -> "Sample":
+        """Long tasks cut into even runs of rows, each of which stands for a task of that fold."""
+        batch, counts = self.batch, -(-self.batch.sizes // most_rows)
+        tasks, places = np.repeat(np.arange(len(batch)), counts), ranges(0 * counts, counts)
+        firsts = batch.starts[tasks] + places * batch.sizes[tasks] // counts[tasks]
+        windows = Batch(batch.names[tasks], np.r_[firsts, batch.starts[-1]], batch.rows)
+        return replace(self, batch=windows, folds=self.folds[tasks])
 
     def held_out(self, per_fold: Array) -> Array:
         """From rows' scores with each fold left out, each row's with its own fold left out."""
@@ -115,10 +140,10 @@ def row_budget(width: int, scores: int) -> int:
 
 def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_ROWS) -> Sample:
     scores, rng = likelihood.scores, sources.rng
-    columns = sources.schema.features
+    columns, order = sources.schema.features, sources.schema.order_slot
     width = encoded_widths(sources.schema).total()
     budget = min(row_budget(width, scores), most_rows)
-    batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng)
+    batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng, order)
     lone = len(batch) == 1
     if lone:
         cuts = np.unique(np.linspace(0, batch.starts[-1], FOLDS + 1).astype(np.int64))
@@ -136,17 +161,25 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
     # A column that is constant within every source describes the task, and needs no own slope.
     # One that is constant everywhere is a declared level that only new tasks can teach.
     varying = (within > 0) | (np.ptp(matrix, axis=0) == 0) | lone
-    candidates = np.flatnonzero(varying & ~np.isin(design.slot, [-1, *large]))
+    candidates = np.flatnonzero(
+        varying & ~np.isin(design.slot, [-1, *large]) & (design.slot != order)
+    )
     own_terms = np.r_[0, _most_varied(candidates, centred, batch, likelihood)]
     folds = np.arange(len(batch)) * min(len(batch), FOLDS) // len(batch)
-    return Sample(batch, folds, lone, likelihood, design, matrix, within, own_terms, large)
+    terms = design, matrix, within, own_terms
+    return Sample(batch, folds, lone, likelihood, *terms, large, order, matrix[:, :0])
 
 
-def _bounded(batch: Batch, rows: int, tasks: int, rng: np.random.Generator) -> Batch:
-    order = rng.permutation(len(batch))[:tasks]
+def _bounded(
+    batch: Batch, rows: int, tasks: int, rng: np.random.Generator, order: int | None
+) -> Batch:
+    drawn = rng.permutation(len(batch))[:tasks]
     per_task = int(min(max(200, 3 * np.median(batch.sizes)), max(64, rows / len(batch))))
-    order = order[starts_of(np.minimum(batch.sizes[order], per_task))[:-1] < rows]
-    chosen = batch.select(order).shuffled(rng)
+    drawn = drawn[starts_of(np.minimum(batch.sizes[drawn], per_task))[:-1] < rows]
+    chosen = batch.select(drawn).shuffled(rng)
+    if order is not None:
+        latest_first = np.lexsort((-chosen.values[:, order], chosen.owners))
+        chosen = replace(chosen, rows=chosen.rows.take(latest_first))
     return chosen.where(chosen.ranks < per_task)
 
 

@@ -9,8 +9,9 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
+from headstart.inference.ep import Observations
 from headstart.inference.likelihoods import Likelihood
-from headstart.inference.mixture import Mixture
+from headstart.inference.mixture import Mixture, Posteriors
 from headstart.records import Tagged
 
 if TYPE_CHECKING:
@@ -32,13 +33,23 @@ class TaskBasis(NamedTuple):
 
     `at` gives them for rows of the same tasks, shaped (rows, scores, width). `variances` is shaped
     (scores, width). If they are `relative`, each group of tasks multiplies them by its height.
+    In either, one score may stand for all.
     `revised` gives a better basis, from the weights' posterior means and variances by task.
+    If it is linear in the design's terms, `now` gives it for a matrix of them, for a lone task.
     """
 
     at: Callable[[Batch, Inputs], Array]
     variances: Array
     relative: bool = False
     revised: "Callable[[Array, Array], TaskBasis] | None" = None
+    now: Callable[[Array], Array] | None = None
+
+
+class Conditioned(NamedTuple):
+    """Tasks' posteriors, and the chance that each labelled row still describes its task."""
+
+    weights: Posteriors
+    current: Array
 
 
 class NamedEffect(NamedTuple):
@@ -77,6 +88,12 @@ class Stage(Tagged):
         """The prior of a task's weights, with any components that it appends."""
         return mixture
 
+    def condition(
+        self, mixture: Mixture, observed: Observations, labelled: Batch
+    ) -> Conditioned | None:
+        """The posteriors, if not all of a task's rows share its weights."""
+        return None
+
     def shift(self, posterior: "TransferPosterior", rows: "Predicted") -> Array | None:
         """What it adds to the scores after the task's labels have been taken into account."""
         return None
@@ -104,3 +121,8 @@ def task_features(matrix: Array, shared: Array, own_terms: Array) -> Array:
     features[:, :, 0] = shared
     features[:, :, 1:] = matrix[:, None, own_terms]
     return features
+
+
+def with_basis_features(features: Array, bases: list[Array]) -> Array:
+    spread = [np.broadcast_to(each, (*features.shape[:2], each.shape[2])) for each in bases]
+    return np.concatenate([features, *spread], axis=2) if bases else features

@@ -33,12 +33,18 @@ class MixedFit(NamedTuple):
 
 @dataclass
 class Training:
-    """`held_out` has each sampled row's shared scores, from fits that never saw its task."""
+    """`held_out` has each sampled row's shared scores, from fits that never saw its task.
+
+    `lasting` stages stay when the shared effects are fitted again. A `trial` repeats the training
+    on early rows alone.
+    """
 
     sources: Sources
     sample: Sample
     likelihood: Likelihood
     stages: list[Stage] = field(default_factory=list)
+    lasting: list[Stage] = field(default_factory=list)
+    trial: "Trial | None" = None
     fit: MixedFit = field(init=False)
     held_out: Array = field(init=False)
 
@@ -48,7 +54,11 @@ class Training:
         return len(self.sample.matrix) >= _ENOUGH_ROWS and len(self.sample.design) > 1
 
     def start_from(self, fit: MixedFit) -> None:
-        self.fit, self.stages, self.held_out = fit, [*fit.stages], self.sample.held_out(fit.scores)
+        self.fit, self.held_out = fit, self.sample.held_out(fit.scores)
+        self.stages = [
+            *fit.stages,
+            *(s for s in self.lasting if all(s is not f for f in fit.stages)),
+        ]
 
     def adopt_if_better(self, stages: list[Stage], sample: Sample, scores: Array) -> None:
         """Move to stages with learned terms, if their `scores` by fold are clearly better."""
@@ -70,6 +80,14 @@ class Training:
 
     def seed(self) -> int:
         return int(self.sources.rng.integers(2**30))
+
+
+class Trial(NamedTuple):
+    """A training on the rows of `whole` that are marked as `early`."""
+
+    training: Training
+    whole: Sample
+    early: Array
 
 
 def held_out_loss(sample: Sample, fit: MixedFit) -> Array:

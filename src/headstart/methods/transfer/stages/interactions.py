@@ -84,4 +84,4 @@ def _tested_pairs(sample: Sample, gradient: Array) -> tuple[Array, Array]:
 
 def _candidates(sample: Sample) -> Array:
     """Testing costs terms squared, so a wide table tests only those on which tasks differ most."""
-    return np.arange(len(sample.design)) if len(sample.design) <= NARROW else sample.own_terms
+    return np.flatnonzero(sample.timeless) if len(sample.design) <= NARROW else sample.own_terms

@@ -9,10 +9,16 @@ from headstart.encoding.batch import Batch
 from headstart.encoding.design import EQUALS
 from headstart.inference import ep
 from headstart.inference.warped_normal import WarpedNormal
-from headstart.methods.transfer import matern
 from headstart.methods.transfer.kernel_fitting import Evidence, Residuals
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
+from headstart.methods.transfer.task_kernels import (
+    CURVES,
+    MOST_ANCHORS,
+    Basis,
+    Located,
+    basis_width,
+)
 from headstart.methods.transfer.training import Training
 from headstart.records import positions, stored
 
@@ -42,27 +48,23 @@ class OwnCurves(Stage):
 
     def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis:
         known, width = self._locate(labelled, inputs), self.basis_width(labelled)
-        factor, anchors = matern.factorise(*known, self.gaps, width - 1)
+        basis = Basis(CURVES, self.gaps, known, width)
 
         def at(rows: Batch, inputs: Inputs) -> Array:
-            if rows is labelled:
-                basis = np.pad(factor, ((0, 0), (1, 0)))
-            else:
-                asked = self._locate(rows, inputs)
-                basis = matern.extend(*asked, *known[:2], self.gaps, factor, anchors)
-            return np.broadcast_to(basis[:, None], (len(basis), len(self.variances), width))
+            found = basis.at_known if rows is labelled else basis.at(self._locate(rows, inputs))
+            return found[:, None]
 
         return TaskBasis(at, np.outer(self.variances, np.ones(width)), relative=True)
 
     def basis_width(self, labelled: Batch) -> int:
-        return 1 + min(int(labelled.sizes.max(initial=0)), matern.MOST_ANCHORS)
+        return basis_width(labelled.sizes)
 
     def row_cost(self, scores: int) -> int:
-        return scores * matern.MOST_ANCHORS // 2
+        return scores * MOST_ANCHORS // 2
 
-    def _locate(self, rows: Batch, inputs: Inputs) -> matern.Located:
+    def _locate(self, rows: Batch, inputs: Inputs) -> Located:
         points = np.take(inputs.matrix, self.terms, axis=1) * self.scales
-        return matern.Located(points, _codes(rows, self.slots), rows.starts)
+        return Located(points, _codes(rows, self.slots), rows.starts)
 
 
 def _codes(rows: Batch, slots: Array) -> Array:
@@ -82,7 +84,7 @@ def learn(training: Training) -> None:
         return
     spreads = np.sqrt(sample.within_variance[terms])
     located = sample.matrix[:, terms] / spreads, _codes(sample.batch, slots), sample.batch.starts
-    evidence = Evidence(matern.Located(*located), _residuals(training, likelihood))
+    evidence = Evidence(Located(*located), _residuals(training, likelihood))
     if (found := evidence.maximise()) is None:
         return
     scales, gaps = np.split(found.relevances, [len(terms)])
@@ -103,5 +105,5 @@ def _residuals(training: Training, likelihood: WarpedNormal) -> Residuals:
     pull = ep.tilted(*likelihood.compiled, targets, loss.offset, loss.variance)[1][:, 0]
     reach = _WINSOR * np.sqrt(total)
     labels = (location + total * pull).clip(*targets.T).clip(location - reach, location + reach)
-    own = sample.matrix[:, sample.own_terms] * np.sqrt(variances[0])
+    own = np.hstack([sample.matrix[:, sample.own_terms] * np.sqrt(variances[0]), sample.basis])
     return Residuals(labels - training.held_out[:, 0], noise**2 / sample.batch.weights, own)

@@ -15,7 +15,13 @@ from headstart.inference.likelihoods import Softmax
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer import empirical_bayes
 from headstart.methods.transfer.empirical_bayes import Hyperprior
-from headstart.methods.transfer.stage import Inputs, Stage, inputs_of, task_features
+from headstart.methods.transfer.stage import (
+    Inputs,
+    Stage,
+    inputs_of,
+    task_features,
+    with_basis_features,
+)
 from headstart.methods.transfer.training import Training
 from headstart.records import Sizes, positions, require, stored
 
@@ -98,7 +104,7 @@ class _Population:
         features = task_features(inputs.matrix, shared, sample.own_terms)
         bases = [basis for stage in training.stages if (basis := stage.basis(rows, inputs))]
         added = [b.at(rows, inputs) * np.sqrt(b.variances) for b in bases]
-        self.everyone = likelihood.observe(np.concatenate([features, *added], axis=2), rows)
+        self.everyone = likelihood.observe(with_basis_features(features, added), rows)
         # A task follows the shared score with a weight near one. Its intercept undoes the centring.
         own, mean = sample.hyperprior(), np.zeros(features.shape[1:])
         mean[:, 0], mean[:, 1] = 1, likelihood.rotated(centre)

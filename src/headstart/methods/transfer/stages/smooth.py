@@ -36,7 +36,7 @@ class Smooth(Stage):
 
 def propose(sample: Sample, rng: np.random.Generator) -> Terms:
     """Whitened basis functions under a ridge penalty are a Gaussian process (Nystrom's method)."""
-    varying = sample.within_variance > 0
+    varying = (sample.within_variance > 0) & sample.timeless
     scales = varying / np.sqrt(2 * _WIDTH * sample.matrix.var(axis=0) @ varying + 1e-12)
     points = sample.matrix * scales
     centres = _centres(points[rng.permutation(len(points))[: 32 * _CENTRES]])

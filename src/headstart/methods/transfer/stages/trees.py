@@ -39,9 +39,10 @@ def learn(training: Training) -> None:
     if not training.can_bend:
         return
     sample, fit = training.sample, training.fit
+    # Learned terms differ by fold, from which trees could work out a held-out fold's labels.
+    plain = slice(len(sample.design) - len(sample.design.learned))
     boosted = boost(
-        # Learned terms differ by fold, from which trees could work out a held-out fold's labels.
-        sample.matrix[:, : len(sample.design) - len(sample.design.learned)],
+        sample.matrix[:, plain] * sample.timeless[plain],
         sample.batch.owners,
         sample.folds,
         sample.scores,

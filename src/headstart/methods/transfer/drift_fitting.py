@@ -1,0 +1,69 @@
+"""Learn how far and how fast tasks drift, by maximising the evidence of their residuals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.methods.transfer.kernel_fitting import PRIOR_SD, Pieces, Residuals
+
+_CELLS = 300_000
+_FIXED = 3  # multipliers of the intercepts', slopes' and noise's variances
+_START_SHARE = 0.2  # of a usual variance, for each kind of drift
+_TERM_SD = 1.5  # of the log variance of one slope's drift, about that of all slopes
+
+
+class DriftKernel(NamedTuple):
+    """The parameters of the `DRIFT` kernel, and the variance of each term's drift."""
+
+    parameters: Array
+    variances: Array
+
+
+class DriftEvidence(Pieces):
+    """The log parameters are the multipliers, the kernel's five, the slopes' usual variance, and
+    each slope's multiple of that. The multipliers alone give a model without drift.
+    """
+
+    def __init__(self, starts: Array, residuals: Residuals, times: Array, terms: Array) -> None:
+        super().__init__(starts, residuals, _CELLS)
+        self.gaps = abs(times[self.at][:, None] - times[self.at][..., None]) * self.pairs
+        self.terms = terms[self.at] * self.real[..., None]
+
+    def maximise(self, usual_variance: float) -> DriftKernel | None:
+        spans, count = self.gaps.max(axis=(1, 2), initial=0), self.terms.shape[2]
+        if not spans.any():
+            return None
+        rate, variance = 1 / np.median(spans[spans > 0]), _START_SHARE * usual_variance
+        start = np.r_[1, 1, 0.8, variance, 3 * rate, variance, 2 * rate, 2 * rate, variance]
+        spreads = np.r_[np.full(len(start), PRIOR_SD), np.full(count, _TERM_SD)]
+        _, without = self.fit(np.zeros(_FIXED))
+        best, losses = self.fit(np.r_[np.log(start), np.zeros(count)], spreads)
+        if not self.is_gain(without - losses, len(best) - _FIXED):
+            return None
+        parameters, (slopes,), multiples = np.split(np.exp(best[_FIXED:]), [5, 6])
+        return DriftKernel(parameters, slopes * multiples / max(count, 1))
+
+    def losses(self, logs: Array) -> tuple[Array, Array]:
+        scales = np.exp(logs)
+        parts = list(scales[:_FIXED, None, None, None] * self.fixed)
+        if len(logs) == _FIXED:
+            losses, by_cell = self.under(parts)
+            return losses, np.array([np.vdot(by_cell, part) for part in parts])
+        rough, rough_rate, smooth, smooth_rate, slope_rate, slopes, *multiples = scales[_FIXED:]
+        terms = self.terms * np.sqrt(slopes * np.array(multiples) / max(len(multiples), 1))
+        rough_gaps, smooth_gaps, slope_gaps = (
+            rate * self.gaps for rate in (rough_rate, smooth_rate, slope_rate)
+        )
+        decay, slope_decay = smooth * np.exp(-smooth_gaps) * self.pairs, np.exp(-slope_gaps)
+        level, trend = rough * np.exp(-rough_gaps) * self.pairs, (1 + smooth_gaps) * decay
+        by_slopes = terms @ terms.mT * slope_decay
+        losses, by_cell = self.under([*parts, level, trend, by_slopes])
+        derivatives = [
+            *parts,
+            *(level, -rough_gaps * level),
+            *(trend, -(smooth_gaps**2) * decay),
+            *(-slope_gaps * by_slopes, by_slopes),
+        ]
+        by_term = ((by_cell * slope_decay) @ terms * terms).sum(axis=(0, 1))
+        return losses, np.r_[[np.vdot(by_cell, each) for each in derivatives], by_term]

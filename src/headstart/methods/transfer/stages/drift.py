@@ -1,0 +1,116 @@
+"""Each task's slow drift in level and slopes: a Gaussian process over time.
+
+Rough drift makes old labels fade. Smooth drift gives a task a trend, which flattens out far ahead.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.inference.ep import INERT
+from headstart.methods.transfer.drift_fitting import DriftEvidence
+from headstart.methods.transfer.kernel_fitting import Residuals
+from headstart.methods.transfer.marginal import MarginalLoss
+from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
+from headstart.methods.transfer.stages import linear
+from headstart.methods.transfer.task_kernels import DRIFT, MOST_ANCHORS, Basis, Located, basis_width
+from headstart.methods.transfer.training import Training
+from headstart.records import Sizes, positions, require, stored
+
+_WINDOW = 40  # sources are cut into runs of so many rows, since the work is cubic in them
+_ROUNDS = 2  # drift and the shared effects are each fitted given the other
+_RECENT = 16  # so many of the latest labels are favoured as anchors
+_LEAST_PRECISION = 1e-4
+
+
+@dataclass(frozen=True)
+class Drift(Stage):
+    """`used` is 1 for each score that drifts and 0 for any other, or one 1 if all do."""
+
+    tag = "drift"
+    title = "drift"
+
+    slot: int = positions("slot", below="features")
+    parameters: Array = stored("parameters", 5, least=0)
+    terms: Array = positions("terms", "drifting terms", below="terms")
+    scales: Array = stored("scales", "drifting terms", least=0)
+    used: Array = stored("used", None, least=0, below=2)
+
+    def check(self, sizes: Sizes) -> None:
+        require(len(self.used) in (1, sizes["own scores"]) and len(self.terms), "drift")
+
+    def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis:
+        times, width = labelled.values[:, self.slot], self.basis_width(labelled)
+        ages = np.empty(len(times))
+        ages[np.lexsort((-times, labelled.owners))] = labelled.ranks
+        known = self._locate(times, inputs.matrix, labelled.starts)
+        basis = Basis(DRIFT, self.parameters, known, width, (1 + ages / _RECENT) ** -2)
+
+        def at(rows: Batch, inputs: Inputs) -> Array:
+            if rows is labelled:
+                return basis.at_known[:, None]
+            asked = self._locate(rows.values[:, self.slot], inputs.matrix, rows.starts)
+            return basis.at(asked)[:, None]
+
+        def now(matrix: Array) -> Array:
+            latest = np.full(len(matrix), times.max() if len(times) else 0)
+            return basis.at(self._locate(latest, matrix, np.array([0, len(matrix)])))[:, None]
+
+        return TaskBasis(at, np.outer(self.used, np.ones(width)), relative=True, now=now)
+
+    def basis_width(self, labelled: Batch) -> int:
+        return basis_width(labelled.sizes)
+
+    def row_cost(self, scores: int) -> int:
+        return scores * MOST_ANCHORS // 2
+
+    def _locate(self, times: Array, matrix: Array, starts: Array) -> Located:
+        points = np.column_stack([times, matrix[:, self.terms] * self.scales])
+        return Located(np.ascontiguousarray(points), np.zeros((len(times), 0), np.float32), starts)
+
+
+def learn(training: Training) -> None:
+    """If tasks drift, later stages learn from windows of the sources, and allow for the drift."""
+    whole = training.sample
+    if whole.order is None:
+        return
+    for _ in range(_ROUNDS):
+        if (drift := _fit(training, whole, whole.order)) is None:
+            return
+        windows = whole.in_windows(_WINDOW)
+        inputs = Inputs(windows.matrix, training.held_out)
+        basis = drift.basis(windows.batch, inputs).at(windows.batch, inputs)[:, 0, 1:]
+        training.sample, training.lasting = replace(windows, basis=basis), [drift]
+        linear.learn(training)
+
+
+def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
+    """Each row's Gaussian site stands for its label, so classes and numbers are treated alike."""
+    batch, variances, scales = whole.batch, training.fit.own_variances, whole.likelihood.scales
+    (loss := MarginalLoss(training.sample, training.held_out, variances)).review()
+    scores = np.flatnonzero(scales.slopes > INERT)
+    # Every other task is shuffled, so that its pieces span enough time to show slow drift.
+    shuffling = training.sources.rng.random(len(whole.matrix)) * (batch.owners % 2)
+    rows = np.lexsort((shuffling, batch.owners))
+    precisions, pulls = loss.marginal.sites[rows][:, scores].T
+    noise = 1 / precisions.clip(_LEAST_PRECISION)
+    values = np.where(
+        precisions > _LEAST_PRECISION, pulls * noise - training.held_out[rows].T[scores], 0
+    )
+    own = whole.matrix[rows][:, whole.own_terms] * np.sqrt(variances[scores, None])
+    terms = whole.own_terms[whole.within_variance[whole.own_terms] > 0]
+    spreads = whole.matrix[:, terms].std(axis=0)
+    evidence = DriftEvidence(
+        np.r_[0, np.tile(batch.sizes, len(scores)).cumsum()],
+        Residuals(values.ravel(), noise.ravel(), np.concatenate(own)),
+        np.tile(batch.values[rows, slot].astype(float), len(scores)),
+        np.tile(whole.matrix[rows][:, terms] / spreads, (len(scores), 1)),
+    )
+    if (found := evidence.maximise(scales.slopes[0])) is None:
+        return None
+    used = np.ones(1) if len(scores) == whole.scores else (scales.slopes > INERT) * 1.0
+    heights = np.r_[1, np.sqrt(found.variances) / spreads]
+    return Drift(slot, found.parameters, np.r_[0, terms], heights, used)
