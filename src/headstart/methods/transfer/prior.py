@@ -6,21 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Prior
-from headstart.core.effects import weight_table
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.inference.ep import Observations
 from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
+from headstart.methods.transfer.effects import effect_table
 from headstart.methods.transfer.stage import (
     Conditioned,
     Inputs,
-    NamedEffect,
     Stage,
     TaskBasis,
     inputs_of,
@@ -161,14 +159,7 @@ class TransferPosterior(BayesianPosterior):
         return self.predicted(self.labelled.where(kept), self.inputs.take(kept))
 
     def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
-        named = [effect for stage in self.prior.stages for effect in stage.named_effects(schema)]
-        units = _unit_rows(len(self.prior.design), named)
-        usual = self.prior.condition(self.labelled.window(0, 0))._groups
-        shared, spread = self._effects(usual, units)
-        own, own_sd = self._effects(self._weights, units)
-        figures = {"shared": shared, "spread": spread, "own": own, "own_sd": own_sd}
-        others = [(effect.feature, effect.level) for effect in named]
-        return weight_table(self.prior.design, schema, outcome, others, **figures)
+        return effect_table(self, schema, outcome)
 
     @property
     def spans(self) -> list[tuple[TaskBasis, slice]]:
@@ -222,22 +213,3 @@ class TransferPosterior(BayesianPosterior):
     def _shifts(self, rows: Predicted) -> list[Array]:
         shifts = (stage.shift(self, rows) for stage in self.prior.stages)
         return [shift for shift in shifts if shift is not None]
-
-    def _effects(self, weights: Posteriors, units: sparse.csr_array) -> tuple[Array, Array]:
-        """The score of each row of `units`, as a mean and a standard deviation."""
-        likelihood, effects = self.prior.likelihood, self.prior.effects
-        width, own = units.shape[0], units[:, effects.own_terms].toarray()
-        shared = likelihood.rotated(units @ effects.summary.T - own[:, :1] * effects.centre)
-        features = task_features(own, shared, np.arange(own.shape[1]))
-        unused = weights.means[0].shape[2] - features.shape[2]
-        features = np.pad(features, ((0, 0), (0, 0), (0, unused)))
-        mean, variance = weights.scores(features, np.array([0, width])).moments(likelihood.loadings)
-        return likelihood.in_units(mean.T, np.sqrt(variance.T))
-
-
-def _unit_rows(width: int, named: list[NamedEffect]) -> sparse.csr_array:
-    """A row that has one unit of each term and nothing else, then a row for each named effect."""
-    rows = np.zeros((len(named), width))
-    for row, effect in zip(rows, named, strict=True):
-        row[effect.first_term : effect.first_term + len(effect.added)] = effect.added
-    return sparse.vstack([sparse.eye_array(width), sparse.csr_array(rows)], "csr")
