@@ -31,6 +31,7 @@ def build_parser() -> ArgumentParser:
     _forget(command("forget", "training", "Remove tasks' labelled rows from a model."))
     _predict(command("predict", "querying", "Predict each row by its own task."))
     _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
+    _changes(command("changes", "querying", "List the tasks that have lately changed."))
     _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
     _rank(command("rank", "ranking", "Pick a catalogue's best rows for one task."))
     _reproduce(command("reproduce", "reproducing", "Rerun an experiment from the two papers."))
@@ -81,6 +82,7 @@ def _fit(parser: ArgumentParser) -> None:
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=_DEFAULT)
     _effort(parser)
     parser.add_argument("--key", metavar="COL", help="a row id: a repeated one replaces its row")
+    parser.add_argument("--order", metavar="COL", help="when each row happened, to follow drift")
     _weight(parser, "how many times each row counts; this column is no feature")
     _seed(parser)
     _jobs(parser)
@@ -148,6 +150,16 @@ def level(text: str) -> float:
 def _explain(parser: ArgumentParser) -> None:
     _model(parser)
     parser.add_argument("task", metavar="TASK", nargs="?", help="without one, show the prior")
+
+
+def _changes(parser: ArgumentParser) -> None:
+    _model(parser)
+    parser.add_argument("tasks", metavar="TASK", nargs="*", help="default: all")
+    parser.add_argument(
+        "--within", metavar="N", type=int, default=50, help=f"so many latest labels; {_DEFAULT}"
+    )
+    _jobs(parser)
+    _output(parser, "FILE", "a .csv, .tsv or .parquet file; default: a printed table")
 
 
 def _suggest(parser: ArgumentParser) -> None:

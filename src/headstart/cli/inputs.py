@@ -41,6 +41,10 @@ def overrides(args: Namespace) -> dict[str, Any]:
         raise InputError(f"{roles.pop()!r} is the task or the label, so it takes no other type.")
     if args.weight is not None and args.weight in (args.task, args.label, args.key, *kinds):
         raise InputError(f"--weight names {args.weight!r}, so no other option can name it.")
+    if args.order is not None and args.order in (args.task, args.label, args.weight):
+        raise InputError(
+            f"{args.order!r} is the task, the label or the weight, so not the --order."
+        )
     return {"column_types": kinds or None, "categories": categories or None}
 
 
@@ -162,6 +166,7 @@ def _note_lacking(model: FewShotEstimator, cells: pd.DataFrame) -> None:
     """With open columns, a misspelt header is no error, and so might go unnoticed."""
     schema = schema_of(model)
     lacking = [encoder.name for encoder in schema.encoders if encoder.name not in cells]
+    lacking = [name for name in lacking if name != schema.order]  # without one, rows are of now
     if lacking and schema.own is not None:
         note(f"note: Columns that the table lacks count as blank: {listing(lacking, 12)}.")
 
@@ -181,7 +186,7 @@ def _read(
     if read.model is not None:
         _note_lacking(read.model, cells)
     names = cells.columns.tolist()
-    named = {read.task, read.key, *labels, *read.column_types}
+    named = {read.task, read.key, getattr(args, "order", None), *labels, *read.column_types}
     if read.model is None and ROW_NAMES in set(names) - named and cells[ROW_NAMES].is_unique:
         cells = cells.drop(columns=ROW_NAMES)  # no feature, but predict echoes it
     if weight is not None and weight in label_columns(names, labels):

@@ -14,6 +14,7 @@ from headstart.errors import InputError, listing
 from headstart.methods.registry import REGRESSORS, estimator_class, regressor_class
 
 _SHOWN_CLASSES = 12
+_TRANSFER_SETTINGS = "effort", "text_encoder", "open_columns", "order"
 
 
 class Fitting(ABC):
@@ -22,18 +23,12 @@ class Fitting(ABC):
         self.model = self._estimator(
             task=task, key=args.key, random_state=args.seed, n_jobs=args.jobs, **overrides(args)
         )
-        if args.effort:
-            if "effort" not in self.model.get_params():
-                raise InputError("--effort is a setting of --method transfer only.")
-            self.model.set_params(effort=args.effort)
-        if args.text_encoder is not None:
-            if "text_encoder" not in self.model.get_params():
-                raise InputError("--text-encoder is a setting of --method transfer only.")
-            self.model.set_params(text_encoder=args.text_encoder)
-        if args.open_columns:
-            if "open_columns" not in self.model.get_params():
-                raise InputError("--open-columns is a setting of --method transfer only.")
-            self.model.set_params(open_columns=True)
+        for name in _TRANSFER_SETTINGS:
+            if (value := getattr(args, name)) not in (None, False):
+                if name not in self.model.get_params():
+                    flag = name.replace("_", "-")
+                    raise InputError(f"--{flag} is a setting of --method transfer only.")
+                self.model.set_params(**{name: value})
 
     @abstractmethod
     def _estimator(self, **settings: Any) -> Any: ...

@@ -43,6 +43,8 @@ def print_table(frame: pd.DataFrame, *, stderr: bool = False) -> None:
 
 
 def _cell(value: object) -> str:
+    if value is pd.NA or value is pd.NaT or value is None:
+        return ""
     if isinstance(value, float):
         if pd.isna(value):
             return ""

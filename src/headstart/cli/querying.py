@@ -1,6 +1,7 @@
-"""The commands that ask a model something: `predict`, `explain` and `suggest`."""
+"""The commands that ask a model something: `predict`, `explain`, `changes` and `suggest`."""
 
 from argparse import Namespace
+from typing import Any
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from headstart.cli.printing import note, print_table
 from headstart.core.advice import Adviser
 from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.core.settings import require_count
 from headstart.encoding.encoders.tags import Tags
 from headstart.errors import InputError, counted, listing
 
@@ -46,6 +48,21 @@ def explain(args: Namespace) -> None:
     if hasattr(model, "novelty"):
         novelty = model.novelty(args.task)["novelty"].item()
         note(f"Probability that this task is unlike all the sources: {novelty:.1%}.")
+
+
+def changes(args: Namespace) -> None:
+    protect(args.output, [args.model])
+    check_format(args.output)
+    require_count("--within", args.within)
+    model: Any = load(args)
+    if schema_of(model).order is None:
+        raise InputError("Changes happen in time, so this needs a model fitted with --order.")
+    tasks = list(dict.fromkeys(args.tasks)) or None
+    table = model.set_params(n_jobs=args.jobs).changes(tasks, args.within)
+    if args.output is None:
+        print_table(table)
+    else:
+        write_table(table, args.output)
 
 
 def suggest(args: Namespace) -> None:

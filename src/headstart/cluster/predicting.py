@@ -57,7 +57,7 @@ def predict(
     task, schema = str((kinds == "task").idxmax()), schema_of(model)
     used, is_open = [encoder.name for encoder in schema.encoders], schema.own is not None
     needed = dict.fromkeys([] if is_open else used, "feature") | {task: "task"}
-    _require_columns(query, "query", needed)
+    _require_columns(query, "query", {k: v for k, v in needed.items() if k != schema.order})
     columns = answers_for(model, prefix, quantiles)
     columns.require_room(query, "a prefix, for example new_")
     meta = _predict(query._meta, model, columns)  # a bad setting fails here, before any work
@@ -68,6 +68,7 @@ def predict(
         answers = [dask.delayed(_predict)(rows, shipped, columns) for rows in query.to_delayed()]
         return _joined(answers, meta, query.divisions)
     needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
+    needed |= {} if schema.order is None else {schema.order: "order"}
     if weight is None and model.weight_name_ in column_names(labelled, "labelled"):
         weight = model.weight_name_
     if weight is not None:
