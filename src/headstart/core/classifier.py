@@ -63,12 +63,12 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
             self, task, catalogue, n, lambda found, *_: found[:, code], explore, random_state
         )
 
-    def _positive_code(self, positive: object) -> int:
+    def _positive_code(self, positive: object, use: str = "rank by") -> int:
         values = self._classes.values
         if positive is None and len(values) == 2:
             return int(np.argsort(values)[1])
         if positive is None:
-            raise InputError(f"Name the class to rank by with positive=: {listing(self.classes_)}.")
+            raise InputError(f"Name the class to {use} with positive=: {listing(self.classes_)}.")
         if not pd.api.types.is_list_like(positive):
             with suppress(InputError):
                 return int(self._classes.encode(pd.Series([positive]))[0])

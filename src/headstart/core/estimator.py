@@ -17,7 +17,7 @@ from headstart import __version__
 from headstart.compute import Array, serial_blas
 from headstart.core import notes
 from headstart.core.chunked import per_row
-from headstart.core.contracts import Prior, Sources
+from headstart.core.contracts import Posterior, Prior, Sources
 from headstart.core.saving import Fitted, pack
 from headstart.core.settings import require_seed
 from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
@@ -214,12 +214,14 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     def explain(self, task: object = None) -> pd.DataFrame:
         """What the tasks share, beside what this task has learned. With no task, the prior."""
+        return self._posterior_of(task).explain(self._state.schema, self._state.outcome)
+
+    def _posterior_of(self, task: object) -> Posterior:
         state = self._state
         if task is None and state.schema.task is None and len(self.tasks_):
             task = ONLY_TASK
         names = np.array([""], object) if task is None else self._held([task])
-        posterior = state.prior.condition(self._store.get(names).replicated())
-        return posterior.explain(state.schema, state.outcome)
+        return state.prior.condition(self._store.get(names).replicated())
 
     def forget(self, tasks: object) -> Self:
         """Drop these tasks' own labels. Their share in the prior stays until `refresh`."""

@@ -44,6 +44,12 @@ class Classes(Outcome):
             table.insert(2, "class", label)
         return pd.concat(by_score, ignore_index=True)
 
+    def contrasts(self, by_comparison: list[pd.DataFrame]) -> pd.DataFrame:
+        for table, label in zip(by_comparison, self.values[1:], strict=True):
+            table.insert(3, "class", label)
+            table.insert(4, "versus_class", self.values[0])
+        return super().contrasts(by_comparison)
+
     def encode(self, labels: pd.Series) -> Array:
         texts = as_ids(_like(self.values, labels), "label")
         known = pd.Index(spell(self.values), dtype=object)

@@ -42,6 +42,10 @@ class Outcome(Tagged, ABC):
     def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
         """The table that `explain` returns, from one for each score."""
 
+    def contrasts(self, by_comparison: list[pd.DataFrame]) -> pd.DataFrame:
+        """The table that `contrasts` returns."""
+        return pd.concat(by_comparison, ignore_index=True)
+
     @abstractmethod
     def encode(self, labels: pd.Series) -> Array: ...
 

@@ -10,7 +10,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.inference import ep
 from headstart.inference.links import probabilities
-from headstart.inference.mixture import Mixture, Scores
+from headstart.inference.mixture import Mixture, Scores, diagonal
 from headstart.records import Sizes, Tagged, require, stored
 
 _NO_PARAMETERS = np.zeros((0, 0))
@@ -34,6 +34,9 @@ class Likelihood(Tagged, ABC):
 
     newton_share: ClassVar[float] = 1.0
     """How much of its own Newton step each score may take, when all move at once."""
+
+    comparison: ClassVar[str] = "odds ratio"
+    """What `compared` gives."""
 
     @property
     @abstractmethod
@@ -78,6 +81,25 @@ class Likelihood(Tagged, ABC):
     def in_units(self, effects: Array, deviations: Array) -> tuple[Array, Array]:
         """Effects by score and term, and their standard deviations, as the user reads them."""
         return effects, deviations
+
+    @property
+    def comparisons(self) -> Array:
+        """The combinations of scores for which contrasts are reported, one in each row."""
+        return np.eye(1, self.scores)
+
+    def compared(self, start: Array, change: Array) -> Array:
+        """A change in one of the `comparisons`, for rows with these scores, as users read it."""
+        with np.errstate(over="ignore"):
+            return np.exp(change)
+
+    @property
+    def centring(self) -> Array:
+        """The projection of scores that removes what no label depends on."""
+        return np.eye(self.scores)
+
+    def curvatures(self, precisions: Array, scores: Array) -> Array:
+        """Each row's matrix of information on its scores, given its sites' precisions."""
+        return diagonal(precisions)
 
     def check(self, sizes: Sizes) -> None:
         require(self.scores == sizes["scores"], "likelihood")
@@ -176,6 +198,22 @@ class Softmax(_Categorical):
         if self.directions is None:
             return ep.SOFTMAX, _NO_PARAMETERS
         return ep.LOADED_SOFTMAX, self.directions
+
+    @property
+    def comparisons(self) -> Array:
+        """Each later class against the first."""
+        return np.eye(self.classes)[1:] - np.eye(1, self.classes)
+
+    @property
+    def centring(self) -> Array:
+        return np.eye(self.classes) - 1 / self.classes
+
+    def curvatures(self, precisions: Array, scores: Array) -> Array:
+        shares = probabilities(scores)
+        exact = diagonal(shares) - shares[:, :, None] * shares[:, None]
+        return (
+            exact * (precisions.sum(axis=1) / np.einsum("nkk->n", exact).clip(1e-12))[:, None, None]
+        )
 
     def _averaged(self, mean: Array, variance: Array) -> Array:
         each = np.column_stack([self._probability(k, mean, variance) for k in range(self.classes)])

@@ -38,6 +38,7 @@ class WarpedNormal(Likelihood):
 
     tag = "warped normal"
     alike_scores = False
+    comparison = "difference"
 
     warp: Warp = stored("warp")
     centre: float = stored("centre")
@@ -147,6 +148,12 @@ class WarpedNormal(Likelihood):
         bulk = self.tails[:2] @ WIDENINGS[: len(self.tails[:2])] ** 2 / self.tails[:2].sum()
         noise = self.spread * self.noise * np.sqrt(bulk) * np.exp(effects[1])
         return np.array([location, noise]), deviations * [[self.spread], [noise[0]]]
+
+    def compared(self, start: Array, change: Array) -> Array:
+        """The change in the mean label."""
+        known = Scores(np.ones((1, len(start))), start[None], 0 * start[None])
+        before = self.predict(known)
+        return self.mean(self.shifted(before, np.outer(change, [1, 0]))) - self.mean(before)
 
     def quantiles(self, prediction: Array, levels: Array) -> Array:
         if rounding := self.warp.rounding / self.spread:

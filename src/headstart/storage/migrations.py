@@ -73,6 +73,9 @@ def _encoders(columns: list[Tree]) -> list[Tree]:
 def _transfer(old: Tree, classes: int) -> Tree:
     shared, mixture, guarded = old["shared"], old["mixture"], old["guarded"]
     weights, width = shared["weights"], len(shared["design"]["slot"])
+    for holder in (shared, old["correction"] or {}):
+        if holder.get("forest") is not None:
+            holder["forest"]["counts"] = None
     stages = [{"tag": "linear", "weights": weights[:, :width].copy()}]
     stages += [{"tag": "levels", **category} for category in shared["levels"]]
     if (expansion := shared["expansion"]) is not None:

@@ -1,11 +1,18 @@
 """`TransferClassifier`: the transfer model for classes."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
+from headstart.encoding.batch import Batch
 from headstart.inference.likelihoods import Likelihood, for_classes
 from headstart.methods.transfer.estimator import TransferEstimator
+from headstart.methods.transfer.prior import TransferPosterior
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -37,6 +44,37 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     """
 
     _method = "transfer"
+
+    def contributions(self, X: Any, *, positive: object = None) -> pd.DataFrame:
+        """Why each row got its prediction: a column per feature, and `base`, which sum to a score.
+
+        With two classes that is the log odds of `positive`, by default the later one. With more,
+        it is the log probability of `positive` less the mean over classes, and the default is each
+        row's most probable class. See `docs/explaining.md`.
+        """
+        two = len(self._classes) == 2
+        code = self._positive_code(positive) if two or positive is not None else None
+
+        def split(posterior: TransferPosterior, rows: Batch, parts: Array) -> tuple[Array, Array]:
+            logs = np.log(posterior.predict(rows))
+            if two:
+                sign = 1 if code else -1
+                return sign * (logs[:, 1] - logs[:, 0]), sign * parts[..., 0]
+            each, chosen = np.arange(len(logs)), logs.argmax(axis=1) if code is None else code
+            return logs[each, chosen] - logs.mean(axis=1), parts[each, :, chosen] - parts.mean(
+                axis=2
+            )
+
+        return self._contributions(X, split)
+
+    def compare_tasks(self, *, positive: object = None, level: float = 0.9) -> pd.DataFrame:
+        """Each task's rate of the class `positive`, against what its rows lead one to expect.
+
+        The `difference` is shrunk for chance, and has an interval from `low` to `high`. The
+        highest comes first. `positive` is by default the later of two classes.
+        """
+        code = self._positive_code(positive, "compare")
+        return self._compare_tasks(lambda found: found[:, code], lambda y: y == code, level)
 
     def _learn_likelihood(self, sources: Sources) -> Likelihood:
         return for_classes(sources.classes)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from headstart.compute import Array
 from headstart.core.effects import weight_table
+from headstart.encoding.batch import chunks
 from headstart.encoding.schema import Schema
 from headstart.inference.mixture import Posteriors
 from headstart.methods.transfer.stage import NamedEffect, task_features
@@ -16,29 +17,59 @@ if TYPE_CHECKING:
     from headstart.methods.transfer.prior import TransferPosterior
 
 
-def effect_table(posterior: "TransferPosterior", schema: Schema, outcome: Any) -> pd.DataFrame:
-    named = [effect for stage in posterior.prior.stages for effect in stage.named_effects(schema)]
-    units = _unit_rows(len(posterior.prior.design), named)
-    usual = posterior.prior.condition(posterior.labelled.window(0, 0))._groups
-    shared, spread = _effects(posterior, usual, units)
-    own, own_sd = _effects(posterior, posterior._weights, units)
+def effect_table(
+    posterior: "TransferPosterior", schema: Schema, outcome: Any, **added: Array
+) -> pd.DataFrame:
+    """`added` figures are by score and term of the design, and blank for named effects."""
+    prior = posterior.prior
+    named = [effect for stage in prior.stages for effect in stage.named_effects(schema)]
+    units, each = _unit_rows(len(prior.design), named), np.eye(prior.likelihood.scores)
+    shared, spread = prior.likelihood.in_units(*shared_effects(posterior, units, each))
+    own, own_sd = prior.likelihood.in_units(*task_effects(posterior, units, each))
     figures = {"shared": shared, "spread": spread, "own": own, "own_sd": own_sd}
+    for name, figure in added.items():
+        padded = np.pad(figure, ((0, 0), (0, len(named))), constant_values=np.nan)
+        figures[name] = prior.likelihood.in_units(0 * shared, padded)[1]
     others = [(effect.feature, effect.level) for effect in named]
-    return weight_table(posterior.prior.design, schema, outcome, others, **figures)
+    return weight_table(prior.design, schema, outcome, others, **figures)
+
+
+def shared_effects(
+    posterior: "TransferPosterior", units: sparse.csr_array, combinations: Array
+) -> tuple[Array, Array]:
+    """The mean and spread over tasks of each row's score, by combination of the scores."""
+    usual = posterior.prior.condition(posterior.labelled.window(0, 0))
+    return _effects(usual, usual._groups, units, combinations, drifted=False)
+
+
+def task_effects(
+    posterior: "TransferPosterior", units: sparse.csr_array, combinations: Array
+) -> tuple[Array, Array]:
+    """The same for the batch's only task, as of its latest label."""
+    drifted = bool(len(posterior.labelled.labels))
+    return _effects(posterior, posterior._weights, units, combinations, drifted)
 
 
 def _effects(
-    posterior: "TransferPosterior", weights: Posteriors, units: sparse.csr_array
+    posterior: "TransferPosterior",
+    weights: Posteriors,
+    units: sparse.csr_array,
+    combinations: Array,
+    drifted: bool,
 ) -> tuple[Array, Array]:
-    """The score of each row of `units`, as a mean and a standard deviation."""
     likelihood, effects = posterior.prior.likelihood, posterior.prior.effects
-    width, own = units.shape[0], units[:, effects.own_terms].toarray()
+    count, own = units.shape[0], units[:, effects.own_terms].toarray()
     shared = likelihood.rotated(units @ effects.summary.T - own[:, :1] * effects.centre)
     features = task_features(own, shared, np.arange(own.shape[1]))
     unused = weights.means[0].shape[2] - features.shape[2]
     features = np.pad(features, ((0, 0), (0, 0), (0, unused)))
-    mean, variance = weights.scores(features, np.array([0, width])).moments(likelihood.loadings)
-    return likelihood.in_units(mean.T, np.sqrt(variance.T))
+    for basis, span in posterior.spans:
+        if drifted and basis.now is not None:
+            for rows in chunks(np.full(count, units.shape[1])):
+                features[rows, :, span] = basis.now(units[rows].toarray())
+    scores = weights.scores(features, np.array([0, count]))
+    mean, variance = scores.moments(likelihood.rotated(combinations))
+    return mean.T, np.sqrt(variance.T)
 
 
 def _unit_rows(width: int, named: list[NamedEffect]) -> sparse.csr_array:

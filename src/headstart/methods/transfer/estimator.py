@@ -1,6 +1,7 @@
 """What the transfer classifier and regressor share: their settings, reports and learning."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, cast
@@ -10,23 +11,29 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.advice import Adviser
-from headstart.core.chunked import per_chunk
+from headstart.core.chunked import per_chunk, per_row
 from headstart.core.contracts import Sources
-from headstart.core.settings import require_count, require_positive
+from headstart.core.settings import require_count, require_level, require_positive
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.embedding import Embedder, TextEncoder
 from headstart.encoding.opening import learn_open_schema
-from headstart.encoding.schema import ONLY_TASK, Schema
+from headstart.encoding.schema import Schema
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.alarms import change_table, latest_changes
 from headstart.methods.transfer.boosting import require_lightgbm
+from headstart.methods.transfer.contributions import Columns, score_parts
+from headstart.methods.transfer.effects import effect_table
+from headstart.methods.transfer.evidence import contrast_table, evidence_figures
+from headstart.methods.transfer.expectation import against_expectation, expectation_table
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.own_effects import own_effects
-from headstart.methods.transfer.prior import TransferPrior
+from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.size import check_size
 from headstart.methods.transfer.stages.changes import changes_of
+
+_MEAN_COST = 300  # numbers per row, for the parts of a predicted distribution
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -40,16 +47,72 @@ class TransferEstimator(Adviser):
     open_columns: bool = False
 
     def explain(self, task: object = None) -> pd.DataFrame:
-        """What the tasks share, beside what this task has learned. With no task, the prior."""
-        state, shared = self._state, super().explain(task)
-        if task is None and state.schema.task is None and len(self.tasks_):
-            task = ONLY_TASK
-        if task is None or state.schema.own is None:
-            return shared
-        labelled = self._store.get(self._held([task])).replicated()
-        posterior = cast(TransferPrior, state.prior).condition(labelled)
+        """What the tasks share, beside what this task has learned. With no task, the prior.
+
+        `shared_sd` is the standard error of `shared`. `spread_low` and `spread_high` are a 90%
+        interval for how much the sources differ: they clearly do only if the first is above zero.
+        """
+        state, posterior = self._state, self._posterior_of(task)
+        figures = evidence_figures(posterior.prior)
+        shared = effect_table(posterior, state.schema, state.outcome, **figures)
         own = own_effects(posterior, state.outcome, self._store.vocabulary)
         return pd.concat([shared, *own], ignore_index=True)
+
+    def contrasts(
+        self, task: object = None, *, reference: Mapping[Any, Any] | None = None, level: float = 0.9
+    ) -> pd.DataFrame:
+        """Each level against its column's `reference`, and one unit more of each number.
+
+        They are odds ratios, or differences in the mean outcome, with intervals: `shared` for a
+        typical task, and `own` for this one. The default reference is the commonest level, or the
+        lowest of an ordered column.
+        """
+        require_level(level)
+        state = self._state
+        return contrast_table(
+            self._posterior_of(task), state.schema, state.outcome, reference, level
+        )
+
+    def _posterior_of(self, task: object) -> TransferPosterior:
+        return cast(TransferPosterior, super()._posterior_of(task))
+
+    def _compare_tasks(
+        self, mean: Callable[[Array], Array], outcome: Callable[[Array], Array], level: float
+    ) -> pd.DataFrame:
+        """`mean` takes predictions, and `outcome` stored labels, to the quantity compared."""
+        require_level(level)
+        prior, held = self._state.prior, self._store.get(self.tasks_)
+        parts = per_chunk(
+            prior,
+            self._store,
+            held.window(0, 0),
+            lambda posterior, _: against_expectation(posterior, mean, level),
+            self.n_jobs,
+            prior.draw_costs(_MEAN_COST),
+        )
+        return expectation_table(held, outcome(held.labels), np.vstack([np.zeros((0, 4)), *parts]))
+
+    def _contributions(
+        self, X: Any, split: Callable[[TransferPosterior, Batch, Array], tuple[Array, Array]]
+    ) -> pd.DataFrame:
+        """`split` takes the scores' parts to each row's whole answer, and its parts by column."""
+        state, (query, order) = self._state, self._query(X)
+        prior = cast(TransferPrior, state.prior)
+        columns = Columns(state.schema, query, self._store.vocabulary)
+
+        def ask(posterior: TransferPosterior, rows: Batch) -> Array:
+            whole, parts = split(posterior, rows, score_parts(posterior, rows, columns))
+            return np.column_stack([parts, whole - parts.sum(axis=1)])
+
+        found = np.empty((len(order), len(columns.names) + 1))
+        if len(order):
+            costs = prior.draw_costs(_MEAN_COST + 3 * len(prior.design) * state.outcome.scores)
+            found[order] = per_row(prior, self._store, query, ask, self.n_jobs, costs)
+        base = "base"
+        while base in columns.names:
+            base += "_"
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(found, index, [*columns.names, base])
 
     def novelty(self, tasks: object = None) -> pd.DataFrame:
         """For these tasks, or all, the chance given its labels that each is unlike the sources."""

@@ -11,12 +11,18 @@ from headstart.records import Record, Sizes, positions, require, stored
 
 @dataclass(frozen=True)
 class Forest(Record):
-    """Complete binary trees in heap order. Tree `t` adds to output `t % outputs`."""
+    """Complete binary trees in heap order. Tree `t` adds to output `t % outputs`.
+
+    A shallow leaf is repeated across the places below it. The first of them `counts` its rows.
+    """
 
     columns: Array = positions("columns", "trees", "splits", below=2**31)
     thresholds: Array = stored("thresholds", "trees", "splits", least=None)
     leaves: Array = stored("leaves", "trees", "leaves")
     outputs: int = stored("outputs")
+    counts: Array | None = stored(
+        "counts", "trees", "leaves", dtype=np.int32, least=0, default=None
+    )
 
     def check(self, sizes: Sizes) -> None:
         require(
@@ -35,11 +41,13 @@ def from_lightgbm(dump: dict[str, Any], depth: int) -> Forest:
     trees, inner = dump["tree_info"], 2**depth - 1
     columns, thresholds = np.zeros((len(trees), inner), np.int32), np.zeros((len(trees), inner))
     leaves = np.zeros((len(trees), inner + 1))
+    counts = np.zeros(leaves.shape, np.int32)
 
     def place(tree: int, node: dict[str, Any], at: int, levels: int) -> None:
         if "leaf_value" in node:
             first = ((at + 1) << levels) - 1 - inner
             leaves[tree, first : first + (1 << levels)] = node["leaf_value"]
+            counts[tree, first] = node.get("leaf_count", 1)
         else:
             columns[tree, at], thresholds[tree, at] = node["split_feature"], node["threshold"]
             place(tree, node["left_child"], 2 * at + 1, levels - 1)
@@ -47,7 +55,7 @@ def from_lightgbm(dump: dict[str, Any], depth: int) -> Forest:
 
     for tree, info in enumerate(trees):
         place(tree, info["tree_structure"], 0, depth)
-    return Forest(columns, thresholds, leaves, dump["num_tree_per_iteration"])
+    return Forest(columns, thresholds, leaves, dump["num_tree_per_iteration"], counts)
 
 
 @kernel

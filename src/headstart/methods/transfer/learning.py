@@ -26,6 +26,7 @@ from headstart.methods.transfer.stages import (
     smooth,
     tails,
     trees,
+    uncertainty,
     words,
 )
 from headstart.methods.transfer.training import Training, clear_gain, held_out_loss
@@ -67,6 +68,7 @@ _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (open_columns.learn, EFFORTS),
     (correction.learn, ("full",)),
     (calibration.learn, ("full",)),
+    (uncertainty.learn, EFFORTS),
 ]
 
 

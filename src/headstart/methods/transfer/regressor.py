@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
+import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
@@ -16,7 +17,9 @@ from headstart.inference.draws import SUGGESTION_DRAWS, most_uncertain
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.choosing import LIKELIHOODS, MOST_LEVELS, choose_likelihood, step_of
 from headstart.methods.transfer.estimator import TransferEstimator
-from headstart.methods.transfer.prior import TransferPrior
+from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
+
+_LEAST_MOVE = 1e-4  # in a score, to measure a slope over
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -76,6 +79,31 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     """
 
     _method = "transfer-regressor"
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """Why each row got its prediction: a column per feature, and `base`, which sum to it.
+
+        They are in the units of `y`, whatever the likelihood. See `docs/explaining.md`.
+        """
+        likelihood = self._likelihood
+
+        def split(posterior: TransferPosterior, rows: Batch, parts: Array) -> tuple[Array, Array]:
+            # The columns share the change in the mean as they share that in the score.
+            prediction, move = posterior.predict(rows), parts[..., 0].sum(axis=1)
+            move = np.where(abs(move) < _LEAST_MOVE, _LEAST_MOVE, move)
+            without = likelihood.mean(likelihood.shifted(prediction, np.outer(-move, [1, 0])))
+            slope = ((mean := likelihood.mean(prediction)) - without) / move
+            return np.maximum(mean, self._floor(posterior, rows)), parts[..., 0] * slope[:, None]
+
+        return self._contributions(X, split)
+
+    def compare_tasks(self, *, level: float = 0.9) -> pd.DataFrame:
+        """Each task's mean outcome, against what its rows lead one to expect.
+
+        The `difference` is shrunk for chance, and has an interval from `low` to `high`. The
+        highest comes first.
+        """
+        return self._compare_tasks(self._likelihood.mean, self._state.outcome.decode, level)
 
     def _learn_likelihood(self, sources: Sources) -> WarpedNormal:
         return choose_likelihood(sources, self.likelihood, plain=self.effort == "linear")

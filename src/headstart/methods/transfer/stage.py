@@ -77,6 +77,13 @@ class Stage(Tagged):
         """What it adds to the shared scores of stored rows, given their design matrix too."""
         return None
 
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array] | None:
+        """`score`, less a constant, in parts: their slots, and amounts by row, part and score.
+
+        `slots` are those of the design's terms.
+        """
+        return None
+
     def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis | None:
         return None
 

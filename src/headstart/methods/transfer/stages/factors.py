@@ -61,6 +61,9 @@ class Factors(Stage):
     def score(self, values: Array, matrix: Array) -> Array:
         return matrix[:, self.first_term : self.first_term + self.tastes.shape[1]]
 
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        return np.array([self.slot]), self.score(values, matrix)[:, None]
+
     def at(self, values: Array, matrix: Array) -> Array:
         known = values[:, self.slot] >= 0
         items = self.residuals[np.where(known, values[:, self.slot], 0).astype(int)]

@@ -28,6 +28,10 @@ class Interactions(Stage):
     def score(self, values: Array, matrix: Array) -> Array:
         return _products(matrix, self.pairs) @ self.weights.T + self.offset
 
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        halves = _products(matrix, self.pairs)[..., None] * self.weights.T / 2
+        return slots[self.pairs.ravel()], np.tile(halves, (1, 2, 1))
+
     def row_cost(self, scores: int) -> int:
         return self.pairs.shape[1]
 

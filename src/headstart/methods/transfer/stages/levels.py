@@ -33,6 +33,9 @@ class Levels(Stage):
     def score(self, values: Array, matrix: Array) -> Array:
         return self.at(values)
 
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        return np.array([self.slot]), self.at(values)[:, None]
+
     def at(self, values: Array) -> Array:
         known = values[:, self.slot] >= 0
         return self.effects[np.where(known, values[:, self.slot], 0).astype(int)] * known[:, None]

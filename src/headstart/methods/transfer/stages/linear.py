@@ -28,6 +28,10 @@ class Linear(Stage):
     def score(self, values: Array, matrix: Array) -> Array:
         return matrix[:, : self.weights.shape[1]] @ self.weights.T
 
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        count = self.weights.shape[1]
+        return slots[:count], matrix[:, :count, None] * self.weights.T
+
 
 def propose(sample: Sample) -> Terms:
     family = np.where(sample.design.slot < 0, 0, np.where(sample.within_variance > 0, 1, 2))

@@ -80,7 +80,8 @@ def learn(training: Training, groups: Sequence[int] = ()) -> None:
     fitted = inputs_of(sample.design, training.stages, sample.batch.values)
     centre = fitted.shared.mean(axis=0)
     found = _learn_mixture(training, centre, groups)
-    training.stages.append(RandomEffects(sample.own_terms, centre, _summary(fitted), *found))
+    summary = closest_linear(*fitted)
+    training.stages.append(RandomEffects(sample.own_terms, centre, summary, *found))
 
 
 def learn_groups(training: Training) -> None:
@@ -184,10 +185,10 @@ def _log_evidence(prior: Mixture, tasks: Observations) -> Array:
     return empirical_bayes.with_bases(prior, tasks).condition(tasks).log_evidence
 
 
-def _summary(fitted: Inputs) -> Array:
+def closest_linear(matrix: Array, scores: Array) -> Array:
     """Least squares, with just enough of a ridge to split an effect among redundant terms."""
-    ridge = Ridge(alpha=1e-6 * len(fitted.matrix), fit_intercept=False).fit(*fitted)
-    return ridge.coef_.reshape(fitted.shared.shape[1], -1).copy()
+    ridge = Ridge(alpha=1e-6 * len(matrix), fit_intercept=False).fit(matrix, scores)
+    return ridge.coef_.reshape(scores.shape[1], -1).copy()
 
 
 def _class_directions(tasks: Observations, assumed: Hyperprior) -> Array:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import exprel
 
 from headstart.compute import Array
 from headstart.methods.transfer.mixed_model import Terms
@@ -29,6 +30,17 @@ class Smooth(Stage):
     def score(self, values: Array, matrix: Array) -> Array:
         points = matrix[:, : len(self.scales)] * self.scales
         return _kernel(points, self.centres) @ self.weights.T + self.offset
+
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        """A basis function's change from the average row is split as that of its logarithm is."""
+        points = matrix[:, : len(self.scales)] * self.scales
+        changes = 2 * points @ self.centres.T - (points**2).sum(axis=1, keepdims=True)
+        rates = np.exp(changes.clip(0) - (self.centres**2).sum(axis=1)) * exprel(-abs(changes))
+        amounts = [
+            points * (2 * (rates * weights) @ self.centres - points * (rates @ weights)[:, None])
+            for weights in self.weights
+        ]
+        return slots[: len(self.scales)], np.stack(amounts, axis=2)
 
     def row_cost(self, scores: int) -> int:
         return len(self.centres)

@@ -1,6 +1,7 @@
 """Boosted trees on top of the other shared effects."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from headstart.compute import Array
 from headstart.methods.transfer.boosting import Growth, boost
@@ -8,6 +9,7 @@ from headstart.methods.transfer.forest import Forest
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.stage import Stage
 from headstart.methods.transfer.training import Training
+from headstart.methods.transfer.tree_parts import Paths, paths_of, shapley_values
 from headstart.records import Sizes, stored
 
 _SETTINGS = {
@@ -33,6 +35,13 @@ class Trees(Stage):
 
     def score(self, values: Array, matrix: Array) -> Array:
         return self.forest.predict(matrix)
+
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        return slots, shapley_values(self._paths, matrix, self.forest.outputs)
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return paths_of(self.forest)
 
 
 def learn(training: Training) -> None:

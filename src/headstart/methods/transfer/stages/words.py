@@ -79,6 +79,11 @@ class Words(Stage):
         added[:, :count] = matrix[:, self.first_term : self.first_term + count] - self.offset
         return added
 
+    def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
+        added = self.score(values, matrix)
+        added[:, : len(self.offset)] += self.offset  # from the average row, not from an empty one
+        return slots[[self.first_term]], added[:, None]
+
     def named_effects(self, schema: Schema) -> list[NamedEffect]:
         block = next(b for b, at in schema.blocks if at.start == self.spans[0].first)
         effects = (self.weights * self.usual[:, None])[: len(block.levels)]

@@ -1,0 +1,36 @@
+"""An interval for how much an effect varies between tasks, as in a random-effects meta-analysis."""
+
+import numpy as np
+from scipy.stats import chi2
+
+from headstart.compute import Array
+
+LEVEL = 0.9
+_DROP = chi2.ppf(LEVEL, 1) / 2
+_GRID = np.r_[0, np.geomspace(0.02, 2000, 100)]  # in standard errors of a typical task's effect
+
+
+def spread_interval(precisions: Array, pulls: Array) -> tuple[float, float]:
+    """The standard deviations that the restricted likelihood does not reject. The top may be inf.
+
+    Each task's labels alone put its effect at `pulls / precisions`, with that precision.
+    """
+    measured = precisions > 1e-9 * precisions.max(initial=0)
+    if measured.sum() < 2:
+        return 0.0, np.inf
+    precisions, pulls = precisions[measured], pulls[measured]
+    spreads = _GRID / np.sqrt(precisions @ precisions / precisions.sum())
+    kept = 1 / (1 + np.outer(spreads**2, precisions))
+    total = kept @ precisions
+    fit = np.log(kept).sum(axis=1) + spreads**2 * (kept @ pulls**2)
+    fit = (fit + (kept @ pulls) ** 2 / total - np.log(total)) / 2
+    above = fit - fit.max() + _DROP
+    first, last = np.flatnonzero(above > 0)[[0, -1]]
+
+    def crossing(outside: int, inside: int) -> float:
+        return float(np.interp(0, above[[outside, inside]], spreads[[outside, inside]]))
+
+    return (
+        crossing(first - 1, first) if first else 0.0,
+        crossing(last + 1, last) if last + 1 < len(spreads) else np.inf,
+    )
