@@ -73,7 +73,9 @@ def test_a_correct_forecast_covers_its_level_despite_ties(truth):
 
 
 def test_measures_of_a_forecast_with_no_spread():
-    measures = NumberKind().episode_measures(np.zeros((2, 26)), np.array([3.0, -4]), np.zeros(2))
+    measures = NumberKind().episode_measures(
+        np.zeros((2, 26)), np.array([3.0, -4]), np.zeros(2, int)
+    )
     assert_allclose(measures.iloc[0], [3.5, 12.5**0.5, 0])
 
 

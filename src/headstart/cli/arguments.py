@@ -59,7 +59,8 @@ def _evaluate(parser: ArgumentParser) -> None:
     parser.add_argument("--shots", nargs="+", type=int, metavar="N", help="labels per new task")
     parser.add_argument("--folds", type=folds, default=5, help=f"or leave-one-out; {_DEFAULT}")
     parser.add_argument("--draws", type=int, metavar="N", help="random choices of labels per task")
-    parser.add_argument("--order", metavar="COL", help="take each task's earliest rows as labels")
+    parser.add_argument("--order", metavar="COL", help="test forward: fit only on earlier rows")
+    _weight(parser, "how much each row counts, in fits and scores; this column is no feature")
     parser.add_argument(
         "--design",
         choices=("random", "nested"),

@@ -1,6 +1,7 @@
 """The `demo` command."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ def demo(args: Namespace) -> None:
     )
     print_result(result)
     _one_newcomer(model.set_params(n_jobs=args.jobs), X, y)
-    result.to_html(args.report)
+    simulated = {"note": "The data are simulated: these people and meetings are not real."}
+    replace(result, facts=result.facts | simulated).to_html(args.report)
     print_text(f"\nThe full report is in {args.report}.")
 
 

@@ -1,7 +1,7 @@
 """The `evaluate` command."""
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from headstart.evaluation.predictors import named_methods
 from headstart.methods.registry import REGRESSORS, regressor_class
 from headstart.report.findings import wording_of
 from headstart.report.formatting import loss_digits
-from headstart.report.wording import SHARES
+
+_FORMATS = {"coverage": "{:.0%}", "average_precision": "{:.1%}", "lift": "{:.1f}"}
 
 
 def evaluate(args: Namespace) -> None:
@@ -31,10 +32,13 @@ def evaluate(args: Namespace) -> None:
         raise InputError("--text-encoder is a setting of --method transfer only.")
     if args.open_columns and "transfer" not in (args.method or ["transfer"]):
         raise InputError("--open-columns is a setting of --method transfer only.")
+    if args.order is not None and args.order in (args.weight, args.label):
+        raise InputError(f"{args.order!r} is the label or the weight, so it cannot be the --order.")
     settle_outcome(args, args.method or [])
     outcome: Any = stated_outcome(args)
     X, y, task = read_tasks(args)
-    kind = choose_kind(outcome, y)
+    weights = None if args.weight is None else X.pop(args.weight)
+    kind = choose_kind(outcome, y if weights is None else y[weights != 0])
     if outcome is None:
         _note_outcome(kind, y)
     result = hs.evaluate(
@@ -42,6 +46,7 @@ def evaluate(args: Namespace) -> None:
         y,
         task,
         outcome=outcome,
+        sample_weight=weights,
         methods=_methods(args, kind),
         shots=args.shots,
         folds=args.folds,
@@ -50,11 +55,15 @@ def evaluate(args: Namespace) -> None:
         design=args.design,
         **overrides(args),
         text_encoder=args.text_encoder,
+        open_columns=args.open_columns,
         random_state=args.seed,
         n_jobs=args.jobs,
     )
     if len(result.skipped):
-        note(f"note: {counted(len(result.skipped), 'task')} too small to score served as sources.")
+        why = "too small" if args.order is None else "too small or too early"
+        note(f"note: {counted(len(result.skipped), 'task')} {why} to score served as sources.")
+    if copies := cast(int, result.facts["copies"]):
+        note(f"note: Held-out tasks went without {counted(copies, 'row')} that copy another.")
     if args.json:
         print(result.to_json())
     else:
@@ -70,8 +79,8 @@ def _methods(args: Namespace, kind: type[Kind]) -> dict[str, Any]:
     if args.likelihood is not None:
         for name in REGRESSORS:
             methods[name] = regressor_class(name)(None, likelihood=args.likelihood)
-    if args.effort is not None or args.open_columns:
-        given = {name: getattr(args, name) for name in ("effort", "likelihood", "open_columns")}
+    if args.effort is not None:
+        given = {name: getattr(args, name) for name in ("effort", "likelihood")}
         settings = {name: value for name, value in given.items() if value}
         methods["transfer"] = kind.estimator_class("transfer")(None, **settings)
     return methods
@@ -96,8 +105,9 @@ def print_result(result: "hs.Evaluation") -> None:
     in_units = f"{{:.{digits}f}}".format
     table = losses.loc[summary.index].rename(columns=str).map(in_units)
     for measure in wording.printed:
-        shown = "{:.0%}".format if measure in SHARES else in_units
-        table[measure] = summary[measure].map(shown)
+        shown = _FORMATS[measure].format if measure in _FORMATS else in_units
+        heading = measure.removeprefix("average_")  # so that the table fits 80 columns
+        table[heading] = summary[measure].map(shown, na_action="ignore").fillna("")
     bound = summary["saved_at_least"].map({True: "+", False: ""})
     table["saved"] = summary["labels_saved"].round().astype(int).astype(str) + bound
     for outcome in ("helped", "hurt"):
@@ -107,6 +117,7 @@ def print_result(result: "hs.Evaluation") -> None:
     legend = [
         f"Columns with a number hold {wording.loss_name} with that many labels: lower is better.",
         *wording.printed.values(),
-        "Labels saved, and tasks helped and hurt, are against target-only.",
+        "Labels saved are against the best that any baseline reaches, and tasks helped and hurt "
+        f"against the strongest, {result.facts['baseline']}.",
     ]
     print_text("\n" + " ".join(legend))

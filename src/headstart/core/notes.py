@@ -31,7 +31,7 @@ _REHEARSING = ContextVar("rehearsing", default=False)
 
 @contextmanager
 def rehearsal() -> Iterator[None]:
-    """For a copy that is thrown away, whose new levels and strange columns are no news."""
+    """For a copy that is thrown away, whose new levels and odd columns are no news."""
     token = _REHEARSING.set(True)
     try:
         yield
@@ -64,7 +64,7 @@ def on_unused_blocks(schema: Schema, method: str) -> None:
         for block, _ in schema.blocks
         if block.kind != "verbatim"
     ]
-    if unused:
+    if unused and not _REHEARSING.get():
         message = (
             f"{method} leaves out {', '.join(unused)}, and uses the features that explain lists. "
             "The transfer method uses them all."

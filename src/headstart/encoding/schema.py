@@ -263,7 +263,7 @@ def learn_schema(
     names = frame.columns.tolist()
     task_name = None if task is None else find_column(names, task, "task")
     key_name = None if key is None else find_column(names, key, "key")
-    kinds = _by_name(names, column_types, "column_types")
+    kinds = by_name(names, column_types, "column_types")
     declared = _declared(names, categories)
     for name, kind in kinds.items():
         require_choice(f"The type of column {name!r}", kind, column_kinds())
@@ -311,11 +311,11 @@ def _learn_encoder(column: Column, kind: str | None) -> Encoder | str:
 
 
 def _declared(names: list[str], categories: Levels) -> dict[str, list[str]]:
-    given = _by_name(names, categories, "categories")
+    given = by_name(names, categories, "categories")
     return {name: spell(levels).tolist() for name, levels in given.items() if levels is not None}
 
 
-def _by_name(names: list[str], setting: Mapping[Any, Any] | None, title: str) -> dict[str, Any]:
+def by_name(names: list[str], setting: Mapping[Any, Any] | None, title: str) -> dict[str, Any]:
     if not isinstance(setting, Mapping | None):
         raise InputError(f"{title} must be a dict whose keys are columns, not {setting!r}.")
     return {find_column(names, name, "feature"): value for name, value in (setting or {}).items()}

@@ -10,12 +10,14 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.encoding.classes import Classes, learn_classes
 from headstart.evaluation.deviance import analysis_of_deviance
-from headstart.evaluation.kind import Kind, Scores, row_losses
+from headstart.evaluation.kind import Kind, Scores, group_means, row_losses
+from headstart.evaluation.rare import rank_bins
 from headstart.inference.links import log_loss
 from headstart.methods.registry import estimator_class
-from headstart.report.wording import CLASSES
+from headstart.report.wording import CLASSES, RARE
 
 BINS = 10
+_RARE = 0.1  # below this share, always naming the usual class is hard to beat on accuracy
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,11 @@ class ClassKind(Kind):
     classes: Array
 
     @classmethod
-    def of_labels(cls, labels: pd.Series) -> Self:
-        return cls(learn_classes(labels, None))
+    def of_labels(cls, labels: pd.Series, weights: Array) -> "ClassKind":
+        kind = ClassKind(learn_classes(labels, None))
+        shares = np.bincount(kind.encode(labels), weights) / weights.sum()
+        usual, rate = int(shares.argmax()), round(float(1 - shares.max()), 12)
+        return RareKind(kind.classes, usual, rate) if rate < _RARE else kind
 
     @classmethod
     def of_model(cls, model: Any) -> Self:
@@ -55,8 +60,8 @@ class ClassKind(Kind):
     def facts(self, model: Any) -> dict[str, Any]:
         return self.settings()
 
-    def guess(self, labels: Array) -> Array:
-        counts = np.bincount(labels, None, len(self.classes)) + 0.5
+    def guess(self, labels: Array, weights: Array) -> Array:
+        counts = np.bincount(labels, weights / weights.mean(), len(self.classes)) + 0.5
         return counts / counts.sum()
 
     def predict(self, model: Any, X: Any) -> Array:
@@ -70,7 +75,9 @@ class ClassKind(Kind):
     def coordinates(self, model: Any, X: Any) -> Array:
         return np.sqrt(model.predict_proba(X))  # for Hellinger distances
 
-    def episode_measures(self, predicted: Array, labels: Array, episode: Array) -> pd.DataFrame:
+    def episode_measures(
+        self, predicted: Array, labels: Array, episode: Array, weights: Array | None = None
+    ) -> pd.DataFrame:
         truth = labels[:, None] == np.arange(len(self.classes))
         best = predicted == predicted.max(axis=1, keepdims=True)
         scored = slice(1, None) if len(self.classes) == 2 else slice(None)
@@ -80,20 +87,28 @@ class ClassKind(Kind):
             "accuracy": (best & truth).sum(axis=1) / best.sum(axis=1),
             "brier": ((predicted - truth)[:, scored] ** 2).sum(axis=1),
         }
-        groups = pd.DataFrame(per_row).groupby(episode)
-        return groups.mean().assign(
-            auc=_auc(predicted[:, scored], truth[:, scored], episode), trials=groups.size()
-        )
+        weights = np.ones(len(labels)) if weights is None else weights
+        pairs = zip(predicted.T[scored], truth.T[scored], strict=True)
+        aucs = pd.DataFrame([_auc(*pair, episode, weights) for pair in pairs])
+        means = group_means(per_row, episode, weights)
+        return means.assign(auc=aucs.mean(), trials=pd.Series(np.bincount(episode)))
 
     def score(
-        self, predicted: Array, labels: Array, episode: Array, rows: Array, tasks: Array
+        self,
+        predicted: Array,
+        labels: Array,
+        episode: Array,
+        rows: Array,
+        tasks: Array,
+        weights: Array,
     ) -> Scores:
-        episodes = self.episode_measures(predicted, labels, episode).assign(task=tasks)
+        episodes = self.episode_measures(predicted, labels, episode, weights).assign(task=tasks)
         episodes["correct"] = (episodes["accuracy"] * episodes["trials"]).round()
         return Scores(
             episodes.rename_axis("episode").reset_index(),
             row_losses(tasks[episode], rows, log_loss(predicted, labels)),
-            _bins(predicted, labels, tasks[episode]),
+            _bins(*self._calibration(predicted, labels), tasks[episode], weights),
+            pd.DataFrame({"task": tasks[:0]}),
             pd.DataFrame({"task": tasks[:0]}),
         )
 
@@ -102,23 +117,65 @@ class ClassKind(Kind):
         test = analysis_of_deviance(pair["correct"], pair["trials"], pair["method"], sets)
         return {"p_deviance": test.p_value}
 
-
-def _bins(proba: Array, labels: Array, tasks: Array) -> pd.DataFrame:
-    if proba.shape[1] == 2:
-        predicted, observed = proba[:, 1], labels == 1
-    else:
-        predicted, observed = proba.max(axis=1), labels == proba.argmax(axis=1)
-    bins = pd.DataFrame({"share": 1, "predicted": predicted, "observed": observed})
-    bins = bins.div(np.bincount(tasks)[tasks], axis="index")
-    bins = bins.assign(task=tasks, bin=np.minimum(predicted * BINS, BINS - 1).astype(int))
-    return bins.groupby(["task", "bin"], as_index=False).sum()
+    def _calibration(self, proba: Array, labels: Array) -> tuple[Array, Array, Array]:
+        """Each row's probability, whether that came true, and its bin."""
+        if proba.shape[1] == 2:
+            predicted, observed = proba[:, 1], labels == 1
+        else:
+            predicted, observed = proba.max(axis=1), labels == proba.argmax(axis=1)
+        return predicted, observed, np.minimum(predicted * BINS, BINS - 1).astype(int)
 
 
-def _auc(proba: Array, truth: Array, episode: Array) -> pd.Series:
-    """Within each episode, each class against the rest. NaN if its rows are of one class."""
-    ranks = pd.DataFrame(proba.round(12)).groupby(episode).rank()
-    groups = pd.DataFrame(truth).groupby(episode)
-    positives = groups.sum()
-    pairs = positives * positives.rsub(groups.size(), axis="index")
-    ordered = (ranks * truth).groupby(episode).sum() - positives * (positives + 1) / 2
-    return (ordered / pairs.where(pairs > 0)).mean(axis="columns")
+@dataclass(frozen=True)
+class RareKind(ClassKind):
+    """Nearly all rows have the `usual` class. The others, a share `rate`, are the cases to find."""
+
+    wording = RARE
+
+    usual: int
+    rate: float
+
+    def facts(self, model: Any) -> dict[str, Any]:
+        rare = np.delete(self.classes, self.usual).tolist()
+        return self.settings() | {"rare": rare, "rare_rate": self.rate}
+
+    def tested(self, labels: Array) -> dict[str, int]:
+        return super().tested(labels) | {"tested_cases": int((labels != self.usual).sum())}
+
+    def score(
+        self,
+        predicted: Array,
+        labels: Array,
+        episode: Array,
+        rows: Array,
+        tasks: Array,
+        weights: Array,
+    ) -> Scores:
+        scores = super().score(predicted, labels, episode, rows, tasks, weights)
+        risk, cases, _ = self._calibration(predicted, labels)
+        return scores._replace(ranks=rank_bins(risk, cases, tasks[episode], weights))
+
+    def _calibration(self, proba: Array, labels: Array) -> tuple[Array, Array, Array]:
+        """Bins double in width about the base rate, since even ones would put all in the first."""
+        risk = 1 - proba[:, self.usual]
+        edges = self.rate * 2.0 ** (np.arange(BINS - 1) - 2.5)
+        return risk, labels != self.usual, np.searchsorted(edges, risk)
+
+
+def _bins(
+    predicted: Array, observed: Array, bins: Array, tasks: Array, weights: Array
+) -> pd.DataFrame:
+    rows = pd.DataFrame({"share": 1, "predicted": predicted, "observed": observed})
+    rows = rows.mul(weights / np.bincount(tasks, weights)[tasks], axis="index")
+    return rows.assign(task=tasks, bin=bins).groupby(["task", "bin"], as_index=False).sum()
+
+
+def _auc(proba: Array, truth: Array, episode: Array, weights: Array) -> Array:
+    """Within each episode, one class against the rest. NaN if its rows are of one class."""
+    levels, ranks = np.unique(proba.round(12), return_inverse=True)
+    cells, ties = np.unique(episode * len(levels) + ranks, return_inverse=True)
+    owners = cells // len(levels)
+    cases, others = np.bincount(ties, weights * truth), np.bincount(ties, weights * ~truth)
+    below = pd.Series(others).groupby(owners).cumsum().to_numpy() - others / 2
+    pairs = np.bincount(owners, cases) * np.bincount(owners, others)
+    return np.bincount(owners, cases * below) / np.where(pairs > 0, pairs, np.nan)

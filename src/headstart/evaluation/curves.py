@@ -3,18 +3,23 @@
 import numpy as np
 import pandas as pd
 
+from headstart.evaluation.kind import Scores
+from headstart.evaluation.rare import ranking_curves
 from headstart.evaluation.significance import mean_interval, t_interval
 
 _RESAMPLES = 500
-_AT_MOST_ONE = ["accuracy_high", "auc_high", "coverage_high"]
+_AT_MOST_ONE = ["accuracy_high", "auc_high", "coverage_high", "average_precision_high"]
 
 
 def learning_curves(
-    by_task: pd.DataFrame, bins: pd.DataFrame, measures: list[str], rng: np.random.Generator
+    by_task: pd.DataFrame, scores: Scores, measures: list[str], rng: np.random.Generator
 ) -> pd.DataFrame:
     groups = by_task.groupby(["method", "shots"], sort=False)
     means = [pd.DataFrame(mean_interval(name, groups[name])) for name in measures]
-    curves = pd.concat(means, axis="columns").join(_calibration_errors(bins, rng)).clip(lower=0)
+    curves = pd.concat(means, axis="columns").join(_calibration_errors(scores.bins, rng))
+    if len(scores.ranks):
+        curves = curves.join(ranking_curves(scores.ranks, rng))
+    curves = curves.clip(lower=0)
     bounded = curves.columns.intersection(_AT_MOST_ONE)
     curves[bounded] = curves[bounded].clip(upper=1)
     return curves.reset_index()
@@ -38,15 +43,15 @@ def reliability(bins: pd.DataFrame) -> pd.DataFrame:
     return means.droplevel("bin").reset_index()
 
 
-def labels_saved(curve: pd.Series, alone: pd.Series) -> tuple[float, bool]:
-    """How many fewer labels reach target-only's best loss, and whether that is a lower bound.
+def labels_saved(curve: pd.Series, baseline: pd.Series) -> tuple[float, bool]:
+    """How many fewer labels reach a baseline's best loss, and whether that is a lower bound.
 
     Both series hold losses by shots. A method that never gets there has a negative saving.
     """
     most = float(curve.index[-1])
-    if curve.min() > alone.min():
-        return _labels_to_reach(alone, curve.min()) - most, False
-    return most - _labels_to_reach(curve, alone.min()), bool(curve.iloc[0] < alone.min())
+    if curve.min() > baseline.min():
+        return _labels_to_reach(baseline, curve.min()) - most, False
+    return most - _labels_to_reach(curve, baseline.min()), bool(curve.iloc[0] < baseline.min())
 
 
 def _labels_to_reach(curve: pd.Series, loss: float) -> float:

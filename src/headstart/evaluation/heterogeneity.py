@@ -9,6 +9,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import silhouette_score
 
 from headstart.compute import Array
+from headstart.evaluation.fitting import fit_on
 from headstart.evaluation.table import Table
 from headstart.methods.logistic import LearnedPriorLogistic
 from headstart.methods.transfer import TransferClassifier, TransferRegressor
@@ -22,9 +23,9 @@ def fit_whole_table(estimator: Any, table: Table, seed: int, n_jobs: int | None)
     """A quick model stands in for one that has no weights."""
     if not isinstance(estimator, TransferClassifier | TransferRegressor | LearnedPriorLogistic):
         transfer = table.kind.estimator_class("transfer")
-        estimator = transfer(**table.settings(), effort="linear", random_state=seed)
+        estimator = transfer(None, **table.kind.settings(), effort="linear", random_state=seed)
     model = clone(estimator).set_params(n_jobs=n_jobs)
-    return model.fit(*table.labelled(table.tasks.rows, table.tasks.owners))
+    return fit_on(model, table, table.tasks.rows, table.tasks.owners)
 
 
 def describe_tasks(

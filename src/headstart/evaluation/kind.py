@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
@@ -14,13 +15,15 @@ class Scores(NamedTuple):
     """`episodes` has each `episode`'s `task` and measures, and `rows` each `row`'s mean `loss`.
 
     `bins` has each task's `share` of each `bin` of calibration, and that share of what was
-    `predicted` and `observed`. `predictions` is a sample for plots.
+    `predicted` and `observed`. `predictions` is a sample for plots, and `ranks` has a rare
+    outcome's bins of rank.
     """
 
     episodes: pd.DataFrame
     rows: pd.DataFrame
     bins: pd.DataFrame
     predictions: pd.DataFrame
+    ranks: pd.DataFrame
 
 
 class Kind(ABC):
@@ -34,7 +37,7 @@ class Kind(ABC):
 
     @classmethod
     @abstractmethod
-    def of_labels(cls, labels: pd.Series) -> Self: ...
+    def of_labels(cls, labels: pd.Series, weights: Array) -> "Kind": ...
 
     @classmethod
     @abstractmethod
@@ -67,7 +70,7 @@ class Kind(ABC):
         """What the report says of the outcome, given a model of the whole table."""
 
     @abstractmethod
-    def guess(self, labels: Array) -> Array:
+    def guess(self, labels: Array, weights: Array) -> Array:
         """The one prediction that suits all these labels."""
 
     @abstractmethod
@@ -82,17 +85,35 @@ class Kind(ABC):
         """Predictions as points, which are near where the predictions are alike."""
 
     @abstractmethod
-    def episode_measures(self, predicted: Array, labels: Array, episode: Array) -> pd.DataFrame: ...
+    def episode_measures(
+        self, predicted: Array, labels: Array, episode: Array, weights: Array | None = None
+    ) -> pd.DataFrame: ...
 
     @abstractmethod
     def score(
-        self, predicted: Array, labels: Array, episode: Array, rows: Array, tasks: Array
+        self,
+        predicted: Array,
+        labels: Array,
+        episode: Array,
+        rows: Array,
+        tasks: Array,
+        weights: Array,
     ) -> Scores:
         """`tasks` gives each episode's task; the other arrays have an entry per test row."""
+
+    def tested(self, labels: Array) -> dict[str, int]:
+        """What the verdict rests on, given the labels of the rows that were tested."""
+        return {"tested_rows": len(labels)}
 
     def further_tests(self, pair: pd.DataFrame) -> dict[str, float]:
         """The p values of any tests but the t test, from two methods' episodes."""
         return {}
+
+
+def group_means(columns: Any, groups: Array, weights: Array | None) -> pd.DataFrame:
+    weights = np.ones(len(groups)) if weights is None else weights
+    shares = weights / np.bincount(groups, weights)[groups]
+    return pd.DataFrame(columns).mul(shares, axis="index").groupby(groups).sum()
 
 
 def row_losses(tasks: Array, rows: Array, losses: Array) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from headstart.compute import Array
 from headstart.core.regressor import describe_likelihood, mean_and_quantiles
 from headstart.encoding.numbers import Numbers
 from headstart.errors import InputError
-from headstart.evaluation.kind import Kind, Scores, row_losses
+from headstart.evaluation.kind import Kind, Scores, group_means, row_losses
 from headstart.methods.registry import regressor_class
 from headstart.report.selection import MOST_PREDICTIONS, evenly_spaced
 from headstart.report.wording import INTERVAL, NUMBER
@@ -32,7 +32,7 @@ class NumberKind(Kind):
     estimator_class = staticmethod(regressor_class)
 
     @classmethod
-    def of_labels(cls, labels: pd.Series) -> Self:
+    def of_labels(cls, labels: pd.Series, weights: Array) -> Self:
         if not np.ptp(numbers := cls().encode(labels)):
             raise InputError(f"Every label is {numbers[0]:g}, so there is nothing to predict.")
         return cls()
@@ -58,8 +58,10 @@ class NumberKind(Kind):
     def facts(self, model: Any) -> dict[str, Any]:
         return {"likelihood": describe_likelihood(model)}
 
-    def guess(self, labels: Array) -> Array:
-        return np.r_[labels.mean(), np.quantile(labels, LEVELS, method="inverted_cdf")]
+    def guess(self, labels: Array, weights: Array) -> Array:
+        rising = np.argsort(labels)
+        places = np.searchsorted(weights[rising].cumsum(), LEVELS * weights.sum())
+        return np.r_[np.average(labels, weights=weights), labels[rising[places]]]
 
     def predict(self, model: Any, X: Any) -> Array:
         return mean_and_quantiles(model, X, LEVELS.tolist())
@@ -70,27 +72,36 @@ class NumberKind(Kind):
     def coordinates(self, model: Any, X: Any) -> Array:
         return model.predict(X)
 
-    def episode_measures(self, predicted: Array, labels: Array, episode: Array) -> pd.DataFrame:
+    def episode_measures(
+        self, predicted: Array, labels: Array, episode: Array, weights: Array | None = None
+    ) -> pd.DataFrame:
         per_row = {
             "crps": crps(predicted[:, 1:], labels),
             "rmse": (predicted[:, 0] - labels) ** 2,
             "coverage": covered(predicted[:, 1:], labels, np.array([INTERVAL]))[:, 0],
         }
-        means = pd.DataFrame(per_row).groupby(episode).mean()
+        means = group_means(per_row, episode, weights)
         return means.assign(rmse=np.sqrt(means["rmse"]))
 
     def score(
-        self, predicted: Array, labels: Array, episode: Array, rows: Array, tasks: Array
+        self,
+        predicted: Array,
+        labels: Array,
+        episode: Array,
+        rows: Array,
+        tasks: Array,
+        weights: Array,
     ) -> Scores:
-        episodes = self.episode_measures(predicted, labels, episode).assign(task=tasks)
+        episodes = self.episode_measures(predicted, labels, episode, weights).assign(task=tasks)
         owners, quantiles = tasks[episode], predicted[:, 1:]
         low, high = quantiles[:, np.isclose(abs(2 * LEVELS - 1), INTERVAL)].T
         shown = {"actual": labels, "predicted": predicted[:, 0], "low": low, "high": high}
         return Scores(
             episodes.rename_axis("episode").reset_index(),
             row_losses(owners, rows, crps(quantiles, labels)),
-            _bins(quantiles, labels, owners),
+            _bins(quantiles, labels, owners, weights),
             evenly_spaced(pd.DataFrame({"task": owners, "row": rows, **shown}), MOST_PREDICTIONS),
+            pd.DataFrame({"task": tasks[:0]}),
         )
 
 
@@ -116,9 +127,9 @@ def covered(quantiles: Array, labels: Array, intervals: Array) -> Array:
     return share_below((1 + intervals) / 2) - share_below((1 - intervals) / 2)
 
 
-def _bins(quantiles: Array, labels: Array, tasks: Array) -> pd.DataFrame:
+def _bins(quantiles: Array, labels: Array, tasks: Array, weights: Array) -> pd.DataFrame:
     """Each interval is a bin, and all have an equal share."""
-    rates = pd.DataFrame(covered(quantiles, labels, _INTERVALS)).groupby(tasks).mean()
+    rates = group_means(covered(quantiles, labels, _INTERVALS), tasks, weights)
     bins = rates.rename_axis("task").reset_index().melt("task", None, "bin", "observed")
     bins, share = bins.astype({"bin": int}), 1 / len(_INTERVALS)
     return bins.assign(

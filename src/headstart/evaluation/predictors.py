@@ -1,30 +1,24 @@
 """The methods under comparison, each as a function from source rows to a predictor of episodes."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from headstart.compute import Array
-from headstart.core.estimator import FewShotEstimator
-from headstart.core.notes import rehearsal
+from headstart.core.notes import on_unused_blocks
 from headstart.encoding.embedding import Embedder, TextEncoder
-from headstart.errors import InputError
-from headstart.evaluation.kind import Kind
+from headstart.errors import InputError, listing
+from headstart.evaluation.fitting import adapt_and_predict, can_adapt, fit_on, last_step
+from headstart.evaluation.outside import refit_and_predict, takes_raw_table
 from headstart.evaluation.splits import Episodes
 from headstart.evaluation.table import Table
 from headstart.methods.registry import DEFAULT_METHOD, method_name
 
 Predictor = Callable[[Episodes], Array]
-
-_REHEARSED_EVERY = 3  # one source task in this many shows how large a regressor's errors are
-_TASK_INDICATORS = 300  # the matrix is dense, so it cannot have a column for every task
 
 
 def named_methods(methods: Any) -> dict[str, Any]:
@@ -61,39 +55,35 @@ def share_text_encoder(estimators: Iterable[Any], text_encoder: TextEncoder | No
             step.set_params(text_encoder=embedder)
 
 
+def open_their_columns(estimators: Iterable[Any]) -> None:
+    steps = [step for step in map(last_step, estimators) if hasattr(step, "open_columns")]
+    if not steps:
+        raise InputError("open_columns is a setting of the transfer method only.")
+    for step in steps:
+        step.set_params(open_columns=True)
+
+
+def note_unused_blocks(estimators: dict[str, Any], table: Table) -> None:
+    """Once for all methods, whose own fits keep quiet."""
+    names = [
+        name
+        for name, each in estimators.items()
+        if each is not None
+        and not takes_raw_table(each)
+        and not getattr(last_step(each), "_uses_blocks", False)
+    ]
+    if names:
+        on_unused_blocks(table.schema, "Each of " * (len(names) > 1) + listing(names))
+
+
 def fit_predictor(estimator: Any, table: Table, sources: Array) -> Predictor:
     if estimator is None:
-        guess = table.kind.guess(table.labels[sources])
+        guess = table.kind.guess(table.labels[sources], table.weights[sources])
         return lambda episodes: np.tile(guess, (len(episodes.test.rows), 1))
     if not can_adapt(estimator):
-        return partial(_refit_and_predict, estimator, table, sources)
-    model = clone(estimator).fit(*table.labelled(sources, table.task_of[sources]))
-    return partial(_adapt_and_predict, model, table)
-
-
-def last_step(estimator: Any) -> Any:
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def at_last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """The last step, and the rows as it sees them. A pipeline does not pass on our own methods."""
-    while isinstance(model, Pipeline):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-    return model, X
-
-
-def can_adapt(estimator: Any) -> bool:
-    return isinstance(last_step(estimator), FewShotEstimator)
-
-
-def adapted(model: Any, X: Any, y: Any, kind: Kind) -> Any:
-    """A copy of a model, or of a pipeline that ends in one, with these labels added."""
-    model = copy.deepcopy(model)
-    if len(y):
-        step, X = at_last_step(model, X)
-        with rehearsal():
-            step.adapt(X, kind.admissible(step, y))
-    return model
+        return partial(refit_and_predict, estimator, table, sources)
+    model = fit_on(estimator, table, sources, table.task_of[sources])
+    return partial(adapt_and_predict, model, table)
 
 
 def _name(estimator: Any) -> str:
@@ -117,62 +107,18 @@ def _configured(method: Any, table: Table, seed: int) -> Any:
     estimator = clone(method)
     last = last_step(estimator)
     if can_adapt(last):
-        shared = table.settings()
         last.set_params(**kind.settings(), on_unknown_task="prior")
-        if last is estimator:
-            own = {name: getattr(last, name) or {} for name in ("column_types", "categories")}
-            shared["column_types"] = {
-                name: kind
-                for name, kind in shared["column_types"].items()
-                if name not in own["categories"]
-            }
-            last.set_params(task=shared["task"], **{name: shared[name] | own[name] for name in own})
+    elif table.weighted and not _takes_weights(last):
+        raise InputError(f"{type(last).__name__} takes no weights, so it cannot be compared here.")
     if last.get_params().get("random_state", 0) is None:
         last.set_params(random_state=seed)
     return estimator
 
 
-def _adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
-    """Each episode is a new task with a negative id, so one call serves them all."""
-    labelled, test = episodes.labelled, episodes.test
-    model = adapted(model, *table.labelled(labelled.rows, -1 - labelled.owners), table.kind)
-    with rehearsal():
-        return table.kind.predict(*at_last_step(model, table.rows(test.rows, -1 - test.owners)))
-
-
-def _refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Episodes) -> Array:
-    """Any other estimator is refitted on the sources and one episode of every new task."""
-    labelled, test = episodes.labelled, episodes.test
-    residuals = cache(partial(_residuals, estimator, table, sources, episodes.shots))
-    features = _features(estimator, table, sources, np.unique(table.task_of[test.rows]))
-    repeats = episodes.repeat if episodes.shots else 0 * episodes.repeat
-    parts = []
-    for repeat in np.unique(repeats):
-        known = np.r_[sources, labelled.rows[repeats[labelled.owners] == repeat]]
-        asked = repeats[test.owners] == repeat
-        model = clone(estimator).fit(features(known), table.labels[known])
-        parts.append(table.kind.predict_outside(model, features(test.rows[asked]), residuals))
-    by_repeat = np.argsort(repeats[test.owners], kind="stable")
-    return np.concatenate(parts)[np.argsort(by_repeat)]
-
-
-def _residuals(estimator: Any, table: Table, sources: Array, shots: int) -> Array:
-    """A regressor's errors on source tasks that it meets as new, with `shots` labels each."""
-    tasks = np.unique(table.task_of[sources])[::_REHEARSED_EVERY]
-    rows = table.tasks.select(tasks)
-    asked = rows.rows[rows.ranks >= np.minimum(shots, rows.sizes - 1)[rows.owners]]
-    known = sources[~np.isin(sources, asked)]
-    known = known if len(known) else sources  # a lone source task cannot be held out
-    features = _features(estimator, table, sources, tasks)
-    model = clone(estimator).fit(features(known), table.labels[known])
-    return table.labels[asked] - np.ravel(model.predict(features(asked)))
-
-
-def _features(estimator: Any, table: Table, sources: Array, new_tasks: Array) -> Callable[..., Any]:
-    if isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer):
-        return table.frame.take
-    numeric = table.numeric(sources)
-    marked = np.r_[new_tasks, np.unique(table.task_of[sources])][:_TASK_INDICATORS]
-    places = marked, np.arange(len(marked))
-    indicators = csr_array((np.ones(len(marked)), places), (len(table.names), len(marked)))
-    return lambda rows: np.hstack([numeric(rows), indicators[table.task_of[rows]].toarray()])
+def _takes_weights(estimator: Any) -> bool:
+    """A search passes them on to the estimator inside it."""
+    if has_fit_parameter(estimator, "sample_weight"):
+        return True
+    return hasattr(estimator, "cv") and has_fit_parameter(
+        getattr(estimator, "estimator", estimator), "sample_weight"
+    )

@@ -11,8 +11,8 @@ from headstart.encoding.frames import as_frame, find_column
 from headstart.encoding.labels import as_labels
 from headstart.encoding.text import as_ids
 from headstart.errors import InputError, listing, require_choice
+from headstart.evaluation.fitting import adapted, at_last_step, can_adapt, last_step
 from headstart.evaluation.kinds import KINDS, kind_of
-from headstart.evaluation.predictors import adapted, at_last_step, can_adapt, last_step
 from headstart.evaluation.splits import Grouped, random_episodes
 
 

@@ -1,6 +1,6 @@
 """Which rows of each held-out task are its labels, and which its test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,13 +50,19 @@ class Episodes(NamedTuple):
     test: Grouped
 
 
-def feasible_shots(sizes: Array, wanted: Sequence[int] | None) -> tuple[list[int], int]:
-    """The numbers of labels to try, and the rows that a task needs in order to be scored."""
+def feasible_shots(
+    sizes: Array, wanted: Sequence[int] | None, room: Callable[[int], Array] | None = None
+) -> tuple[list[int], int]:
+    """The numbers of labels to try, and the rows that a task needs in order to be scored.
+
+    `room` gives the labels that each task can have beside so many test rows, if not all the rest.
+    """
     wanted = [] if wanted is None else list(wanted)
     for shots in wanted:
         require_count("Each number of shots", shots, least=0)
     for spare in (_TEST_ROWS, 1):
-        shares = {int(n): (sizes >= n + spare).mean() for n in sorted(wanted or SHOTS)}
+        most = sizes - spare if room is None else room(spare)
+        shares = {int(n): (most >= n).mean() for n in sorted(wanted or SHOTS)}
         kept = [n for n, share in shares.items() if share >= _LEAST_SHARE or (wanted and share)]
         if any(kept):
             return kept, kept[-1] + spare
@@ -67,17 +73,11 @@ def feasible_shots(sizes: Array, wanted: Sequence[int] | None) -> tuple[list[int
 
 
 def random_episodes(
-    tasks: Grouped, shots: list[int], draws: int, test_rows: int, rng: np.random.Generator | None
+    tasks: Grouped, shots: list[int], draws: int, test_rows: int, rng: np.random.Generator
 ) -> Iterator[Episodes]:
-    """A task's first rows are its labels, after a shuffle unless `rng` is None.
-
-    Every number of labels is tested on the same rows.
-    """
+    """A task's labels are drawn at random. Every number of them is tested on the same rows."""
     task, repeat = np.divmod(np.arange(len(tasks.sizes) * draws), draws)
-    if rng is None:
-        rows = tasks.select(task)
-    else:
-        rows = _shuffled_copies(tasks, draws, shots[-1] + test_rows, rng)
+    rows = _shuffled_copies(tasks, draws, shots[-1] + test_rows, rng)
     test = rows.where((rows.ranks >= shots[-1]) & (rows.ranks < shots[-1] + test_rows))
     for count in shots:
         yield Episodes(count, task, repeat, rows.where(rows.ranks < count), test)

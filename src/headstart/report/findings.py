@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from headstart.report.wording import WORDINGS, Wording
+from headstart.report.wording import RARE, WORDINGS, Wording
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -13,18 +13,19 @@ class Findings:
 
     For classes the loss is `log_loss`, and the other measures are `accuracy`, `auc` and `brier`.
     For a number it is `crps`, and they are `rmse` and the `coverage` of 80% intervals.
+    For a rare outcome, `summary` and `curves` add `average_precision` and `lift`.
 
     Attributes
     ----------
     verdict
-        Two or three plain sentences.
+        A few plain sentences, which end with what they rest on.
     conclusion
         The verdict in a word: "transfer", "pool", "no-gain", "hurts" or "too-few-tasks".
     best
         The compared method, baselines aside, with the lowest loss.
     summary
         A row per `method`, averaged over the numbers of labels above zero: the loss, `accuracy` or
-        `rmse` and `coverage`, `labels_saved` against target-only, whether that is only a lower
+        `rmse` and `coverage`, `labels_saved` against the baselines, whether that is only a lower
         bound (`saved_at_least`), and the shares of tasks `helped`, `hurt` and `undecided`.
     curves
         A row per `method` and `shots`. The measures and `calibration_error` each have a `_low` and
@@ -36,7 +37,7 @@ class Findings:
     by_task
         A row per `task`, `method` and `shots`, with the measures.
     outcomes
-        A row per `task` and `method` but target-only: the `gain` in loss over target-only with
+        A row per `task` and `method` but the strongest baseline: the `gain` in loss over it with
         `gain_low` and `gain_high`, and the `outcome`: "helped", "hurt" or "undecided".
     calibration
         A row per `method`, `shots` and bin: the mean `predicted` probability, the `observed` rate
@@ -50,10 +51,13 @@ class Findings:
     columns
         How each `column` was `read_as`, with a `note`.
     skipped
-        The `task` and `rows` of each task too small to score. They still serve as sources.
+        The `task` and `rows` of each task too small or too early to score. They still
+        serve as sources.
     facts
         `label`, `task`, `outcome`, its `classes` or `likelihood`, `rows`, `tasks`, `scored_tasks`,
-        `folds`, `shots`, and the `design` in a sentence.
+        `tested_rows`, `copies`, `folds`, `shots`, the strongest `baseline`, and the `design` in
+        words. A forward test adds its `order` and `periods`. A rare outcome adds the `rare`
+        classes, their `rare_rate` and `tested_cases`. A `note` that you add heads the report.
     predictions
         For a number, up to 150 test rows per `method` and `shots`: the `task`, the `row`'s position
         in the table, its `actual` label, the `predicted` mean, and the 80% interval's `low` and
@@ -78,4 +82,6 @@ class Findings:
 
 
 def wording_of(findings: Findings) -> Wording:
+    if "rare" in findings.facts:
+        return RARE
     return WORDINGS[str(findings.facts.get("outcome", "classes"))]

@@ -13,7 +13,7 @@ from headstart.report.findings import Findings, wording_of
 from headstart.report.formatting import decimal, labels_saved, loss_digits, percent, shorten
 from headstart.report.plots_style import method_styles
 from headstart.report.svg import inline
-from headstart.report.wording import POOLED, SHARES, TARGET_ONLY
+from headstart.report.wording import POOLED, SHARES, TARGET_ONLY, TOP
 
 HEADLINES = {
     "transfer": "Transfer helps",
@@ -34,6 +34,7 @@ def render(findings: Findings) -> str:
         return _template(wording.outcome, loss_digits(findings)).render(
             wording=wording,
             shares=SHARES,
+            top=TOP,
             findings=findings,
             facts=findings.facts,
             headline=HEADLINES[findings.conclusion],
@@ -71,10 +72,11 @@ def _key(findings: Findings, name: str, shown: list[str]) -> dict[str, Markup]:
 
 
 def _curves(findings: Findings) -> dict[str, Any]:
+    wording = wording_of(findings)
     panels = [
         inline(plots.curves_panel(findings, measure), measure, f"Learning curves: {title}")
-        for measure, title in wording_of(findings).titles.items()
-        if measure != "brier" and selection.measured(findings, measure)
+        for measure, title in wording.titles.items()
+        if measure not in ("brier", *wording.unshown) and selection.measured(findings, measure)
     ]
     return {"panels": panels, "key": _key(findings, "curves", list(findings.curves["method"]))}
 

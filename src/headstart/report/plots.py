@@ -3,9 +3,10 @@
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from headstart.errors import counted, require_choice
 from headstart.report import selection
@@ -58,6 +59,8 @@ def curves_panel(findings: Findings, measure: str) -> Figure:
     ticks = list(steps)[:: 1 + len(steps) // 11]
     axes.set_xticks([steps[shots] for shots in ticks], [str(shots) for shots in ticks])
     axes.grid(axis="y", color=RULE)
+    if "rare" in findings.facts and selection.measured(findings, measure):
+        _fit_to_leaders(axes, findings, measure)
     if measure == "coverage":
         axes.axhline(INTERVAL, color=INK, linewidth=0.8, zorder=1)
     if not selection.measured(findings, measure):
@@ -68,6 +71,19 @@ def curves_panel(findings: Findings, measure: str) -> Figure:
     return figure
 
 
+def _fit_to_leaders(axes: Axes, findings: Findings, measure: str) -> None:
+    """A method that starts at even odds is so far off that the rest would merge into one line."""
+    curves = findings.curves
+    leading = curves[curves["method"].isin(selection.leaders(findings))][measure]
+    low, high = leading.min(), leading.max()
+    margin = 0.25 * (high - low) or 0.05 * high or 0.05
+    axes.set_ylim(max(low - margin, 0), high + margin)
+    visible = curves[measure].between(*axes.get_ylim()).groupby(curves["method"]).any()
+    if hidden := list(visible.index[~visible]):
+        names = shorten(", ".join(hidden), 30)
+        axes.set_xlabel(f"{axes.get_xlabel()}\nOff the scale: {names}", **literal())
+
+
 def calibration_panel(findings: Findings, shots: int) -> Figure:
     across, up = wording_of(findings).calibration_axes
     figure, axes = panel(f"With {counted(shots, 'label')}", across, height=3.5)
@@ -76,10 +92,13 @@ def calibration_panel(findings: Findings, shots: int) -> Figure:
     for method, style in reversed(method_styles(findings).items()):
         own = bins[bins["method"] == method]
         axes.plot(own["predicted"], own["observed"], **style)
-    axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+    reach, leading = 1.0, bins[bins["method"].isin(selection.leaders(findings))]
+    if "rare" in findings.facts and len(leading):
+        reach = min(1.2 * leading[["predicted", "observed"]].to_numpy().max(), 1) or 1.0
+    axes.set(xlim=(-0.03 * reach, 1.03 * reach), ylim=(-0.03 * reach, 1.03 * reach))
     axes.set_ylabel(up, **literal())
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     axes.grid(color=RULE)
     return figure
 

@@ -11,10 +11,18 @@ MOST_MAPPED = 600
 MOST_EFFECTS = 8
 MOST_PREDICTIONS = 150
 SMALLEST_BIN = 0.005
+_TRAILING = 1.1  # times the loss of ignoring the columns
 
 
 def measured(findings: Findings, measure: str) -> bool:
     return bool(np.isfinite(findings.curves[measure]).any())
+
+
+def leaders(findings: Findings) -> list[str]:
+    """The best method, and all that do about as well as ignoring the columns or better."""
+    wording = wording_of(findings)
+    losses = findings.summary.set_index("method")[wording.loss]
+    return [findings.best, *losses.index[losses <= _TRAILING * losses[wording.naive]]]
 
 
 def ranked_gains(findings: Findings) -> pd.DataFrame:

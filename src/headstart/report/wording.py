@@ -1,9 +1,10 @@
 """What is measured for each kind of outcome, and what a reader sees it called."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 TARGET_ONLY, POOLED = "target-only", "pooled"
-SHARES = ("accuracy", "coverage")  # the measures that are shown as percentages
+SHARES = ("accuracy", "coverage", "average_precision")  # shown as percentages
+TOP = 0.1  # the share of rows, highest risk first, at which lift is measured
 INTERVAL = 0.8  # the level at which coverage is measured
 
 
@@ -13,7 +14,7 @@ class Wording:
 
     The first is the loss that the verdict rests on. `naive` is the baseline that ignores the
     columns, and `guessing` says what it does. `printed` has the measures that a terminal shows
-    beside the loss, each with its legend.
+    beside the loss, each with its legend. `unshown` ones stay in the summary, for programs.
     """
 
     outcome: str
@@ -25,6 +26,7 @@ class Wording:
     effect_axis: str
     unplotted_terms: tuple[str, ...] = ()
     printed: dict[str, str] = field(default_factory=dict)
+    unshown: tuple[str, ...] = ()
 
     @property
     def loss(self) -> str:
@@ -55,6 +57,22 @@ CLASSES = Wording(
     guessing="guessing the usual class rates",
     calibration_axes=("Predicted probability", "Observed rate"),
     effect_axis="Change in log odds",
+)
+RARE = replace(
+    CLASSES,
+    names={"log_loss": "Log loss", "average_precision": "Average precision", "lift": "Lift"},
+    titles={
+        "log_loss": CLASSES.titles["log_loss"],
+        "average_precision": "Average precision (higher is better)",
+        "lift": f"Lift in the top {TOP:.0%} (higher is better)",
+        **CLASSES.titles,
+    },
+    guessing="guessing the base rate",
+    printed={
+        "average_precision": "Precision is average precision: chance gives about the base rate.",
+        "lift": f"Lift is how many times the base rate the top {TOP:.0%} of rows have.",
+    },
+    unshown=("accuracy",),
 )
 NUMBER = Wording(
     "number",

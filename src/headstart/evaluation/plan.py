@@ -1,0 +1,153 @@
+"""Which tasks are held out together, what their fits may see, and how they are tested."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.core.settings import require_count
+from headstart.errors import InputError, counted, require_choice
+from headstart.evaluation import forward
+from headstart.evaluation.copies import without_copies
+from headstart.evaluation.splits import (
+    Episodes,
+    Grouped,
+    feasible_shots,
+    nested_episodes,
+    random_episodes,
+)
+from headstart.evaluation.table import Table
+
+_EPISODES_WANTED = 400  # so that fewer tasks get more draws each
+
+
+class Fold(NamedTuple):
+    """Held-out `tasks`, and the table as it was known when the first of their tests began."""
+
+    tasks: Array
+    table: Table
+    episodes: Callable[[], Iterator[Episodes]]
+    cutoff: float = np.inf
+
+    @property
+    def sources(self) -> Array:
+        table = self.table
+        rows = table.tasks.rows[~np.isin(table.tasks.owners, self.tasks)]
+        return rows if table.order is None else rows[table.order.times[rows] < self.cutoff]
+
+
+class Plan(NamedTuple):
+    """`skipped` has the tasks that cannot be scored, and `copies` counts rows left out of tests."""
+
+    folds: list[Fold]
+    shots: list[int]
+    skipped: Array
+    copies: int
+    description: str
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The settings of `evaluate` that decide its splits."""
+
+    shots: Sequence[int] | None
+    folds: int | str
+    draws: int | None
+    design: str
+    ordered: bool
+    test_rows: int
+    max_tasks: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_choice("design", self.design, ("random", "nested"))
+        if self.folds != "leave-one-out":
+            require_count('folds, unless it is "leave-one-out",', self.folds, least=2)
+        require_count("test_rows", self.test_rows)
+        require_count("max_tasks", self.max_tasks)
+        require_count("draws", 1 if self.draws is None else self.draws)
+        require_count("The seed", self.seed, least=0)
+        if self.ordered and self.design == "nested":
+            raise InputError("Nested training sets are random, so they cannot follow an order.")
+
+    def plan(self, table: Table, rng: np.random.Generator) -> Plan:
+        # Chance, not the labels, decides which of several equal or simultaneous rows comes first.
+        chance = np.random.default_rng([self.seed, 0, 1]).random(len(table.labels))
+        tasks = table.tasks.sorted_by(chance)
+        if table.order is not None:
+            tasks = tasks.sorted_by(table.order.times[tasks.rows])
+        tasks = without_copies(tasks, table.timeless_values(), table.labels)
+        copies = len(table.labels) - len(tasks.rows)
+        if table.order is None:
+            tasks = table.tasks.where(np.isin(table.tasks.rows, tasks.rows))
+            plan = self._at_random(table, tasks, rng, copies)
+        else:
+            plan = self._forward(table, tasks, rng, copies)
+        if not copies:
+            return plan
+        copied = f" Held-out tasks went without {counted(copies, 'row')} that copy another."
+        return plan._replace(description=plan.description + copied)
+
+    def _at_random(
+        self, table: Table, tasks: Grouped, rng: np.random.Generator, copies: int
+    ) -> Plan:
+        shots, needed = feasible_shots(tasks.sizes, self.shots)
+        scored = rng.permutation(np.flatnonzero(tasks.sizes >= needed))[: self.max_tasks]
+        draws = self.draws or int(np.clip(_EPISODES_WANTED // len(scored), 3, 20))
+
+        def episodes(fold: int, held_out: Array) -> Iterator[Episodes]:
+            own, rng = tasks.select(held_out), np.random.default_rng([self.seed, fold])
+            if self.design == "nested":
+                return nested_episodes(own, table.labels, shots, self.test_rows, rng)
+            return random_episodes(own, shots, draws, self.test_rows, rng)
+
+        count = self._fold_count(scored)
+        groups = [np.sort(scored[fold::count]) for fold in range(count)]
+        folds = [Fold(each, table, partial(episodes, at, each)) for at, each in enumerate(groups)]
+        labels = f"drawn at random {counted(draws, 'time')}"
+        if self.design == "nested":
+            labels = "disjoint, nested, stratified sets of its rows"
+        description = (
+            f"Whole tasks were held out in {counted(count, 'fold')}. A held-out task's labels were "
+            f"{labels}, and it was tested on up to {self.test_rows} other rows."
+        )
+        return Plan(folds, shots, np.flatnonzero(tasks.sizes < needed), copies, description)
+
+    def _forward(self, table: Table, tasks: Grouped, rng: np.random.Generator, copies: int) -> Plan:
+        assert table.order is not None
+        name, times = table.order.name, table.order.times
+        feasible_shots(tasks.sizes, self.shots)  # small tasks are no fault of the order
+        try:
+            room = partial(forward.room_for_labels, tasks, times)
+            shots, needed = feasible_shots(tasks.sizes, self.shots, room)
+        except InputError:
+            raise InputError(
+                f"Too many of a task's rows share one value of {name!r}, so its labels cannot all "
+                "come before its test. Give a finer order, or fewer shots."
+            ) from None
+        begins = forward.first_tests(tasks, times, shots[-1], needed - shots[-1])
+        scored = rng.permutation(np.flatnonzero(~np.isnan(begins)))[: self.max_tasks]
+        # Tasks that begin together share a fold, whose sources must end before the first of them.
+        scored = scored[np.argsort(begins[scored], kind="stable")]
+        folds, skipped, known_at = [], np.isnan(begins), cache(table.known_at)
+        for group in map(np.sort, np.array_split(scored, self._fold_count(scored))):
+            own, cutoff = (tasks.select(group), times, begins[group]), begins[group].min()
+            episodes = partial(forward.forward_episodes, *own, shots, self.test_rows)
+            if len((fold := Fold(group, table, episodes, cutoff)).sources):
+                folds.append(fold._replace(table=known_at(cutoff)))
+            else:
+                skipped[group] = True
+        if not folds:
+            raise InputError(f"By {name!r}, no task that can be tested has another before it.")
+        description = (
+            f"Whole tasks were held out in {counted(len(folds), 'fold')}, and tested forward in "
+            f"{name!r}. A held-out task was tested on up to {self.test_rows} rows, and its labels "
+            "were the rows just before those. The sources ended before the fold's first test row."
+        )
+        return Plan(folds, shots, np.flatnonzero(skipped), copies, description)
+
+    def _fold_count(self, scored: Array) -> int:
+        return len(scored) if isinstance(self.folds, str) else min(self.folds, len(scored))
