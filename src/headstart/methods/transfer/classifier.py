@@ -28,8 +28,8 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
         As for every estimator: see `docs/python.md`.
     effort
         Trades accuracy for speed. "linear" is a linear mixed model. "medium" may add smooth
-        effects, interactions and groups of tasks. "full" may also add trees and a correction from
-        a task's nearby labelled rows.
+        effects, interactions, groups of tasks, and shapes of its own for a task with many labels.
+        "full" may also add trees and a correction from a task's nearby labelled rows.
     guard
         The prior chance that a task is unlike all the sources, and must learn alone. 0 turns the
         guard against negative transfer off.

@@ -22,6 +22,7 @@ from headstart.methods.transfer.stages import (
     new_levels,
     open_columns,
     own_curves,
+    own_shapes,
     random_effects,
     smooth,
     tails,
@@ -69,6 +70,7 @@ _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
     (correction.learn, ("full",)),
     (calibration.learn, ("full",)),
     (uncertainty.learn, EFFORTS),
+    (own_shapes.learn, ("medium", "full")),
 ]
 
 

@@ -1,0 +1,124 @@
+"""Steps, bumps and products of a task's own, once it has labels enough to show them.
+
+The sources have no say in these, so a task can outgrow the functions that they taught.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.inference import ep
+from headstart.inference.likelihoods import Likelihood
+from headstart.methods.transfer.shapes import MOST_SHAPES, Derivatives, Search, shape_values
+from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis, task_features
+from headstart.methods.transfer.training import Training
+from headstart.records import positions, stored
+
+ENOUGH_LABELS = 100  # with fewer, the search costs time and seldom finds anything
+_MOST_ROWS = 2000  # that are searched; all of a task's rows then fit the weights
+_REACH = 4.0  # in standard deviations
+_FREE = 100.0  # the variance of the intercept during the search
+
+
+class _Found(NamedTuple):
+    """One task's shapes, less the part of them that its linear terms can give.
+
+    So the weights of those terms keep their meaning, for the prior and for `explain`.
+    """
+
+    shapes: list[Array]
+    standard: "_Standard"
+    linear_part: Array
+
+    def at(self, own: Array) -> Array:
+        return shape_values(self.standard(own), self.shapes) - own @ self.linear_part
+
+
+class _Standard:
+    """Standardises the terms that vary in a task. They are held to the range that it has shown."""
+
+    def __init__(self, own: Array) -> None:
+        self.columns = np.flatnonzero(np.ptp(own, axis=0) > 1e-9)
+        seen = own[:, self.columns]
+        self.mean, self.deviation = seen.mean(axis=0), seen.std(axis=0)
+        self.low = np.maximum(seen.min(axis=0), self.mean - _REACH * self.deviation)
+        self.high = np.minimum(seen.max(axis=0), self.mean + _REACH * self.deviation)
+
+    def __call__(self, own: Array) -> Array:
+        return (own[:, self.columns].clip(self.low, self.high) - self.mean) / self.deviation
+
+
+@dataclass(frozen=True)
+class OwnShapes(Stage):
+    """`terms` are those on which tasks have weights of their own, with the intercept first."""
+
+    tag = "own shapes"
+
+    terms: Array = positions("terms", "own terms", below="terms")
+    likelihood: Likelihood = stored("likelihood")
+
+    def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis | None:
+        found = {}
+        for task in np.flatnonzero(labelled.sizes >= ENOUGH_LABELS):
+            first, size = labelled.starts[task], labelled.sizes[task]
+            rows = first + np.arange(count := min(size, _MOST_ROWS)) * size // count
+            alone = Batch(labelled.names[[task]], np.array([0, count]), labelled.rows.take(rows))
+            if (own := self._search(alone, inputs.take(rows))) is not None:
+                found[task] = own
+        if not found:
+            return None
+        width = max(len(own.shapes) for own in found.values())
+
+        def at(rows: Batch, inputs: Inputs) -> Array:
+            terms = np.zeros((len(inputs.matrix), 1, width))
+            for task, own in found.items():
+                span = slice(rows.starts[task], rows.starts[task + 1])
+                terms[span, 0, : len(own.shapes)] = own.at(inputs.matrix[span, self.terms])
+            return terms
+
+        return TaskBasis(at, np.outer(np.where(self._sloped, 1.0, ep.INERT), np.ones(width)))
+
+    def basis_width(self, labelled: Batch) -> int:
+        return MOST_SHAPES * bool((labelled.sizes >= ENOUGH_LABELS).any())
+
+    @property
+    def _sloped(self) -> Array:
+        """Which of a task's own scores have slopes. The log noise of a number has none."""
+        own_scores = len(self.likelihood.rotated(np.zeros(self.likelihood.scores)))
+        return self.likelihood.scales.slopes[:own_scores] > ep.INERT
+
+    def _search(self, task: Batch, inputs: Inputs) -> _Found | None:
+        likelihood, own, sloped = self.likelihood, inputs.matrix[:, self.terms], self._sloped
+        if not len((standard := _Standard(own)).columns):
+            return None
+        shared = likelihood.rotated(inputs.shared - inputs.shared.mean(axis=0))
+
+        def refit(added: Array) -> Derivatives:
+            terms = np.hstack([own, added])
+            features = task_features(terms, shared, np.arange(terms.shape[1]))
+            vague = likelihood.vague(np.zeros(len(sloped)), features.shape[2])
+            covariance, observed = vague.covariances[0], likelihood.observe(features, task)
+            covariance[sloped, 1, 1] = _FREE
+            fit = ep.propagate(observed, vague.means[0], covariance, ep.blank_sites(features))
+            scores = fit.cavity_mean, fit.cavity_variance
+            _, gradient, curvature = ep.tilted(*likelihood.compiled, observed.targets, *scores)
+            return Derivatives(gradient[:, sloped], curvature[:, sloped])
+
+        search = Search(standard(own), task.weights)
+        if not (shapes := search.run(np.hstack([own, shared[:, sloped]]), refit)):
+            return None
+        weighted = own.T * task.weights
+        linear_part = np.linalg.solve(
+            weighted @ own + np.eye(own.shape[1]), weighted @ shape_values(search.points, shapes)
+        )
+        return _Found(shapes, standard, linear_part)
+
+
+def learn(training: Training) -> None:
+    """Rows in time are not independent, and the search would take their drift for a shape."""
+    sample = training.sample
+    if sample.order is None and len(sample.own_terms) > 1:
+        training.stages.append(OwnShapes(sample.own_terms, training.likelihood))
