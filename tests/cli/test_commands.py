@@ -151,4 +151,4 @@ def test_evaluate(run, tables):
 
 def test_demo(run):
     assert "Simulated data" in run("demo").out
-    assert Path("headstart-demo.html").exists()
+    assert "The data are simulated" in Path("headstart-demo.html").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from simulated import people
 
 import headstart as hs
@@ -32,6 +33,16 @@ def evaluated_number():
     X = X.rename(columns=dict(zip(X.columns[1:], AWKWARD, strict=True)))
     methods = [hs.TransferRegressor(None, effort="linear")]
     return hs.evaluate(X, 1e6 * np.exp(logs), "person", methods=methods, folds=2, draws=2)
+
+
+@functools.cache
+def evaluated_rare():
+    """About one row in twenty has the class with an awkward name."""
+    X, _ = people(tasks=10, rows=60)
+    cases = np.random.default_rng(0).random(len(X)) < expit((X.price - 50) / 7 - 3.8)
+    X["person"] = X.person.replace({f"p{i}": name for i, name in enumerate(AWKWARD)})
+    y, methods = np.where(cases, AWKWARD[0], "usual"), ["learned-prior"]
+    return hs.evaluate(X, y, "person", methods=methods, shots=[0, 2, 8], folds=2, draws=1)
 
 
 def with_methods(findings, names):

@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from report_samples import AWKWARD, LONG, evaluated, with_methods, with_tasks
+from report_samples import AWKWARD, LONG, evaluated, evaluated_rare, with_methods, with_tasks
 
 from headstart.report import formatting, selection
 from headstart.report.page import render
@@ -84,12 +84,52 @@ def test_effects_are_ranked_by_a_typical_change():
     assert largest.shared.tolist() == [-2, 1]
 
 
+@pytest.mark.parametrize(
+    ("least", "words"),
+    [
+        ([0, 0], "No effect clearly differs"),
+        ([np.nan, np.nan], "cannot show whether"),
+        ([0.5, 0], "differ in 1 of 2 effects."),
+        ([0.5, 0.5], "differ in 2 of 2 effects, and disagree on the direction of 1."),
+    ],
+)
+def test_tasks_are_said_to_differ_only_as_far_as_the_interval_shows(least, words):
+    effects = pd.DataFrame({"feature": ["a", "b"], "shared": [1, 0.1], "spread_low": least})
+    effects = effects.assign(level="", shared_sd=0.1, spread=2.0, typical_change=1.0)
+    findings = with_tasks(evaluated(), 50)
+    unplotted = {name: getattr(findings, name)[:0] for name in ("outcomes", "calibration")}
+    curves = findings.curves.assign(accuracy=np.nan, auc=np.nan, calibration_error=np.nan)
+    findings = replace(findings, effects=effects, curves=curves, **unplotted)
+    page, differ = render(findings), any(each > 0 for each in least)
+    assert words in section(page, "effects")
+    assert ("disagree" in page) == ("clearly vary" in page) == ("groups of" in page) == differ
+
+
 def test_learning_curves_save_with_any_method_name():
     figure, file = learning_curves(with_methods(evaluated(), AWKWARD)), io.StringIO()
     figure.savefig(io.BytesIO(), format="png", bbox_inches="tight")
     figure.savefig(file, format="svg")
     assert set(AWKWARD) <= set(plotted_text(file.getvalue()))
     assert matplotlib.rcParams["svg.hashsalt"] is None
+
+
+def test_a_rare_outcome_is_reported_by_its_ranking():
+    page = render(evaluated_rare())
+    assert "ccuracy" not in page
+    assert "<script" not in page
+    for name in ("Average precision", "Lift"):
+        assert name in section(page, "summary")
+        assert any(text.startswith(name) for text in plotted_text(page))
+
+
+def test_a_rare_outcomes_scale_fits_the_leading_methods():
+    findings = evaluated_rare()
+    axes = learning_curves(findings).axes[0]
+    (low, high), curves = axes.get_ylim(), findings.curves
+    leading = curves.log_loss[curves.method != "target-only"]
+    assert leading.between(low, high).all()
+    assert np.ptp(leading) > 0.6 * (high - low)
+    assert "Off the scale: target-only" in axes.get_xlabel()
 
 
 def test_an_unknown_measure_is_refused():

@@ -106,7 +106,7 @@ def print_result(result: "hs.Evaluation") -> None:
     table = losses.loc[summary.index].rename(columns=str).map(in_units)
     for measure in wording.printed:
         shown = _FORMATS[measure].format if measure in _FORMATS else in_units
-        heading = measure.removeprefix("average_")  # so that the table fits 80 columns
+        heading = measure.removeprefix("average_")  # the table is wide already
         table[heading] = summary[measure].map(shown, na_action="ignore").fillna("")
     bound = summary["saved_at_least"].map({True: "+", False: ""})
     table["saved"] = summary["labels_saved"].round().astype(int).astype(str) + bound

@@ -11,7 +11,6 @@ from sklearn.metrics import silhouette_score
 from headstart.compute import Array
 from headstart.evaluation.fitting import fit_on
 from headstart.evaluation.table import Table
-from headstart.methods.logistic import LearnedPriorLogistic
 from headstart.methods.transfer import TransferClassifier, TransferRegressor
 
 _MAPPED_TASKS = 600
@@ -20,8 +19,8 @@ _CLEAR_GROUPS = 0.45
 
 
 def fit_whole_table(estimator: Any, table: Table, seed: int, n_jobs: int | None) -> Any:
-    """A quick model stands in for one that has no weights."""
-    if not isinstance(estimator, TransferClassifier | TransferRegressor | LearnedPriorLogistic):
+    """A quick model stands in for one that cannot say how sure its effects are."""
+    if not isinstance(estimator, TransferClassifier | TransferRegressor):
         transfer = table.kind.estimator_class("transfer")
         estimator = transfer(None, **table.kind.settings(), effort="linear", random_state=seed)
     model = clone(estimator).set_params(n_jobs=n_jobs)

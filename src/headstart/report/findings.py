@@ -44,7 +44,8 @@ class Findings:
         and the bin's `share` of rows. With more than two classes it is about the predicted class.
         For a number, `predicted` is a central interval's level, and `observed` its coverage.
     effects
-        `explain()` of a model with weights: `feature`, `level`, any `class`, `shared` and `spread`.
+        `explain()` of a transfer model of the whole table: `feature`, `level`, any `class`,
+        `shared` with `shared_sd`, and `spread` with `spread_low` and `spread_high`.
         `typical_change` is a number's standard deviation, or 1, and makes effects comparable.
     task_map
         A sample of tasks at `x` and `y`. Near tasks predict alike. `group` numbers their clusters.

@@ -44,6 +44,7 @@ def render(findings: Findings) -> str:
             predictions=_predictions(findings),
             calibration=_calibration(findings),
             effects=_effects(findings),
+            differences=selection.count_differences(findings),
             task_map=_task_map(findings),
             columns=findings.columns.head(MOST_COLUMNS).fillna({"note": ""}).to_dict("records"),
             skipped=findings.skipped.head(MOST_SKIPPED).to_dict("records"),
@@ -123,12 +124,13 @@ def _effects(findings: Findings) -> dict[str, Any] | None:
         return None
     classes = list(dict.fromkeys(findings.effects.get("class", [])))
     across = wording_of(findings).effect_axis
-    titles = {"shared": "Largest shared effects", "spread": "Effects that vary most"}
+    titles = {"shared": "Largest shared effects", "spread_low": "Effects that clearly vary"}
     panels = []
     for by, title in titles.items():
         largest = selection.largest_effects(findings, by)
-        panel = plots_tasks.effects_panel(largest, title, across, len(classes) > 1)
-        panels.append(inline(panel, by, title))
+        if len(largest):
+            panel = plots_tasks.effects_panel(largest, title, across, len(classes) > 1)
+            panels.append(inline(panel, by, title))
     return {"panels": panels, "classes": classes}
 
 
@@ -136,5 +138,9 @@ def _task_map(findings: Findings) -> dict[str, Any] | None:
     if findings.task_map.empty:
         return None
     shown = selection.evenly_spaced(findings.task_map, selection.MOST_MAPPED)
+    differences = selection.count_differences(findings)
+    if not (differ := differences["differ"] or differences["levels"]):
+        shown = shown.assign(group=1)  # chance makes clusters too
     panel = inline(plots_tasks.map_panel(shown), "map", "Map of related tasks")
-    return {"panel": panel, "shown": len(shown), "groups": shown["group"].nunique()}
+    groups = shown["group"].nunique()
+    return {"panel": panel, "shown": len(shown), "groups": groups, "differ": differ}

@@ -54,7 +54,8 @@ def curves_panel(findings: Findings, measure: str) -> Figure:
         curve = curves[curves["method"] == method]
         across = curve["shots"].map(steps).to_numpy(float)
         low, high = curve[f"{measure}_low"], curve[f"{measure}_high"]
-        axes.fill_between(across, low, high, color=style["color"], alpha=0.13, linewidth=0)
+        if method == findings.best or "rare" not in findings.facts:  # more would flood its scale
+            axes.fill_between(across, low, high, color=style["color"], alpha=0.13, linewidth=0)
         axes.plot(across, curve[measure], **style)
     ticks = list(steps)[:: 1 + len(steps) // 11]
     axes.set_xticks([steps[shots] for shots in ticks], [str(shots) for shots in ticks])

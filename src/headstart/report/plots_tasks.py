@@ -12,6 +12,7 @@ from headstart.report.plots_style import BLUE, COLOURS, GREY, INK, RED, RULE, SK
 MOST_NAMED_GAINS = 20
 MOST_NAMED_ON_MAP = 40
 MARKERS = "osD^vPX*"
+_REACH = 1.645  # standard errors to each end of a 90% interval
 _OUTCOME_STYLES = {"helped": (BLUE, "^"), "undecided": (GREY, "o"), "hurt": (RED, "v")}
 
 
@@ -42,8 +43,9 @@ def effects_panel(effects: pd.DataFrame, title: str, across: str, name_classes: 
     """Names sit above their bars, which leaves both the whole width of a phone."""
     figure, axes = panel(title, across, height=0.9 + 0.42 * len(effects))
     rows = np.arange(len(effects))
-    shared, spread = effects["shared"].to_numpy(float), effects["spread"].to_numpy(float)
-    axes.hlines(rows, shared - spread, shared + spread, color=SKY, linewidth=5)
+    shared, error, spread = effects[["shared", "shared_sd", "spread_low"]].to_numpy(float).T
+    axes.hlines(rows, shared - spread, shared + spread, color=SKY, linewidth=7)
+    axes.hlines(rows, shared - _REACH * error, shared + _REACH * error, color=BLUE, linewidth=1.5)
     axes.plot(shared, rows, "o", color=BLUE, markersize=6.5, markeredgecolor="white")
     axes.vlines(np.zeros(len(rows)), rows - 0.22, rows + 0.22, color=INK, linewidth=1)
     for row, effect in enumerate(effects.to_dict("records")):

@@ -56,11 +56,35 @@ def calibration_bins(findings: Findings, shots: int) -> pd.DataFrame:
     return bins[wanted & (bins["share"] >= SMALLEST_BIN)].sort_values("predicted", kind="stable")
 
 
-def largest_effects(findings: Findings, by: str) -> pd.DataFrame:
-    """Effects of a typical change, largest `by` first. A term appears once, for its top class."""
+def plotted_effects(findings: Findings) -> pd.DataFrame:
+    """Effects of a typical change. An error that was not measured is NaN."""
     effects = findings.effects
     effects = effects[~effects["feature"].isin(wording_of(findings).unplotted_terms)]
-    sizes = effects[["shared", "spread"]].mul(effects["typical_change"], axis="index")
-    scaled = effects.assign(**sizes).dropna(subset=by)
-    ranked = scaled.sort_values(by, key=np.abs, ascending=False, kind="stable")
+    sizes = effects.reindex(columns=["shared", "shared_sd", "spread_low"])
+    return effects.assign(**sizes.mul(effects["typical_change"], axis="index"))
+
+
+def largest_effects(findings: Findings, by: str) -> pd.DataFrame:
+    """Largest `by` first, without zeros. A term appears once, for its top class."""
+    effects = plotted_effects(findings)
+    ranked = effects[effects[by].abs() > 0].sort_values(
+        by, key=np.abs, ascending=False, kind="stable"
+    )
     return ranked.drop_duplicates(["feature", "level"]).head(MOST_EFFECTS)
+
+
+def count_differences(findings: Findings) -> dict[str, int]:
+    """How many spreads were `measured`, clearly `differ` from zero, and `disagree` in direction.
+
+    `levels` counts the intercepts that differ, where the plots leave those out.
+    """
+    if "spread_low" not in findings.effects:
+        return {"measured": 0, "differ": 0, "disagree": 0, "levels": 0}
+    effects = plotted_effects(findings)
+    least = effects["spread_low"]
+    return {
+        "measured": int(least.notna().sum()),
+        "differ": int((least > 0).sum()),
+        "disagree": int((least > effects["shared"].abs()).sum()),
+        "levels": int((findings.effects["spread_low"] > 0).sum() - (least > 0).sum()),
+    }

@@ -68,6 +68,7 @@ RARE = replace(
         **CLASSES.titles,
     },
     guessing="guessing the base rate",
+    unplotted_terms=("(intercept)",),  # so far below zero that it would dwarf the effects
     printed={
         "average_precision": "Precision is average precision: chance gives about the base rate.",
         "lift": f"Lift is how many times the base rate the top {TOP:.0%} of rows have.",
