@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from headstart.methods.transfer import TransferClassifier, TransferRegressor
     from headstart.methods.transfer.baselines import PooledRegressor, TargetOnlyRegressor
     from headstart.progress import show_progress
+    from headstart.report.plots_expectation import plot_tasks
     from headstart.storage.locking import locked
 
 __version__ = "0.1.0"
@@ -46,6 +47,7 @@ __all__ = [
     "evaluate",
     "load",
     "locked",
+    "plot_tasks",
     "read_table",
     "show_progress",
     "stack_labels",
@@ -66,6 +68,7 @@ _HOMES = {
     "evaluate": "evaluation.study",
     "load": "methods.loading",
     "locked": "storage.locking",
+    "plot_tasks": "report.plots_expectation",
     "read_table": "core.reading",
     "show_progress": "progress",
     "stack_labels": "encoding.wide",

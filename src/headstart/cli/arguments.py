@@ -30,7 +30,7 @@ def build_parser() -> ArgumentParser:
     _refresh(command("refresh", "training", "Learn the prior again from the rows a model holds."))
     _forget(command("forget", "training", "Remove tasks' labelled rows from a model."))
     _predict(command("predict", "querying", "Predict each row by its own task."))
-    _explain(command("explain", "querying", "Show what tasks share, and what one has learned."))
+    _explain(command("explain", "explaining", "Show what tasks share, and what one has learned."))
     _changes(command("changes", "querying", "List the tasks that have lately changed."))
     _suggest(command("suggest", "querying", "Pick each task's rows most worth labelling."))
     _rank(command("rank", "ranking", "Pick a catalogue's best rows for one task."))
@@ -127,6 +127,22 @@ def _predict(parser: ArgumentParser) -> None:
         type=level,
         help="for a number: a column for each of these, such as 0.1 0.5 0.9",
     )
+    parser.add_argument(
+        "--interval",
+        metavar="LEVEL",
+        nargs="?",
+        const=0.9,
+        type=level,
+        help="an interval for each probability, or for a number; default level: %(const)s",
+    )
+    parser.add_argument(
+        "--reasons",
+        metavar="N",
+        nargs="?",
+        const=3,
+        type=int,
+        help="the columns that move each row most, and by how much; default number: %(const)s",
+    )
     parser.add_argument("--prefix", default="", help="put this before each new column's name")
     parser.add_argument(
         "--on-unknown-task",
@@ -151,6 +167,25 @@ def level(text: str) -> float:
 def _explain(parser: ArgumentParser) -> None:
     _model(parser)
     parser.add_argument("task", metavar="TASK", nargs="?", help="without one, show the prior")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--contrasts", action="store_true", help="show odds ratios, or differences in a number"
+    )
+    instead.add_argument("--tasks", action="store_true", help="show all tasks against expectation")
+    parser.add_argument(
+        "--reference",
+        metavar="COL=LEVEL",
+        nargs="+",
+        action="extend",
+        help="with --contrasts: the level to compare with; default: the commonest",
+    )
+    parser.add_argument(
+        "--positive", metavar="CLASS", help="with --tasks: the class; default: the later of two"
+    )
+    parser.add_argument(
+        "--plot", metavar="FILE", type=Path, help="with --tasks: a .png, .svg or .pdf file to draw"
+    )
 
 
 def _changes(parser: ArgumentParser) -> None:

@@ -57,6 +57,8 @@ def predict(args: Namespace) -> None:
             weight=args.weight,
             prefix=args.prefix,
             quantiles=args.quantiles,
+            interval=args.interval,
+            reasons=args.reasons,
         )
         write_folder(answers, args.output, types)
     note(f"Wrote {args.output}.")

@@ -9,7 +9,7 @@ from headstart.errors import InputError
 def naming_flags(message: object) -> str:
     text = str(message).replace("use TransferRegressor.", "use --outcome number.")
     text = text.replace("leave out text_encoder=.", "leave out --text-encoder.")
-    return text.replace("rank by with positive=:", "rank by with --positive:")
+    return text.replace(" with positive=:", " with --positive:")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The commands that ask a model something: `predict`, `explain`, `changes` and `suggest`."""
+"""The commands that ask a model something: `predict`, `changes` and `suggest`."""
 
 from argparse import Namespace
 from typing import Any
@@ -14,7 +14,7 @@ from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.core.settings import require_count
 from headstart.encoding.encoders.tags import Tags
-from headstart.errors import InputError, counted, listing
+from headstart.errors import InputError, counted
 
 
 def predict(args: Namespace) -> None:
@@ -27,27 +27,12 @@ def predict(args: Namespace) -> None:
     protect(args.output, [*args.data, args.model])
     check_format(args.output)
     model = load_to_predict(args, args.jobs)
-    answers = answers_for(model, args.prefix, args.quantiles)
+    answers = answers_for(model, args.prefix, args.quantiles, args.interval, args.reasons)
     table, rows = read_query(args, model)
     answers.require_room(table, "--prefix, for example --prefix new_")
     added = answers.of(model, rows)
     _note_unseen(model, rows)
     write_table(table.assign(**added), args.output)
-
-
-def explain(args: Namespace) -> None:
-    model = load(args)
-    table = model.explain(args.task)
-    if args.task is None:
-        table = table.drop(columns=["own", "own_sd"], errors="ignore")
-    print_table(table)
-    if args.task is None:
-        return
-    if isinstance(model, Adviser) and len(closest := model.related(args.task)):
-        note(f"Most related sources: {listing(closest['source'][:3])}.")
-    if hasattr(model, "novelty"):
-        novelty = model.novelty(args.task)["novelty"].item()
-        note(f"Probability that this task is unlike all the sources: {novelty:.1%}.")
 
 
 def changes(args: Namespace) -> None:

@@ -29,6 +29,8 @@ def predict(
     weight: str | None = None,
     prefix: str = "",
     quantiles: Sequence[float] | None = None,
+    interval: float | None = None,
+    reasons: int | None = None,
 ) -> dd.DataFrame:
     """A lazy frame of the query's columns, `prediction`, and `p_<class>` for each class.
 
@@ -51,6 +53,8 @@ def predict(
         Put before the name of each new column.
     quantiles
         For a regressor, levels such as 0.25. Each adds a column such as `q_0.25`.
+    interval, reasons
+        An interval's level, and a number of reasons per row, as for `headstart predict`.
     """
     require_task(model.task)
     kinds = model.columns_.set_index("column")["read_as"]
@@ -58,7 +62,7 @@ def predict(
     used, is_open = [encoder.name for encoder in schema.encoders], schema.own is not None
     needed = dict.fromkeys([] if is_open else used, "feature") | {task: "task"}
     _require_columns(query, "query", {k: v for k, v in needed.items() if k != schema.order})
-    columns = answers_for(model, prefix, quantiles)
+    columns = answers_for(model, prefix, quantiles, interval, reasons)
     columns.require_room(query, "a prefix, for example new_")
     meta = _predict(query._meta, model, columns)  # a bad setting fails here, before any work
     # As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses.

@@ -101,6 +101,10 @@ class Likelihood(Tagged, ABC):
         """Each row's matrix of information on its scores, given its sites' precisions."""
         return diagonal(precisions)
 
+    def flattening(self, scores: Scores) -> Array:
+        """By row, about how much of a change in uncertain scores shows in the prediction's."""
+        return np.ones(scores.membership.shape[1])
+
     def check(self, sizes: Sizes) -> None:
         require(self.scores == sizes["scores"], "likelihood")
         sizes["own scores"] = self.scores if self.loadings is None else self.loadings.shape[1]
@@ -147,6 +151,11 @@ class _Categorical(Likelihood):
     def usual_scores(self, labels: Array, weights: Array) -> Array:
         logs = np.log(np.bincount(labels.astype(int), weights, max(self.scores, 2)) + 0.5)
         return np.diff(logs) if self.scores == 1 else logs - logs.mean()
+
+    def flattening(self, scores: Scores) -> Array:
+        """MacKay's approximation."""
+        variance = scores.moments(self.rotated(self.comparisons))[1].mean(axis=1)
+        return (1 + np.pi / 8 * variance) ** -0.5
 
     @abstractmethod
     def _averaged(self, mean: Array, variance: Array) -> Array: ...

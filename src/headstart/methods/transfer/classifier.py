@@ -10,6 +10,7 @@ from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
+from headstart.encoding.text import spell
 from headstart.inference.likelihoods import Likelihood, for_classes
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.prior import TransferPosterior
@@ -74,7 +75,9 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
         highest comes first. `positive` is by default the later of two classes.
         """
         code = self._positive_code(positive, "compare")
-        return self._compare_tasks(lambda found: found[:, code], lambda y: y == code, level)
+        table = self._compare_tasks(lambda found: found[:, code], lambda y: y == code, level)
+        table.attrs["positive"] = spell(self._classes.values)[code]
+        return table
 
     def _learn_likelihood(self, sources: Sources) -> Likelihood:
         return for_classes(sources.classes)

@@ -7,12 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from headstart.compute import Array
-from headstart.encoding.batch import UNSEEN, Batch
+from headstart.encoding.batch import Batch
 from headstart.encoding.own_columns import CELL_SLOTS, column_of
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
-from headstart.methods.transfer.prior import TransferPosterior
+from headstart.methods.transfer.prior import Predicted, TransferPosterior, TransferPrior
 from headstart.methods.transfer.stage import Inputs
+from headstart.methods.transfer.stages.correction import Correction
+
+_Score = Callable[[Batch, Array, Array], Array]  # of rows, their matrix, and the columns removed
 
 
 class Columns:
@@ -48,10 +51,13 @@ class Columns:
 
 
 def score_parts(posterior: TransferPosterior, rows: Batch, columns: Columns) -> Array:
-    """Each column's part in the posterior mean of the scores, shaped (rows, columns, scores)."""
+    """Each column's part in the predicted scores, shaped (rows, columns, scores)."""
     prior, likelihood, design = posterior.prior, posterior.prior.likelihood, posterior.prior.design
-    inputs, own_terms = prior.inputs(rows.values), prior.effects.own_terms
-    found = posterior._weights
+    inputs, own_terms, found = (
+        prior.inputs(rows.values),
+        prior.effects.own_terms,
+        posterior._weights,
+    )
     weights = np.einsum("mt,mtkd->tkd", found.membership, np.array(found.means))[rows.owners]
 
     shared = np.zeros((len(weights), len(columns.names), likelihood.scores))
@@ -62,40 +68,59 @@ def score_parts(posterior: TransferPosterior, rows: Batch, columns: Columns) -> 
     own = weights[..., 1 : 1 + len(own_terms)].mT * inputs.matrix[:, own_terms, None]
     parts += columns.total(design.slot[own_terms], own)
 
-    def from_bases(rows: Batch, inputs: Inputs) -> Array:
-        added = ((b.at(rows, inputs) * weights[..., at]).sum(axis=2) for b, at in posterior.spans)
-        return np.sum(list(added), axis=0)
+    def from_bases(rows: Batch, matrix: Array, gone: Array) -> Array:
+        moved = Inputs(matrix, inputs.shared)
+        added = [(b.at(rows, moved) * weights[..., at]).sum(axis=2) for b, at in posterior.spans]
+        return np.sum(added, axis=0)
 
     if posterior.bases:
-        slots = columns.schema.level_slots
-        new = slots[(rows.values[:, slots] <= UNSEEN).any(axis=0)]
-        used = np.union1d(columns.of_slot[np.r_[design.slot[own_terms], new]], columns.brought)
-        used = np.array(
-            [c for c in used if c >= 0 and columns.names[c] != columns.schema.order], int
-        )
-        terms = columns.of_slot[design.slot]
-        for order in (used, used[::-1]):
-            parts[:, order] += _removing(from_bases, rows, inputs, order, columns, terms) / 2
-    return likelihood.unrotated(parts)
+        removal = _Removal(prior, rows, inputs.matrix, columns, columns.schema.level_slots)
+        parts[:, removal.order] += removal.parts(from_bases)
+    scores = found.scores(posterior._features(rows, inputs), rows.starts)
+    parts = likelihood.unrotated(parts) * likelihood.flattening(scores)[:, None, None]
+
+    def from_shifts(rows: Batch, matrix: Array, gone: Array) -> Array:
+        moved = Inputs(matrix, inputs.shared - shared[:, gone].sum(axis=1))
+        before = likelihood.shifted(prediction, -parts[:, gone].sum(axis=1))
+        return np.sum(posterior._shifts(Predicted(rows, moved, before)), axis=0)
+
+    for near in (stage.neighbourhood for stage in prior.stages if isinstance(stage, Correction)):
+        removal = _Removal(prior, rows, inputs.matrix, columns, near.level_slots)
+        prediction, trusted = posterior.predicted(rows, inputs).prediction, 1 - posterior.novelty
+        parts[:, removal.order] += removal.parts(from_shifts) * trusted[rows.owners, None, None]
+    return parts
 
 
-def _removing(
-    score: Callable[[Batch, Inputs], Array],
-    rows: Batch,
-    inputs: Inputs,
-    order: Array,
-    columns: Columns,
-    of_term: Array,
-) -> Array:
-    """What is lost as each column in turn becomes average.
+class _Removal:
+    """For what has no closed form: what is lost as each column in turn becomes average.
 
     The mean over an order and its reverse is the Shapley value, unless three columns interact.
     """
-    values, matrix = rows.values.copy(), inputs.matrix.copy()
-    rows, inputs = replace(rows, rows=rows.rows._replace(values=values)), Inputs(matrix, inputs[1])
-    scores = [score(rows, inputs)]
-    for column in order:
-        columns.blank(column, values)
-        matrix[:, of_term == column] = 0
-        scores.append(score(rows, inputs))
-    return -np.diff(scores, axis=0).swapaxes(0, 1)
+
+    def __init__(
+        self, prior: TransferPrior, rows: Batch, matrix: Array, columns: Columns, slots: Array
+    ) -> None:
+        """It takes the columns in `slots`, and those on which tasks have weights."""
+        self.rows, self.matrix, self.columns = rows, matrix, columns
+        design, schema = prior.design, columns.schema
+        self.of_term = columns.of_slot[design.slot]
+        slots = np.r_[design.slot[prior.effects.own_terms], slots]
+        used = np.union1d(columns.of_slot[slots], columns.brought)
+        # There is no average time, so a task's level at the row's time stays in the base.
+        kept = [column for column in used[used >= 0] if columns.names[column] != schema.order]
+        self.order = np.array(sorted(kept, key=columns.names.__getitem__), int)
+
+    def parts(self, score: _Score) -> Array:
+        """By row, column of `order`, and score."""
+        forwards, backwards = self._losses(score, self.order), self._losses(score, self.order[::-1])
+        return (forwards + backwards[:, ::-1]) / 2
+
+    def _losses(self, score: _Score, order: Array) -> Array:
+        values, matrix = self.rows.values.copy(), self.matrix.copy()
+        rows = replace(self.rows, rows=self.rows.rows._replace(values=values))
+        scores = [score(rows, matrix, order[:0])]
+        for step, column in enumerate(order, 1):
+            self.columns.blank(column, values)
+            matrix[:, self.of_term == column] = 0
+            scores.append(score(rows, matrix, order[:step]))
+        return -np.diff(scores, axis=0).swapaxes(0, 1)

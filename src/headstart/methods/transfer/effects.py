@@ -1,6 +1,6 @@
 """The transfer model's table for `explain`: what tasks share, and what one has learned."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,19 +17,38 @@ if TYPE_CHECKING:
     from headstart.methods.transfer.prior import TransferPosterior
 
 
+class Evidence(NamedTuple):
+    """What the sources establish, by score and term. What was not measured is NaN.
+
+    It is of effects that are centred on the mean of a category's `levels`, and of the `scores`.
+    """
+
+    levels: sparse.csr_array
+    scores: Array
+    shared_sd: Array
+    spread_low: Array
+    spread_high: Array
+
+
 def effect_table(
-    posterior: "TransferPosterior", schema: Schema, outcome: Any, **added: Array
+    posterior: "TransferPosterior", schema: Schema, outcome: Any, evidence: Evidence | None = None
 ) -> pd.DataFrame:
-    """`added` figures are by score and term of the design, and blank for named effects."""
-    prior = posterior.prior
+    prior, likelihood = posterior.prior, posterior.prior.likelihood
     named = [effect for stage in prior.stages for effect in stage.named_effects(schema)]
-    units, each = _unit_rows(len(prior.design), named), np.eye(prior.likelihood.scores)
-    shared, spread = prior.likelihood.in_units(*shared_effects(posterior, units, each))
-    own, own_sd = prior.likelihood.in_units(*task_effects(posterior, units, each))
+    units, scores = _unit_rows(len(prior.design), named), np.eye(likelihood.scores)
+    if evidence is not None:
+        units, scores = units @ evidence.levels, evidence.scores
+    shared, spread = likelihood.in_units(*shared_effects(posterior, units, scores))
+    own, own_sd = likelihood.in_units(*task_effects(posterior, units, scores))
     figures = {"shared": shared, "spread": spread, "own": own, "own_sd": own_sd}
-    for name, figure in added.items():
-        padded = np.pad(figure, ((0, 0), (0, len(named))), constant_values=np.nan)
-        figures[name] = prior.likelihood.in_units(0 * shared, padded)[1]
+    if evidence is not None:
+        for name in ("shared_sd", "spread_low", "spread_high"):
+            padded = np.pad(
+                getattr(evidence, name), ((0, 0), (0, len(named))), constant_values=np.nan
+            )
+            figures[name] = likelihood.in_units(0 * shared, padded)[1]
+        # The prior errs towards a default spread, which the sources may rule out.
+        figures["spread"] = np.fmin(np.fmax(spread, figures["spread_low"]), figures["spread_high"])
     others = [(effect.feature, effect.level) for effect in named]
     return weight_table(prior.design, schema, outcome, others, **figures)
 

@@ -25,7 +25,7 @@ from headstart.methods.transfer.alarms import change_table, latest_changes
 from headstart.methods.transfer.boosting import require_lightgbm
 from headstart.methods.transfer.contributions import Columns, score_parts
 from headstart.methods.transfer.effects import effect_table
-from headstart.methods.transfer.evidence import contrast_table, evidence_figures
+from headstart.methods.transfer.evidence import contrast_table, evidence_of
 from headstart.methods.transfer.expectation import against_expectation, expectation_table
 from headstart.methods.transfer.learning import EFFORTS, learn_prior
 from headstart.methods.transfer.own_effects import own_effects
@@ -53,8 +53,7 @@ class TransferEstimator(Adviser):
         interval for how much the sources differ: they clearly do only if the first is above zero.
         """
         state, posterior = self._state, self._posterior_of(task)
-        figures = evidence_figures(posterior.prior)
-        shared = effect_table(posterior, state.schema, state.outcome, **figures)
+        shared = effect_table(posterior, state.schema, state.outcome, evidence_of(posterior.prior))
         own = own_effects(posterior, state.outcome, self._store.vocabulary)
         return pd.concat([shared, *own], ignore_index=True)
 
@@ -90,7 +89,9 @@ class TransferEstimator(Adviser):
             self.n_jobs,
             prior.draw_costs(_MEAN_COST),
         )
-        return expectation_table(held, outcome(held.labels), np.vstack([np.zeros((0, 4)), *parts]))
+        table = expectation_table(held, outcome(held.labels), np.vstack([np.zeros((0, 4)), *parts]))
+        table.attrs = {"label": self.label_name_, "level": float(level)}  # for `plot_tasks`
+        return table
 
     def _contributions(
         self, X: Any, split: Callable[[TransferPosterior, Batch, Array], tuple[Array, Array]]

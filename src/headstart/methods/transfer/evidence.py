@@ -15,20 +15,21 @@ from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
 from headstart.encoding.text import spell
 from headstart.errors import InputError, listing
-from headstart.methods.transfer.effects import shared_effects, task_effects
+from headstart.methods.transfer.effects import Evidence, shared_effects, task_effects
 from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
-from headstart.methods.transfer.stages.uncertainty import uncertainty_of
+from headstart.methods.transfer.stages.uncertainty import level_centring, uncertainty_of
 
 
-def evidence_figures(prior: TransferPrior) -> dict[str, Array]:
-    """The further columns of `explain`, by score and term. What was not measured is NaN."""
+def evidence_of(prior: TransferPrior) -> Evidence:
+    """A model without any, such as one from a format 1 file, gives its effects as they are."""
     scores, terms = prior.likelihood.scores, len(prior.design)
     spreads = np.full((2, scores, terms), np.nan)
-    if (found := uncertainty_of(prior.stages)) is not None:
-        spreads[:, : found.spreads.shape[1], found.own_terms] = found.spreads
-    spreads[:, (spreads[0] == 0) & np.isinf(spreads[1])] = np.nan
     errors = _errors(prior, sparse.diags_array(1.0 * (prior.design.gain != 0)), np.eye(scores))
-    return {"shared_sd": errors, "spread_low": spreads[0], "spread_high": spreads[1]}
+    if (found := uncertainty_of(prior.stages)) is None:
+        return Evidence(sparse.eye_array(terms, format="csr"), np.eye(scores), errors, *spreads)
+    spreads[:, : found.spreads.shape[1], found.own_terms] = found.spreads
+    spreads[:, (spreads[0] == 0) & np.isinf(spreads[1])] = np.nan
+    return Evidence(level_centring(prior.design), prior.likelihood.centring, errors, *spreads)
 
 
 def contrast_table(

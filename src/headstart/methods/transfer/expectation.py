@@ -52,5 +52,5 @@ def expectation_table(held: Batch, outcomes: Array, found: Array) -> pd.DataFram
 
 def _averaged(rows: Batch, values: Array) -> Array:
     """Over each task's rows, by their weights. Every task has a row."""
-    shares = rows.weights / np.bincount(rows.owners, rows.weights)[rows.owners]
-    return np.add.reduceat((values.T * shares).T, rows.starts[:-1])
+    sums = np.add.reduceat(values.T * rows.weights, rows.starts[:-1], axis=-1)
+    return (sums / np.add.reduceat(rows.weights, rows.starts[:-1])).T

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from headstart.compute import Array
-from headstart.encoding.design import BLANK, EQUALS
+from headstart.encoding.design import BLANK, EQUALS, Design
 from headstart.inference.ep import INERT
 from headstart.methods.transfer.information import information
 from headstart.methods.transfer.marginal import MarginalLoss
@@ -108,7 +108,7 @@ class _Sources:
         fit, own = loss.marginal.update(base, variances, 2), loss.marginal.own
         self.residuals = loss.marginal.residuals(fit)[:, :scores]
         self.centring = sample.likelihood.centring[:scores, :scores]
-        self.levels = _level_centring(sample)
+        self.levels = level_centring(sample.design)
         within = self.levels[sample.own_terms][:, sample.own_terms].toarray()
         combinations, prior = np.kron(self.centring, within), variances[:scores].ravel()
 
@@ -169,14 +169,13 @@ class _Sources:
         return np.sqrt(ratio * freedom / (freedom - 1.5))
 
 
-def _level_centring(sample: Sample) -> sparse.csr_array:
+def level_centring(design: Design) -> sparse.csr_array:
     """Only differences between a category's levels can be measured, so each is from their mean."""
-    design, spreads = sample.design, np.ptp(sample.matrix, axis=0)
     centring = sparse.eye_array(len(design), format="lil")
-    indicators = np.isin(design.rule, (EQUALS, BLANK)) & (spreads > 0)
+    indicators = np.isin(design.rule, (EQUALS, BLANK)) & (design.mean > 0) & (design.mean < 1)
     for slot in np.unique(design.slot[design.rule == EQUALS]):
         terms = np.flatnonzero(indicators & (design.slot == slot))
-        if len(terms) and np.ptp(sample.matrix[:, terms].sum(axis=1)) < 1e-9:
+        if abs(design.mean[terms].sum() - 1) < 1e-9:
             centring[np.ix_(terms, terms)] = np.eye(len(terms)) - 1 / len(terms)
     return centring.tocsr()
 
