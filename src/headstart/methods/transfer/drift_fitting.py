@@ -39,7 +39,7 @@ class DriftEvidence(Pieces):
         spreads = np.r_[np.full(len(start), PRIOR_SD), np.full(count, _TERM_SD)]
         _, without = self.fit(np.zeros(_FIXED))
         best, losses = self.fit(np.r_[np.log(start), np.zeros(count)], spreads)
-        if not self.is_gain(without - losses, len(best) - _FIXED):
+        if not self.is_gain(without - losses, 0):  # the prior leaves its parameters no free gain
             return None
         parameters, (slopes,), multiples = np.split(np.exp(best[_FIXED:]), [5, 6])
         return DriftKernel(parameters, slopes * multiples / max(count, 1))

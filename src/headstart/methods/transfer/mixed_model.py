@@ -21,6 +21,8 @@ from headstart.methods.transfer.stages.levels import LevelFit
 from headstart.methods.transfer.training import MixedFit
 
 _ROUNDS = 10
+_MOST_PERIODS = 128
+_SHOCK_VARIANCE = 0.05  # a first guess, in units of a slope's variance
 _POOLING = 2.0  # how many well-measured weights a family's variance is worth to a block
 
 
@@ -42,7 +44,9 @@ class Terms(NamedTuple):
 def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     """The first proposal stands for the design itself."""
     proposals = [terms for terms in proposals if len(terms.variance)]
-    values, assumed, basis = sample.batch.values, sample.hyperprior(), _joined(proposals)
+    values, assumed = sample.batch.values, sample.hyperprior()
+    basis = _joined([*proposals, *_shocks(sample)])
+    proposed = np.arange(len(basis.variance)) < sum(len(each.variance) for each in proposals)
     marginal = Marginal(sample, sample.batch, sample.matrix, sample.basis)
     levels = [
         LevelFit(slot, np.zeros((count, sample.scores)), sample.likelihood)
@@ -61,6 +65,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         solved, penalty = _ridge(
             precision.sum(axis=0), pull.sum(axis=0), penalty, default, basis, assumed.tied
         )
+        solved *= proposed
         evidence = [
             level.statistics(marginal, residuals, variances[:, 0], sample.folds) for level in levels
         ]
@@ -73,7 +78,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         variances = shrunk_variances(
             variances, fit.first(variances.shape[1]), assumed.mean, assumed
         )
-    by_fold = np.array(
+    by_fold = proposed * np.array(
         [
             np.linalg.solve(curvature + diagonal(1 / penalty), gradient[..., None])[..., 0]
             for curvature, gradient in zip(_without(precision), _without(pull), strict=True)
@@ -94,6 +99,23 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     return MixedFit(
         stages, scores, variances, proposals[0].in_terms(own), level_variances, level_scores
     )
+
+
+def _shocks(sample: Sample) -> list[Terms]:
+    """An effect for each period, which is integrated out and not kept.
+
+    A week's shock hits every task. Without this, it would pass for strong evidence on whatever
+    else marked that week, such as its prices.
+    """
+    if sample.order is None:
+        return []
+    times = sample.batch.values[:, sample.order]
+    edges = np.unique(times)
+    if len(edges) > _MOST_PERIODS:
+        edges = np.unique(np.quantile(times, np.arange(_MOST_PERIODS) / _MOST_PERIODS))
+    periods, one_block = np.searchsorted(edges, times, "right") - 1, np.zeros(len(edges), int)
+    variance = one_block + _SHOCK_VARIANCE * sample.likelihood.scales.slopes[0]
+    return [Terms(np.eye(len(edges))[periods], variance, one_block, one_block, lambda _: Stage())]
 
 
 def _joined(proposals: list[Terms]) -> Terms:

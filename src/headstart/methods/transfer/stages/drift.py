@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.encoding.batch import Batch, starts_of
 from headstart.inference.ep import INERT
 from headstart.methods.transfer.drift_fitting import DriftEvidence
 from headstart.methods.transfer.kernel_fitting import Residuals
-from headstart.methods.transfer.marginal import MarginalLoss
+from headstart.methods.transfer.residuals import residuals
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
 from headstart.methods.transfer.stages import linear
@@ -23,7 +23,6 @@ from headstart.records import Sizes, positions, require, stored
 _WINDOW = 40  # sources are cut into runs of so many rows, since the work is cubic in them
 _ROUNDS = 2  # drift and the shared effects are each fitted given the other
 _RECENT = 16  # so many of the latest labels are favoured as anchors
-_LEAST_PRECISION = 1e-4
 
 
 @dataclass(frozen=True)
@@ -88,29 +87,23 @@ def learn(training: Training) -> None:
 
 
 def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
-    """Each row's Gaussian site stands for its label, so classes and numbers are treated alike."""
-    batch, variances, scales = whole.batch, training.fit.own_variances, whole.likelihood.scales
-    (loss := MarginalLoss(training.sample, training.held_out, variances)).review()
-    scores = np.flatnonzero(scales.slopes > INERT)
+    """Each score of a task counts as a task of its own."""
+    batch, slopes, by_score = whole.batch, whole.likelihood.scales.slopes, residuals(training)
     # Every other task is shuffled, so that its pieces span enough time to show slow drift.
     shuffling = training.sources.rng.random(len(whole.matrix)) * (batch.owners % 2)
-    rows = np.lexsort((shuffling, batch.owners))
-    precisions, pulls = loss.marginal.sites[rows][:, scores].T
-    noise = 1 / precisions.clip(_LEAST_PRECISION)
-    values = np.where(
-        precisions > _LEAST_PRECISION, pulls * noise - training.held_out[rows].T[scores], 0
-    )
-    own = whole.matrix[rows][:, whole.own_terms] * np.sqrt(variances[scores, None])
+    rows, scores = np.lexsort((shuffling, batch.owners)), len(by_score)
     terms = whole.own_terms[whole.within_variance[whole.own_terms] > 0]
     spreads = whole.matrix[:, terms].std(axis=0)
     evidence = DriftEvidence(
-        np.r_[0, np.tile(batch.sizes, len(scores)).cumsum()],
-        Residuals(values.ravel(), noise.ravel(), np.concatenate(own)),
-        np.tile(batch.values[rows, slot].astype(float), len(scores)),
-        np.tile(whole.matrix[rows][:, terms] / spreads, (len(scores), 1)),
+        starts_of(np.tile(batch.sizes, scores)),
+        Residuals(
+            *(np.concatenate([p[rows] for p in part]) for part in zip(*by_score, strict=True))
+        ),
+        np.tile(batch.values[rows, slot].astype(float), scores),
+        np.tile(whole.matrix[:, terms][rows] / spreads, (scores, 1)),
     )
-    if (found := evidence.maximise(scales.slopes[0])) is None:
+    if (found := evidence.maximise(slopes[0])) is None:
         return None
-    used = np.ones(1) if len(scores) == whole.scores else (scales.slopes > INERT) * 1.0
+    used = np.ones(1) if scores == whole.scores else (slopes > INERT) * 1.0
     heights = np.r_[1, np.sqrt(found.variances) / spreads]
     return Drift(slot, found.parameters, np.r_[0, terms], heights, used)

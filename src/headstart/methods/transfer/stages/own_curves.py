@@ -7,10 +7,9 @@ import numpy as np
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import EQUALS
-from headstart.inference import ep
 from headstart.inference.warped_normal import WarpedNormal
-from headstart.methods.transfer.kernel_fitting import Evidence, Residuals
-from headstart.methods.transfer.marginal import MarginalLoss
+from headstart.methods.transfer.kernel_fitting import Evidence
+from headstart.methods.transfer.residuals import residuals
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
 from headstart.methods.transfer.task_kernels import (
     CURVES,
@@ -23,7 +22,6 @@ from headstart.methods.transfer.training import Training
 from headstart.records import positions, stored
 
 _MOST_COORDINATES = 32
-_WINSOR = 5.0  # in predictive deviations, so that outliers do not pass for short wiggles
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,9 @@ def learn(training: Training) -> None:
         return
     spreads = np.sqrt(sample.within_variance[terms])
     located = sample.matrix[:, terms] / spreads, _codes(sample.batch, slots), sample.batch.starts
-    evidence = Evidence(Located(*located), _residuals(training, likelihood))
+    (left,) = residuals(training)
+    own = np.hstack([left.own, sample.basis])
+    evidence = Evidence(Located(*located), left._replace(own=own))
     if (found := evidence.maximise()) is None:
         return
     scales, gaps = np.split(found.relevances, [len(terms)])
@@ -93,17 +93,3 @@ def learn(training: Training) -> None:
         OwnCurves(terms, np.sqrt(scales) / spreads, slots, gaps.copy(), variances, offset)
     )
     training.held_out = training.held_out + offset
-
-
-def _residuals(training: Training, likelihood: WarpedNormal) -> Residuals:
-    """A label that is known only to lie in a cell stands at its expected place there."""
-    sample, variances = training.sample, training.fit.own_variances
-    (loss := MarginalLoss(sample, training.held_out, variances)).review()
-    targets = loss.marginal.observed.targets
-    location, noise = likelihood.inverse_link(loss.offset).T
-    total = loss.variance[:, 0] + noise**2
-    pull = ep.tilted(*likelihood.compiled, targets, loss.offset, loss.variance)[1][:, 0]
-    reach = _WINSOR * np.sqrt(total)
-    labels = (location + total * pull).clip(*targets.T).clip(location - reach, location + reach)
-    own = np.hstack([sample.matrix[:, sample.own_terms] * np.sqrt(variances[0]), sample.basis])
-    return Residuals(labels - training.held_out[:, 0], noise**2 / sample.batch.weights, own)
