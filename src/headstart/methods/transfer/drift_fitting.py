@@ -8,8 +8,9 @@ from headstart.compute import Array
 from headstart.methods.transfer.kernel_fitting import PRIOR_SD, Pieces, Residuals
 
 _CELLS = 300_000
-_FIXED = 3  # multipliers of the intercepts', slopes' and noise's variances
+_FIXED = 5  # multipliers of the intercepts', slopes' and noise's variances, and two white noises
 _START_SHARE = 0.2  # of a usual variance, for each kind of drift
+_WHITE_SHARE = 0.2  # of that again
 _TERM_SD = 1.5  # of the log variance of one slope's drift, about that of all slopes
 
 
@@ -29,15 +30,20 @@ class DriftEvidence(Pieces):
         super().__init__(starts, residuals, _CELLS)
         self.gaps = abs(times[self.at][:, None] - times[self.at][..., None]) * self.pairs
         self.terms = terms[self.at] * self.real[..., None]
+        # Unless noise can explain them, outliers pass for drift that is as fast as the rows.
+        white = [self.real, (self.terms**2).sum(axis=2) / max(terms.shape[1], 1)]
+        diagonals = np.array(white)[..., None] * np.eye(self.real.shape[1])
+        self.fixed = np.concatenate([self.fixed, diagonals])
 
     def maximise(self, usual_variance: float) -> DriftKernel | None:
         spans, count = self.gaps.max(axis=(1, 2), initial=0), self.terms.shape[2]
         if not spans.any():
             return None
         rate, variance = 1 / np.median(spans[spans > 0]), _START_SHARE * usual_variance
-        start = np.r_[1, 1, 0.8, variance, 3 * rate, variance, 2 * rate, 2 * rate, variance]
+        still = np.r_[1, 1, 0.8, _WHITE_SHARE * variance, _WHITE_SHARE * variance]
+        start = np.r_[still, variance, 3 * rate, variance, 2 * rate, 2 * rate, variance]
         spreads = np.r_[np.full(len(start), PRIOR_SD), np.full(count, _TERM_SD)]
-        _, without = self.fit(np.zeros(_FIXED))
+        _, without = self.fit(np.log(still))
         best, losses = self.fit(np.r_[np.log(start), np.zeros(count)], spreads)
         if not self.is_gain(without - losses, 0):  # the prior leaves its parameters no free gain
             return None

@@ -4,13 +4,15 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.inference import ep
+from headstart.inference.likelihoods import Likelihood
+from headstart.inference.mixture import Scores
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.kernel_fitting import Residuals
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.training import Training
 
 _WINSOR = 5.0  # in predictive deviations, so that outliers do not pass for short wiggles
-_LEAST_PRECISION = 1e-4
+_LEAST_SPREAD = 1e-4
 
 
 def residuals(training: Training) -> list[Residuals]:
@@ -20,7 +22,7 @@ def residuals(training: Training) -> list[Residuals]:
     if isinstance(training.likelihood, WarpedNormal):
         labels, noises = _measurements(loss, training.likelihood)
     else:
-        labels, noises = _sites(loss)
+        labels, noises = _working_labels(loss, training.likelihood)
     own = sample.matrix[:, sample.own_terms]
     return [
         Residuals(label - training.held_out[:, k], noise, own * np.sqrt(variances[k]))
@@ -39,8 +41,16 @@ def _measurements(loss: MarginalLoss, likelihood: WarpedNormal) -> tuple[Array, 
     return labels[None], (noise**2 / weights)[None]
 
 
-def _sites(loss: MarginalLoss) -> tuple[Array, Array]:
-    """A class stands as its Gaussian site, and a site that says nothing as the shared score."""
-    precisions, pulls = loss.marginal.sites.T
-    noises = 1 / precisions.clip(_LEAST_PRECISION)
-    return np.where(precisions > _LEAST_PRECISION, pulls * noises, loss.base.T), noises
+def _working_labels(loss: MarginalLoss, likelihood: Likelihood) -> tuple[Array, Array]:
+    """A class stands as a step of Fisher scoring from what its task's other rows predict.
+
+    EP's sites would not do: their variances depend on the label, and that passes for drift.
+    """
+    _, targets, weights, *_ = loss.marginal.observed
+    scores = Scores(np.ones((1, len(weights))), loss.offset[None], loss.variance[None])
+    chances = likelihood.predict(scores)
+    surprise = ((targets == np.arange(chances.shape[1])) - chances)[:, -likelihood.scores :]
+    spread = (chances * (1 - chances))[:, -likelihood.scores :].clip(_LEAST_SPREAD)
+    flattening = 1 + np.pi / 8 * loss.variance  # of the logistic curve, by an uncertain score
+    labels = loss.offset + surprise * np.sqrt(flattening) / spread
+    return labels.T, ((flattening / spread - loss.variance) / weights[:, None]).T

@@ -66,6 +66,10 @@ class Drift(Stage):
     def row_cost(self, scores: int) -> int:
         return scores * MOST_ANCHORS // 2
 
+    def with_still_slopes(self) -> "Drift":
+        """The slopes vary as much between tasks, but move only when a task changes suddenly."""
+        return replace(self, parameters=np.r_[self.parameters[:-1], 0])
+
     def _locate(self, times: Array, matrix: Array, starts: Array) -> Located:
         points = np.column_stack([times, matrix[:, self.terms] * self.scales])
         return Located(np.ascontiguousarray(points), np.zeros((len(times), 0), np.float32), starts)
