@@ -1,5 +1,6 @@
 """The table of which tasks have lately changed."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -9,8 +10,17 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
-from headstart.methods.transfer.prior import TransferPosterior
+from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.stages.changes import Changes, changes_of
+from headstart.methods.transfer.stages.drift import Drift
+
+
+def watchful(prior: TransferPrior) -> TransferPrior:
+    """Slopes stand still here. If sources' slopes reversed, drift would explain that away."""
+    stages = [
+        each.with_still_slopes() if isinstance(each, Drift) else each for each in prior.stages
+    ]
+    return replace(prior, stages=stages)
 
 
 def latest_changes(posterior: TransferPosterior, within: int) -> Array:

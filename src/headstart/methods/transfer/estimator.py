@@ -21,7 +21,7 @@ from headstart.encoding.opening import learn_open_schema
 from headstart.encoding.schema import Schema
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import Likelihood
-from headstart.methods.transfer.alarms import change_table, latest_changes
+from headstart.methods.transfer.alarms import change_table, latest_changes, watchful
 from headstart.methods.transfer.boosting import require_lightgbm
 from headstart.methods.transfer.contributions import Columns, score_parts
 from headstart.methods.transfer.effects import effect_table
@@ -141,7 +141,7 @@ class TransferEstimator(Adviser):
             raise InputError("Changes happen in time, so this needs a model fitted with an order.")
         held = store.get(self.tasks_ if tasks is None else self._held(tasks))
         parts = per_chunk(
-            state.prior,
+            watchful(cast(TransferPrior, state.prior)),
             store,
             held.window(0, 0),
             lambda posterior, _: latest_changes(posterior, within),

@@ -196,7 +196,7 @@ def _class_directions(tasks: Observations, assumed: Hyperprior) -> Array:
 
     With ordered classes, for one, a task that has more of the highest has fewer of the lowest.
     """
-    prior = empirical_bayes.learn_independent(tasks, assumed)
+    prior = empirical_bayes.with_bases(empirical_bayes.learn_independent(tasks, assumed), tasks)
     own = prior.condition(tasks).means[0] - prior.means[0]
     owners = np.repeat(np.arange(len(own)), np.diff(tasks.starts))
     contrasts = null_space(np.ones((1, own.shape[1])))
