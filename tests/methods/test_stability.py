@@ -63,10 +63,31 @@ def test_linear_effects_that_lose_to_an_intercept_are_dropped(monkeypatch):
     assert fit(X, y)._state.prior.stages[0].weights[:, 1:].any() == np.False_
 
 
-def test_the_guard_starts_at_the_base_rate():
-    X = people(20, 500)[0]
-    y = np.arange(len(X)) % 833 == 0
-    assert fit(X, y).predict_proba(X.assign(person="new"))[:, 1].mean() < 2 * y.mean()
+def rare_sources(columns, classes):
+    """Every class but the first has a rate of 0.12%."""
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, columns))).add_prefix("c")
+    places = np.arange(len(X)) % 834
+    return X.assign(person=np.arange(len(X)) // 500), np.where(places < classes, places, 0)
+
+
+@pytest.mark.parametrize(("columns", "classes"), [(3, 2), (30, 2), (8, 3)])
+def test_the_guard_starts_at_the_base_rate(columns, classes, tmp_path):
+    X, y = rare_sources(columns, classes)
+    fit(X, y).save(tmp_path / "model")
+    guarded, bare = (
+        model.predict_proba(X.assign(person="new"))[:, 1:].mean(axis=0)
+        for model in (hs.load(tmp_path / "model"), fit(X, y, guard=0))
+    )
+    assert_allclose(guarded, bare, rtol=0.15)
+    assert_allclose(guarded, 0.0012, rtol=0.6)  # twice the error of a count of 12
+
+
+def test_the_guard_of_a_rare_outcome_still_follows_a_task_where_it_is_common():
+    X, y = rare_sources(8, 2)
+    model, new = fit(X, y), X[:500].assign(person=99)
+    model.adapt(new[:64], (new.c0[:64] > 0) * 1)
+    assert model.novelty(99).novelty[0] > 0.5
+    assert model.score(new[64:], (new.c0[64:] > 0) * 1) > 0.8
 
 
 def test_a_table_with_more_columns_than_rows_learns_what_they_share():
