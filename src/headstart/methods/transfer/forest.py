@@ -37,6 +37,14 @@ class Forest(Record):
         return _predict(matrix, self.columns, self.thresholds, self.leaves, depth, self.outputs)
 
 
+def mean_forest(forests: list[Forest]) -> Forest:
+    columns, thresholds, leaves, counts = (
+        np.concatenate([getattr(forest, name) for forest in forests])
+        for name in ("columns", "thresholds", "leaves", "counts")
+    )
+    return Forest(columns, thresholds, leaves / len(forests), forests[0].outputs, counts)
+
+
 def from_lightgbm(dump: dict[str, Any], depth: int) -> Forest:
     trees, inner = dump["tree_info"], 2**depth - 1
     columns, thresholds = np.zeros((len(trees), inner), np.int32), np.zeros((len(trees), inner))

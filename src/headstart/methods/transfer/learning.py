@@ -5,6 +5,7 @@ from collections.abc import Callable
 from headstart.core.contracts import Sources
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer import forward
+from headstart.methods.transfer.averaging import averaged, richer_share
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.prior import TransferPrior
@@ -46,7 +47,10 @@ def _learn_curves(training: Training) -> None:
         interactions.propose(sample, loss.derivatives(0.0, slice(None))[0]),
     ]
     richer = fit_mixed_model(sample, proposals)
-    if clear_gain(held_out_loss(sample, plain) - held_out_loss(sample, richer)):
+    gains = held_out_loss(sample, plain) - held_out_loss(sample, richer)
+    if training.may_average(gains) and (share := richer_share(gains)):
+        training.start_from(averaged(plain, richer, share))
+    elif clear_gain(gains):
         training.start_from(richer)
 
 

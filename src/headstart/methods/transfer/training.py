@@ -13,6 +13,7 @@ from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Stage
 
 _ENOUGH_ROWS = 100
+_LEAST_DOUBT = 0.0004  # in log probability per row; less is not worth a stage's time at prediction
 
 
 class MixedFit(NamedTuple):
@@ -52,6 +53,17 @@ class Training:
     def can_bend(self) -> bool:
         """Whether there is enough to learn anything but a straight line from."""
         return len(self.sample.matrix) >= _ENOUGH_ROWS and len(self.sample.design) > 1
+
+    def may_average(self, gains: Array) -> bool:
+        """Whether a stage's gains by task leave enough doubt to average over it, and not choose.
+
+        In time they flatter a stage, since held-out tasks saw the same weeks, so only a clear gain
+        counts. The same goes for numbers, on which averaging has not been measured.
+        """
+        if self.sample.order is not None or not self.sources.outcome.discrete or len(gains) < 2:
+            return False
+        error = gains.std(ddof=1) * np.sqrt(len(gains))
+        return bool(error > _LEAST_DOUBT * self.sample.batch.weights.sum())
 
     def start_from(self, fit: MixedFit) -> None:
         self.fit, self.held_out = fit, self.sample.held_out(fit.scores)

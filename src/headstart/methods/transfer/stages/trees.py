@@ -59,6 +59,7 @@ def learn(training: Training) -> None:
         Growth(depth=6, rounds=min(500, max(50, 1600 // sample.scores)), settings=_SETTINGS),
         training.seed(),
         training.sources.n_jobs,
+        training.may_average,
     )
     if boosted is not None:
         training.stages.append(Trees(boosted.forest))
