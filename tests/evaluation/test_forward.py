@@ -94,6 +94,13 @@ def test_an_ordered_category_is_handed_over_as_its_places():
     assert_allclose(by_name.log_loss, by_number.log_loss, rtol=1e-5)
 
 
+def test_an_outcome_may_first_occur_in_the_test():
+    X, _ = shops()
+    settings = QUICK | {"methods": LogisticRegression()}
+    losses = hs.evaluate(X, X.day == 18, **settings).summary.set_index("method").log_loss
+    assert losses["LogisticRegression"] == pytest.approx(losses["majority"], 0.1)
+
+
 def test_shared_shocks_are_no_gain():
     """Trees that saw the test's days in other shops would learn each day's shock."""
     X, y = shops(tasks=16, days=24, shock=2, slope=0)

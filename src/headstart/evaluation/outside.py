@@ -32,6 +32,10 @@ def refit_and_predict(estimator: Any, table: Table, sources: Array, episodes: Ep
     for fit in np.unique(fits):
         known = np.r_[sources, labelled.rows[fits[labelled.owners] == fit]]
         asked = test.rows[fits[test.owners] == fit]
+        if not np.ptp(table.labels[known]):  # before a first rare case; most classifiers refuse
+            guess = table.kind.guess(table.labels[known], table.weights[known])
+            parts.append(np.tile(guess, (len(asked), 1)))
+            continue
         model = _fitted(estimator, features, table, known)
         parts.append(table.kind.predict_outside(model, features(asked), residuals))
     by_fit = np.argsort(fits[test.owners], kind="stable")
