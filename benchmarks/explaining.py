@@ -1,8 +1,11 @@
-"""Do the intervals of `explain`, `contrasts` and `compare_tasks` hold? All tables are simulated.
+"""Do the intervals of `explain`, `contrasts` and `compare_tasks` hold, and what do they cost?
 
-python benchmarks/explaining.py [REPEATS]
+python benchmarks/explaining.py simulated [REPEATS [CASE...]]
+python benchmarks/explaining.py real [REPEATS [TABLE...]]
 """
 
+import cProfile
+import pstats
 import sys
 from typing import NamedTuple
 
@@ -15,9 +18,15 @@ import headstart as hs
 REACH = ndtri(0.95)
 NUMBERS, DESCRIBING, COLOURS = ["a", "b", "c", "d"], ["age", "size"], ["blue", "green", "red"]
 
+REAL = ["verbagg", "contraception", "star", "rail_choice", "immunisation", "poverty_views"]
+REAL += ["exam_scores", "milk_protein", "fruit_counts", "soup_ratings"]
+
 
 class Case(NamedTuple):
-    """`classes` is 0 for a number. `slopes` is how much tasks' own slopes vary, on a and b."""
+    """`classes` is 0 for a number. `slopes` is how much tasks' own slopes vary, on a and b.
+
+    `drift` is how far each task's level and its slope on c wander from its first row to its last.
+    """
 
     classes: int
     tasks: int
@@ -25,6 +34,7 @@ class Case(NamedTuple):
     slopes: float = 0.4
     intercept: float = 0.0
     effort: str = "linear"
+    drift: float = 0.0
 
 
 CASES = {
@@ -35,6 +45,7 @@ CASES = {
     "rare class": Case(2, 40, 120, intercept=-3.5),
     "three classes": Case(3, 40, 40),
     "two classes, full effort": Case(2, 40, 40, effort="full"),
+    "two classes, drifting": Case(2, 30, 80, drift=1.0),
     "number": Case(0, 40, 20),
     "number, equal slopes": Case(0, 40, 20, slopes=0),
     "number, 10 tasks": Case(0, 10, 60),
@@ -54,6 +65,11 @@ def simulate(case, rng):
     spreads = np.r_[0.7, case.slopes, case.slopes, np.zeros(7)]
     own = shared + spreads[:, None] * rng.normal(size=(case.tasks, 10, scores))
     score = np.einsum("nd,ndk->nk", matrix, own[task])
+    if case.drift:
+        steps = rng.normal(0, case.drift / case.rows**0.5, (2, case.tasks, case.rows))
+        level, slope = steps.cumsum(axis=2).reshape(2, -1)
+        score += (level + slope * X.c.to_numpy())[:, None]
+        X["day"] = np.tile(np.arange(case.rows), case.tasks)
     if case.classes:
         score = np.pad(score, ((0, 0), (case.classes - scores, 0)))
         y, means = (score + rng.gumbel(size=score.shape)).argmax(axis=1), softmax(score, 1)[:, 1]
@@ -71,8 +87,9 @@ def fitted(case, X, y):
     """The model, its effects, and its tasks against expectation."""
     settings = {"task": "task", "effort": case.effort, "random_state": 0}
     if case.classes:
-        model = hs.TransferClassifier(**settings).fit(X, y)
-        return model, model.explain(), model.compare_tasks(positive=1)
+        model = hs.TransferClassifier(**settings, order="day" if case.drift else None).fit(X, y)
+        effects = model.explain().query("feature != 'day'").reset_index(drop=True)
+        return model, effects, model.compare_tasks(positive=1)
     model = hs.TransferRegressor(**settings, likelihood="normal").fit(X, y)
     return model, model.explain()[:-1], model.compare_tasks()
 
@@ -90,7 +107,7 @@ def trial(case, seed):
     contrasts = model.contrasts(reference={"colour": "blue"}).query("feature == 'colour'")
     gaps = means[tasks.task].to_numpy() - tasks.expected
     _, null, null_tasks = fitted(case, X.assign(task=rng.permutation(X.task)), y)
-    return {
+    found = {
         "shared": covered[~describing].mean(),
         "describing": covered[describing].mean(),
         "contrasts": ((contrasts.shared_low < true) & (true < contrasts.shared_high)).mean(),
@@ -101,17 +118,57 @@ def trial(case, seed):
         "shuffled": (null.spread_low.dropna() > 0).mean(),
         "shuffled tasks": (null_tasks.standing != "unclear").mean(),
     }
+    if case.drift:  # a task then has no one effect, so spreads have no true value
+        found |= dict.fromkeys(["spreads", "found", "false"], np.nan)
+    return found
 
 
 def measure(case, repeats):
     return pd.DataFrame([trial(case, seed) for seed in range(repeats)])
 
 
+def real_trial(kind, table, seed):
+    """With task ids shuffled. `time` is the share of a default fit that the intervals take."""
+    X = table.drop(columns="y").assign(task=np.random.default_rng(seed).permutation(table.task))
+    model = kind("task", random_state=0)
+    (profile := cProfile.Profile()).runcall(model.fit, X, table.y)
+    times = pstats.Stats(profile)
+    spent = sum(
+        figures[3]
+        for (path, _, name), figures in times.stats.items()
+        if path.endswith("uncertainty.py") and name == "learn"
+    )
+    tasks = model.compare_tasks(
+        **({"positive": table.y.iloc[0]} if hasattr(model, "classes_") else {})
+    )
+    return {
+        "shuffled": (model.explain().spread_low.dropna() > 0).mean(),
+        "shuffled tasks": (tasks.standing != "unclear").mean(),
+        "time": spent / times.total_tt,
+    }
+
+
+def real(repeats, names):
+    import number_tables
+    import real_tables
+
+    tables = {name: (hs.TransferClassifier, build) for name, build in real_tables.TABLES.items()}
+    tables |= {
+        name: (hs.TransferRegressor, build) for name, build in number_tables.NUMBER_TABLES.items()
+    }
+    for name in names or REAL:
+        kind, table = tables[name][0], tables[name][1]()
+        real_trial(kind, table[:500], 0)  # compile first
+        yield name, pd.DataFrame([real_trial(kind, table, seed) for seed in range(repeats)])
+
+
+def simulated(repeats, names):
+    return ((name, measure(CASES[name], repeats)) for name in names or CASES)
+
+
 if __name__ == "__main__":
-    repeats = int(sys.argv[1]) if len(sys.argv) > 1 else 60
-    found = {name: measure(case, repeats) for name, case in CASES.items()}
-    table = pd.DataFrame({name: trials.mean() for name, trials in found.items()}).T
-    table.loc["largest standard error"] = pd.concat(
-        [t.sem() for t in found.values()], axis=1
-    ).T.max()
-    print((100 * table).round(1).to_string())
+    study, repeats = {"simulated": (simulated, 100), "real": (real, 5)}[sys.argv[1]]
+    print("In percent, with standard errors")
+    for name, trials in study(int(sys.argv[2]) if sys.argv[2:] else repeats, sys.argv[3:]):
+        figures = (f"{key} {100 * x.mean():.1f} ({100 * x.sem():.1f})" for key, x in trials.items())
+        print(f"{name}: {', '.join(figures)}", flush=True)

@@ -10,14 +10,15 @@ _DROP = chi2.ppf(LEVEL, 1) / 2
 _GRID = np.r_[0, np.geomspace(0.02, 2000, 100)]  # in standard errors of a typical task's effect
 
 
-def spread_interval(precisions: Array, pulls: Array) -> tuple[float, float]:
-    """The standard deviations that the restricted likelihood does not reject. The top may be inf.
+def spread_interval(precisions: Array, pulls: Array) -> tuple[float, float, float]:
+    """The least, likeliest and greatest standard deviation, by the restricted likelihood.
 
-    Each task's labels alone put its effect at `pulls / precisions`, with that precision.
+    Each task's labels alone put its effect at `pulls / precisions`, with that precision. If they
+    say too little, the greatest is infinite.
     """
     measured = precisions > 1e-9 * precisions.max(initial=0)
     if measured.sum() < 2:
-        return 0.0, np.inf
+        return 0.0, 0.0, np.inf
     precisions, pulls = precisions[measured], pulls[measured]
     spreads = _GRID / np.sqrt(precisions @ precisions / precisions.sum())
     kept = 1 / (1 + np.outer(spreads**2, precisions))
@@ -32,5 +33,6 @@ def spread_interval(precisions: Array, pulls: Array) -> tuple[float, float]:
 
     return (
         crossing(first - 1, first) if first else 0.0,
+        spreads[fit.argmax()],
         crossing(last + 1, last) if last + 1 < len(spreads) else np.inf,
     )

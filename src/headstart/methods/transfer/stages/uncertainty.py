@@ -77,7 +77,7 @@ def learn(training: Training) -> None:
         base = base + fit.scores[-1] - sample.held_out(fit.scores)
     sources = _Sources(sample, base, fit.own_variances, scores)
     pairs, errors = sources.errors(_reported(training)[:scores])
-    training.stages.append(Uncertainty(pairs, errors, sample.own_terms, sources.spreads()))
+    training.stages.append(Uncertainty(pairs, errors, sample.own_terms, sources.spreads))
 
 
 def _whole_tasks(sample: Sample) -> Sample:
@@ -129,11 +129,9 @@ class _Sources:
         before, after = (combinations**2 @ prior).clip(INERT), found.variances.clip(INERT)
         excess = _overdispersion(loss, own, scores).ravel()
         self.precisions = (1 / after - 1 / before) * (after < before * (1 - 1e-9)) / excess
-        self.pulls = means / after / excess
-
-    def spreads(self) -> Array:
-        ends = np.array(list(map(spread_interval, self.precisions.T, self.pulls.T)))
-        return ends.T.reshape(2, self.scores, -1).copy()
+        found_spreads = map(spread_interval, self.precisions.T, (means / after / excess).T)
+        low, self.likeliest, high = np.array(list(found_spreads)).T
+        self.spreads, self.assumed = np.array([low, high]).reshape(2, scores, -1), before
 
     def errors(self, reported: Array) -> tuple[Array, Array]:
         """Sampling variance, plus the square of how far the fit shrank each weight."""
@@ -154,9 +152,9 @@ class _Sources:
         return pairs, np.ascontiguousarray(errors[..., pairs[0], pairs[1]])
 
     def _widening(self, influence: Array, variances: Array) -> Array:
-        """For few tasks, as in Student's t, and for slopes that tasks may have but the model lacks.
+        """For few tasks, as in Student's t, and for spreads that are not those of the fit.
 
-        The second compares with the cluster-robust variance.
+        Where tasks have no weight of their own, it compares with the cluster-robust variance.
         """
         sample, starts = self.sample, self.sample.batch.starts[:-1]
         pulls = [np.add.reduceat(sample.matrix * r[:, None], starts) for r in self.residuals.T]
@@ -166,7 +164,18 @@ class _Sources:
         lacking[sample.own_terms] = False
         freedom = max(len(starts) - 1, 3)
         ratio = np.where(np.tile(lacking, self.scores), robust.clip(1), 1)
+        own = (sample.own_terms + len(sample.design) * np.arange(self.scores)[:, None]).ravel()
+        ratio[own] = self._at_measured_spreads(variances[own])
         return np.sqrt(ratio * freedom / (freedom - 1.5))
+
+    def _at_measured_spreads(self, variances: Array) -> Array:
+        """What multiplies the variance of a weighted mean over tasks, if they vary as measured."""
+        weights = self.precisions / (1 + self.precisions * self.assumed)
+        scale = len(self.sample.batch) / len(weights)
+        total = scale * weights.sum(axis=0) + INERT
+        added = (self.likeliest**2 - self.assumed) * scale * (weights**2).sum(axis=0) / total**2
+        ratio = 1 + added / np.maximum(variances, 1 / total)
+        return np.where(np.isfinite(self.spreads[1].ravel()), ratio, 1)
 
 
 def level_centring(design: Design) -> sparse.csr_array:
