@@ -158,7 +158,7 @@ def real(repeats, names):
     }
     for name in names or REAL:
         kind, table = tables[name][0], tables[name][1]()
-        real_trial(kind, table[:500], 0)  # compile first
+        real_trial(kind, table, 0)  # the first fit loads the kernels, so it is not counted
         yield name, pd.DataFrame([real_trial(kind, table, seed) for seed in range(repeats)])
 
 
