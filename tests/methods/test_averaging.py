@@ -82,13 +82,13 @@ def test_the_folds_forests_are_averaged_and_explained(monkeypatch):
 
 
 def test_averaging_costs_little_where_the_truth_is_linear(monkeypatch):
-    """One table's ratio has a deviation of about 0.003."""
+    """One table's ratio has a mean of 1.0004 and a deviation of 0.0011."""
 
     def loss(seed):
         X, _, truth = simulate(lambda X: X.a - X.b - 2, 100, 99)
         proba = fit(*simulate(lambda X: X.a - X.b - 2, 30, seed)[:2]).predict_proba(X)
         return -(np.column_stack([1 - truth, truth]) * np.log(proba)).sum()
 
-    averaging = np.array([loss(seed) for seed in range(4)])
+    averaging = np.array([loss(seed) for seed in range(2)])
     monkeypatch.setattr(Training, "may_average", lambda *_: False)
-    assert np.mean(averaging / [loss(seed) for seed in range(4)]) < 1.007
+    assert np.mean(averaging / [loss(seed) for seed in range(2)]) < 1.004
