@@ -104,6 +104,14 @@ def test_steady_and_slowly_drifting_tasks_raise_few_alarms(steady, walking):
         assert found.since[found.changed <= 0.5].isna().all()
 
 
+@pytest.mark.parametrize("weights", [[0.3, 1], [1, 2.5]])
+def test_weights_raise_no_alarms(weights):
+    X, score = shops(12, 30, walk=0.5)
+    weights = np.random.default_rng(0).choice(weights, len(X))
+    model = regressor().fit(X, measured(score), sample_weight=weights)
+    assert (model.changes().changed > 0.5).sum() <= 1
+
+
 def test_labels_may_arrive_in_any_order(walking):
     X, score = shops(3, 30, seed=1, prefix="n", walk=0.3)
     y, late_first = measured(score), deepcopy(walking)

@@ -60,6 +60,8 @@ class Propagated(NamedTuple):
     log_evidence: Array
     cavity_mean: Array
     cavity_variance: Array
+    row_evidence: Array
+    """After one sweep from blank sites, each row's log evidence given the rows before it."""
 
     def first(self, terms: int) -> "Propagated":
         """With all later weights integrated out."""
@@ -97,10 +99,10 @@ def _propagate(
     sites: Array,
     sweeps: int,
     tolerance: float,
-) -> tuple[Array, Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Array, Array]:
     tasks, (count, scores, width) = len(starts) - 1, features.shape
     means, covariances = np.empty((tasks, scores, width)), np.empty((tasks, scores, width, width))
-    evidence, fit = np.zeros(tasks), np.zeros(count)
+    evidence, fit, mass = np.zeros(tasks), np.zeros(count), np.zeros(count)
     cavity_mean, cavity_variance = np.empty((count, scores)), np.empty((count, scores))
     reach, before = np.empty((scores, width)), np.empty((scores, width))
     work = np.empty((4, scores))
@@ -125,7 +127,7 @@ def _propagate(
                 if tau != 0.0 or nu != 0.0:
                     m, v = _project(features, row, k, mean, covariance, reach, used[k])
                     _absorb(mean, covariance, reach, k, used[k], m, v, tau, nu)
-                    evidence[task] += _log_mass(m, v, tau, nu)
+                    mass[row] += _log_mass(m, v, tau, nu)
         for sweep in range(sweeps):
             moved = 0.0
             before[:] = mean
@@ -164,7 +166,7 @@ def _propagate(
                     sites[row, k, 0] += tau
                     sites[row, k, 1] += nu
                     _absorb(mean, covariance, reach, k, used[k], m, v, tau, nu)
-                    evidence[task] += _log_mass(m, v, tau, nu)
+                    mass[row] += _log_mass(m, v, tau, nu)
             if len(rows) > _MANY_ROWS:
                 for k in range(scores):
                     for i in range(width):
@@ -172,8 +174,10 @@ def _propagate(
                         moved = max(moved, drift / (covariance[k, i, i] + 1e-300))
             if moved < tolerance**2 or (len(rows) == 1 and weights[starts[task]] <= 1.0):
                 break
-        evidence[task] += fit[starts[task] : starts[task + 1]].sum()
-    return means, covariances, evidence, cavity_mean, cavity_variance
+        for row in rows:
+            fit[row] += mass[row]
+            evidence[task] += fit[row]
+    return means, covariances, evidence, cavity_mean, cavity_variance, fit
 
 
 @kernel

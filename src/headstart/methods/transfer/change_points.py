@@ -108,9 +108,7 @@ class Segments:
         joint = np.empty((len(self.prior), stop, len(tasks)))
         for k, start in enumerate(zip(self.prior.means, self.prior.covariances, strict=True)):
             first = ep.propagate(seen, *start, sites := ep.blank_sites(seen.features), sweeps=1)
-            scores = first.cavity_mean, first.cavity_variance
-            fits = seen.weights * ep.tilted(seen.branch, seen.parameters, seen.targets, *scores)[0]
-            by_cell = np.bincount(places, fits, stop * self.tasks).reshape(stop, self.tasks)
+            by_cell = np.bincount(places, first.row_evidence, stop * self.tasks).reshape(stop, -1)
             joint[k] = by_cell[::-1, tasks].cumsum(axis=0)[::-1]
             joint[k, 0] = ep.propagate(seen, *start, sites).log_evidence
         weights = np.log(self.prior.weights)[:, None, None]
