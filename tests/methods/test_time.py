@@ -112,6 +112,16 @@ def test_weights_raise_no_alarms(weights):
     assert (model.changes().changed > 0.5).sum() <= 1
 
 
+def test_thinning_the_common_class_passes_for_neither_drift_nor_changes():
+    X, score = shops(20, 200)
+    y = chosen(score - 4)
+    kept = y | (np.random.default_rng(0).random(len(y)) < 1 / 8)
+    model = classifier().fit(X[kept], y[kept], sample_weight=np.where(y[kept], 1, 8))
+    X, score = shops(50, 30, seed=1, prefix="n")
+    assert "drift" not in model.stages_
+    assert model.adapt(X, chosen(score - 4, 1)).changes(X.shop.unique()).changed.max() < 0.5
+
+
 def test_labels_may_arrive_in_any_order(walking):
     X, score = shops(3, 30, seed=1, prefix="n", walk=0.3)
     y, late_first = measured(score), deepcopy(walking)

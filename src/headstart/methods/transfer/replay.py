@@ -7,6 +7,7 @@ import numpy as np
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.batch import Batch
+from headstart.methods.transfer.copies import originals_of
 from headstart.methods.transfer.prior import Predicted, TransferPosterior, TransferPrior
 from headstart.methods.transfer.stage import Inputs
 from headstart.methods.transfer.training import Training
@@ -17,8 +18,6 @@ _ASKED_SHARE = 0.3
 _EPISODES = 5000
 _ENOUGH_TASKS = 4
 _ENOUGH_ROWS = 200
-_FEW_REPEATS = 0.02  # as a share of the rows, too few to learn from
-_HONEST_REPEATS = 0.01  # the least share of repeated rows whose labels differ
 
 _Result = TypeVar("_Result")
 
@@ -46,12 +45,12 @@ def draw_episodes(training: Training, most: int = _EPISODES) -> Episodes | None:
         places = rng.integers(counts, episodes.sizes)[episodes.owners] - places
     known = (places >= 0) & (places < shots)
     asked = (places >= shots) & (places < shots + _QUERIES)
-    if (originals := _originals(batch)) is not None:
+    if (originals := originals_of(batch)) is not None:
         # A row's copies all go to one side. Dropping some instead would skew the labels' rates.
         cells = episodes.owners * len(rows) + originals[episodes.rows.keys]
         cells = np.unique(cells, return_inverse=True)[1]
     if originals is not None and sample.order is not None:
-        asked &= ~np.isin(cells, cells[known])
+        known &= ~np.isin(cells, cells[asked])
     elif originals is not None:
         asked = (rng.random(cells.max() + 1) < _ASKED_SHARE)[cells]
         known = ~asked
@@ -77,16 +76,3 @@ def replay(
     row_cost, task_cost = prior.costs()
     chunks = episodes.labelled.chunks(row_cost, task_cost + prior.basis_cost(episodes.labelled))
     return map_threads(run, chunks, training.sources.n_jobs, "Replaying sources")
-
-
-def _originals(batch: Batch) -> Array | None:
-    """The first row like each, if repeated rows are mere copies, as those of a weighted row are.
-
-    A copy among the labels would give the answer away. Honest repeats sometimes disagree.
-    """
-    prints = batch.rows.fingerprints() + batch.owners.astype(np.uint64)
-    _, firsts, kinds = np.unique(prints, return_index=True, return_inverse=True)
-    disagreeing = (batch.labels != batch.labels[firsts[kinds]]).sum()
-    repeats = len(kinds) - len(firsts)
-    copied = repeats > _FEW_REPEATS * len(kinds) and disagreeing < _HONEST_REPEATS * repeats
-    return firsts[kinds] if copied else None
