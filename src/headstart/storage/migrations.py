@@ -97,7 +97,8 @@ def _transfer(old: Tree, classes: int) -> Tree:
         stages.append({"tag": "correction", **old["correction"]})
     if guarded:
         share, intercept = float(mixture["weights"][-1]), np.zeros(mixture["means"].shape[1])
-        stages.append({"tag": "guard", "share": share, "intercept": intercept})
+        unmatched = {"matched_intercept": None, "matched_share": 0.5}
+        stages.append({"tag": "guard", "share": share, "intercept": intercept, **unmatched})
     loadings = mixture["loadings"] if mixture["loadings"].size else None
     softmax = {"tag": "softmax", "classes": classes, "loadings": loadings}
     likelihood = {"tag": "bernoulli"} if classes == 2 else softmax
