@@ -216,3 +216,73 @@ def poverty_views() -> pd.DataFrame:
     raw = data("carData", "WVS")
     features = raw[["religion", "degree", "age", "gender"]]
     return assemble("country", raw["country"], raw["poverty"], features)
+
+
+@_register
+def bad_loans() -> pd.DataFrame:
+    """Does a loan go bad, by state? Lending Club's records, from the modeldata package."""
+    raw = data("modeldata", "lending_club")
+    features = pick(
+        raw,
+        amount="funded_amnt",
+        term="term",
+        interest_rate="int_rate",
+        grade="sub_grade",
+        verification="verification_status",
+        income="annual_inc",
+        employment="emp_length",
+        recent_inquiries="inq_last_6mths",
+        credit_used="revol_util",
+        recent_loans="open_il_12m",
+    )
+    return assemble("state", raw["addr_state"], raw["Class"] == "bad", features, min_rows=36)
+
+
+@_register
+def crash_deaths() -> pd.DataFrame:
+    """Does a car's occupant die, by area? NHTSA's records, from Meyer and Finney (2005)."""
+    raw = data("DAAG", "nassCDS")
+    raw = raw[raw["yearacc"] >= 2001]
+    # The injury's severity and the sampling weight would give the label away.
+    features = pick(
+        raw,
+        impact_speed="dvcat",
+        airbag="abcat",
+        seatbelt="seatbelt",
+        frontal="frontal",
+        sex="sex",
+        age="ageOFocc",
+        vehicle_year="yearVeh",
+        role="occRole",
+    )
+    area = raw["caseid"].str.split(":").str[0]
+    return assemble("area", area, raw["dead"] == "dead", features, min_rows=36)
+
+
+@_register
+def covid_tests() -> pd.DataFrame:
+    """Is a test positive, by clinic? A children's hospital in 2020, from Amrom E. Obstfeld."""
+    raw = data("medicaldata", "covid_testing")
+    raw = raw[raw["result"] != "invalid"]
+    raw = raw.sample(frac=1, random_state=0).groupby("clinic_name").head(600)  # two are huge
+    features = pick(
+        raw,
+        gender="gender",
+        age="age",
+        day="pan_day",
+        group="demo_group",
+        drive_through="drive_thru_ind",
+        order_set="orderset",
+        payer="payor_group",
+        patient_class="patient_class",
+    )
+    return assemble("clinic", raw["clinic_name"], raw["result"] == "positive", features, 36)
+
+
+@_register
+def callbacks() -> pd.DataFrame:
+    """Is a job applicant called back, by first name? Bertrand and Mullainathan (2004)."""
+    raw = data("AER", "ResumeNames")
+    applicant = ["gender", "ethnicity", "quality", "jobs", "experience", "honors", "special"]
+    features = raw[[*applicant, "city", "wanted", "requirements", "industry"]]
+    return assemble("name", raw["name"], raw["call"] == "yes", features)
