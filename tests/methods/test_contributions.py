@@ -169,6 +169,14 @@ def test_a_tasks_own_curve():
     assert explained(model, X[X.shop == 0]).std().idxmax() == "season"
 
 
+def test_a_shape_that_only_one_task_shows():
+    model = regressor("task", *sources(hs.TransferRegressor), effort="medium")
+    X, y = table(hs.TransferRegressor, 1, 300)
+    X, bend = X.drop(columns="extra"), 3 * abs(X.b)
+    parts = explained(model.adapt(X, y + bend), X, left=0.01)
+    assert np.corrcoef(parts.b, bend - 0.5 * X.b)[0, 1] > 0.9
+
+
 @pytest.mark.filterwarnings("ignore::headstart.NewLevelWarning")
 def test_a_new_level_and_a_column_that_a_task_brings():
     X, y = sources(hs.TransferRegressor)
