@@ -102,12 +102,15 @@ def test_an_outcome_may_first_occur_in_the_test():
 
 
 def test_shared_shocks_are_no_gain():
-    """Trees that saw the test's days in other shops would learn each day's shock."""
+    """A forecast may be lucky, but one blind to the test cannot suit it and its opposite too."""
     X, y = shops(tasks=16, days=24, shock=2, slope=0)
+    opposite = y ^ (X.day >= 12)
     X["day"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(X.day, "D")
-    result = hs.evaluate(X, y, **QUICK | {"methods": "transfer"})
-    assert result.conclusion == "no-gain"
-    assert result.summary.log_loss.min() > 0.65  # with the shocks known it would be about 0.46
+    result, other = (
+        hs.evaluate(X, each, **QUICK | {"methods": "transfer"}) for each in (y, opposite)
+    )
+    assert result.conclusion == other.conclusion == "no-gain"
+    assert ((result.summary.log_loss + other.summary.log_loss) / 2 >= np.log(2)).all()
     assert (result.facts["order"], result.facts["periods"]) == ("day", 8)
 
 
