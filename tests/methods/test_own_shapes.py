@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
+from simulated import people
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
 
@@ -75,7 +76,7 @@ def test_many_labels_do_as_well_as_boosting_on_them_alone(models, kind, rule):
 
 @pytest.mark.parametrize("kind", [0, 2, 3])
 def test_tasks_with_nothing_to_find_seldom_get_shapes(models, kind):
-    """About 2% do. At that rate, more than 5 of 60 has a chance of one in a thousand."""
+    """Under 2% do. At that rate, more than 5 of 60 has a chance of one in a thousand."""
     model = deepcopy(models[kind]).adapt(*draw(linear, kind, 100 + np.arange(12_000) // 200, 2))
     assert shapes_found(model, range(100, 160)).sum() <= 5
 
@@ -118,3 +119,16 @@ def test_a_product_is_credited_to_its_two_columns(models):
     assert_allclose(parts.sum(axis=1), model.predict(X), atol=1e-9)
     assert_allclose(parts[COLUMNS].std(), [1, 1, 0, 0], atol=0.2)
     assert parts.base.std() < 0.2
+
+
+@pytest.mark.parametrize(("column", "marked"), [("weekend", 1), ("colour", "red"), ("floor", 1)])
+def test_shapes_use_flags_categories_and_numbers_with_few_values(column, marked):
+    def table(tasks, rows, **settings):
+        X, y = people(tasks, rows, **settings)
+        floor = np.arange(len(X)) % 3
+        return X.assign(floor=floor, distance=X.distance.mask(floor == 2)), y
+
+    model = hs.TransferClassifier("person", effort="medium", random_state=0).fit(*table(8, 20))
+    X = table(1, 1500, seed=1, prefix="new")[0]
+    y = np.where((X[column] == marked) == (X.price > 50), "yes", "no")
+    assert model.adapt(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9

@@ -179,7 +179,7 @@ class Search:
 def _factors(
     column: Array | float, kind: int, place: Array | float, width: Array | float = 1.0
 ) -> Array:
-    factors = np.zeros((max(np.size(column), np.size(place)), 5))
+    factors = np.zeros((np.broadcast(column, place).size, 5))
     factors[:, 0], factors[:, 1], factors[:, 2], factors[:, 3] = column, kind, place, width
     return factors
 
