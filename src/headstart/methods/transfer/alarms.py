@@ -10,13 +10,19 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
+from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.stages.changes import Changes, changes_of
 from headstart.methods.transfer.stages.drift import Drift
 
 
 def watchful(prior: TransferPrior) -> TransferPrior:
-    """Slopes stand still here. If sources' slopes reversed, drift would explain that away."""
+    """Classes say so little that drift would explain a reversal away, so their slopes stand still.
+
+    Numbers keep their drift, since their noise was learned beside it.
+    """
+    if isinstance(prior.likelihood, WarpedNormal):
+        return prior
     stages = [
         each.with_still_slopes() if isinstance(each, Drift) else each for each in prior.stages
     ]

@@ -20,6 +20,11 @@ class DriftKernel(NamedTuple):
     parameters: Array
     variances: Array
 
+    def with_walk(self, diffusion: float) -> "DriftKernel":
+        """With rough drift that gains so much more variance in a unit of time."""
+        rough, rate, *rest = self.parameters
+        return self._replace(parameters=np.r_[rough + diffusion / (2 * rate), rate, rest])
+
 
 class DriftEvidence(Pieces):
     """The log parameters are the multipliers, the kernel's five, the slopes' usual variance, and
@@ -36,19 +41,23 @@ class DriftEvidence(Pieces):
         self.fixed = np.concatenate([self.fixed, diagonals])
 
     def maximise(self, usual_variance: float) -> DriftKernel | None:
-        spans, count = self.gaps.max(axis=(1, 2), initial=0), self.terms.shape[2]
-        if not spans.any():
+        """The likeliest kernel, if it is clearly better than none."""
+        if not self.gaps.any():
             return None
+        _, without = self.fit(np.log(_still(usual_variance)))
+        found, losses = self.likeliest(usual_variance)
+        return found if self.is_gain(without - losses, 0) else None  # the prior allows no free gain
+
+    def likeliest(self, usual_variance: float) -> tuple[DriftKernel, Array]:
+        """The kernel, and each piece's loss under it."""
+        spans, count = self.gaps.max(axis=(1, 2)), self.terms.shape[2]
         rate, variance = 1 / np.median(spans[spans > 0]), _START_SHARE * usual_variance
-        still = np.r_[1, 1, 0.8, _WHITE_SHARE * variance, _WHITE_SHARE * variance]
-        start = np.r_[still, variance, 3 * rate, variance, 2 * rate, 2 * rate, variance]
+        drift = variance, 3 * rate, variance, 2 * rate, 2 * rate, variance
+        start = np.log(np.r_[_still(usual_variance), drift])
         spreads = np.r_[np.full(len(start), PRIOR_SD), np.full(count, _TERM_SD)]
-        _, without = self.fit(np.log(still))
-        best, losses = self.fit(np.r_[np.log(start), np.zeros(count)], spreads)
-        if not self.is_gain(without - losses, 0):  # the prior leaves its parameters no free gain
-            return None
+        best, losses = self.fit(np.r_[start, np.zeros(count)], spreads)
         parameters, (slopes,), multiples = np.split(np.exp(best[_FIXED:]), [5, 6])
-        return DriftKernel(parameters, slopes * multiples / max(count, 1))
+        return DriftKernel(parameters, slopes * multiples / max(count, 1)), losses
 
     def losses(self, logs: Array) -> tuple[Array, Array]:
         scales = np.exp(logs)
@@ -73,3 +82,8 @@ class DriftEvidence(Pieces):
         ]
         by_term = ((by_cell * slope_decay) @ terms * terms).sum(axis=(0, 1))
         return losses, np.r_[[np.vdot(by_cell, each) for each in derivatives], by_term]
+
+
+def _still(usual_variance: float) -> Array:
+    """Where the multipliers start."""
+    return np.r_[1, 1, 0.8, np.full(2, _WHITE_SHARE * _START_SHARE * usual_variance)]

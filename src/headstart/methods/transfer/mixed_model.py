@@ -21,7 +21,6 @@ from headstart.methods.transfer.stages.levels import LevelFit
 from headstart.methods.transfer.training import MixedFit
 
 _ROUNDS = 10
-_MOST_PERIODS = 128
 _SHOCK_VARIANCE = 0.05  # a first guess, in units of a slope's variance
 _POOLING = 2.0  # how many well-measured weights a family's variance is worth to a block
 
@@ -109,13 +108,12 @@ def _shocks(sample: Sample) -> list[Terms]:
     """
     if sample.order is None:
         return []
-    times = sample.batch.values[:, sample.order]
-    edges = np.unique(times)
-    if len(edges) > _MOST_PERIODS:
-        edges = np.unique(np.quantile(times, np.arange(_MOST_PERIODS) / _MOST_PERIODS))
-    periods, one_block = np.searchsorted(edges, times, "right") - 1, np.zeros(len(edges), int)
+    periods = sample.periods
+    one_block = np.zeros(periods.max() + 1, int)
     variance = one_block + _SHOCK_VARIANCE * sample.likelihood.scales.slopes[0]
-    return [Terms(np.eye(len(edges))[periods], variance, one_block, one_block, lambda _: Stage())]
+    return [
+        Terms(np.eye(len(one_block))[periods], variance, one_block, one_block, lambda _: Stage())
+    ]
 
 
 def _joined(proposals: list[Terms]) -> Terms:

@@ -25,6 +25,7 @@ NARROW = 500  # so many terms are cheap at any number of rows
 INDICATOR_VARIANCE = 0.1
 _MAX_ROWS = 60_000
 MAX_OWN_TERMS = 64
+_MOST_PERIODS = 128
 _OUTLIER = 4.0
 # Of tasks' intercepts, slopes and indicators.
 _VARIANCES = np.array([0.7, 0.05, INDICATOR_VARIANCE])
@@ -86,6 +87,15 @@ class Sample:
     def timeless(self) -> Array:
         """Which terms do not come from the order. Only they may bend, since time runs on."""
         return self.design.slot != self.order
+
+    @property
+    def periods(self) -> Array:
+        """Each row's period: its time's rank, or its quantile if there are very many times."""
+        times = self.batch.values[:, self.order]
+        edges = np.unique(times)
+        if len(edges) > _MOST_PERIODS:
+            edges = np.unique(np.quantile(times, np.arange(_MOST_PERIODS) / _MOST_PERIODS))
+        return np.unique(np.searchsorted(edges, times, "right"), return_inverse=True)[1]
 
     def where(self, kept: Array) -> "Sample":
         """Only these rows, and the tasks that have any."""

@@ -15,6 +15,7 @@ from headstart.methods.transfer.drift_fitting import DriftEvidence
 from headstart.methods.transfer.kernel_fitting import Residuals
 from headstart.methods.transfer.residuals import residuals
 from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.shocks import shared_shocks
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
 from headstart.methods.transfer.stages import linear
 from headstart.methods.transfer.task_kernels import DRIFT, MOST_ANCHORS, Basis, Located, basis_width
@@ -100,16 +101,24 @@ def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
     rows = rows[first_copies(batch)[rows]]
     terms = whole.own_terms[whole.within_variance[whole.own_terms] > 0]
     spreads = whole.matrix[:, terms].std(axis=0)
-    evidence = DriftEvidence(
-        starts_of(np.tile(np.bincount(batch.owners[rows]), scores)),
-        Residuals(
-            *(np.concatenate([p[rows] for p in part]) for part in zip(*by_score, strict=True))
-        ),
-        np.tile(batch.values[rows, slot].astype(float), scores),
-        np.tile(whole.matrix[:, terms][rows] / spreads, (scores, 1)),
-    )
-    if (found := evidence.maximise(slopes[0])) is None:
+    times = batch.values[:, slot].astype(float)
+
+    def evidence(by_score: list[Residuals]) -> DriftEvidence:
+        parts = zip(*by_score, strict=True)
+        return DriftEvidence(
+            starts_of(np.tile(np.bincount(batch.owners[rows]), scores)),
+            Residuals(*(np.concatenate([each[rows] for each in part]) for part in parts)),
+            np.tile(times[rows], scores),
+            np.tile(whole.matrix[:, terms][rows] / spreads, (scores, 1)),
+        )
+
+    if (found := evidence(by_score).maximise(slopes[0])) is None:
         return None
+    # Shared shocks are one series, so its smoothness is no evidence that trends will last.
+    shocks = [shared_shocks(each, batch.owners, whole.periods, times) for each in by_score]
+    own = [r._replace(values=r.values - s.values) for r, s in zip(by_score, shocks, strict=True)]
+    if diffusion := np.mean([each.diffusion for each in shocks]):
+        found = evidence(own).likeliest(slopes[0])[0].with_walk(float(diffusion))
     used = np.ones(1) if scores == whole.scores else (slopes > INERT) * 1.0
     heights = np.r_[1, np.sqrt(found.variances) / spreads]
     return Drift(slot, found.parameters, np.r_[0, terms], heights, used)
