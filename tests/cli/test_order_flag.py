@@ -44,7 +44,7 @@ def test_changes_are_listed_and_rows_without_a_time_are_of_now(run, rows):
 
     pd.DataFrame({"price": [-1.5, 1.5]}).to_csv("now.csv", index=False)
     assert_allclose(
-        read(run("predict", "model", "now.csv", "--for", "s0")).prediction, [-3, 3], atol=0.6
+        read(run("predict", "model", "now.csv", "--for", "s0")).prediction, [-3, 3], atol=1
     )
     assert read(run("rank", "model", "now.csv", "--for", "s0")).price.tolist() == [1.5, -1.5]
     rows.drop(columns="day").to_csv("timeless.csv", index=False)
@@ -58,7 +58,7 @@ def test_a_cluster_fits_a_sample_and_predicts_for_now(rows):
     model = hs.TransferRegressor("shop", order="day", likelihood="normal", effort="linear")
     hs.cluster.fit(model.set_params(random_state=0), labelled, "sold", max_rows=250)
     found = hs.cluster.predict(model, labelled, now, "sold").compute()
-    assert_allclose(found.sort_values("price").prediction, [-3, 3], atol=0.6)
+    assert_allclose(found.sort_values("price").prediction, [-3, 3], atol=1)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from headstart.inference.mixture import Mixture
 from headstart.methods.transfer.change_points import AGES, Segments
 from headstart.methods.transfer.drift_fitting import DriftEvidence
 from headstart.methods.transfer.kernel_fitting import Residuals
+from headstart.methods.transfer.shocks import shared_shocks
 from headstart.methods.transfer.task_kernels import DRIFT, Basis, Located
 
 
@@ -65,6 +66,18 @@ def test_the_drift_evidence_matches_scipy_and_its_gradient_matches_differences(p
     steps = 1e-5 * np.eye(parameters)
     differences = [sum(plain_losses(logs + h)) - sum(plain_losses(logs - h)) for h in steps]
     assert_allclose(gradient, np.array(differences) / 2e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("step", [0, 0.5])
+def test_shared_shocks_are_told_from_levels_and_a_walk_from_passing_shocks(step):
+    rng, (owners, periods) = np.random.default_rng(0), np.divmod(np.arange(20 * 2000), 2000)
+    series = step * rng.normal(size=2000).cumsum() + rng.normal(0, 0.5, 2000)
+    values = series[periods] + 5 * rng.normal(size=20)[owners] + rng.normal(0, 0.1, len(owners))
+    kept = rng.random(len(owners)) < 0.8
+    residuals = Residuals(values[kept], np.ones(kept.sum()), None)
+    found = shared_shocks(residuals, owners[kept], periods[kept], 2.0 * periods[kept])
+    assert np.std(found.values - series[periods[kept]]) < 2 * 0.1 / 16**0.5
+    assert found.diffusion == pytest.approx(step**2 / 2, abs=0.04)  # its error is about 0.01
 
 
 def test_the_last_change_matches_a_sum_over_every_way_to_cut_a_task():

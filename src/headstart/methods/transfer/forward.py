@@ -7,12 +7,15 @@ those weeks helps them too.
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from headstart.compute import Array
 from headstart.methods.transfer.marginal import MarginalLoss
+from headstart.methods.transfer.residuals import residuals
 from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.shocks import shared_shocks
 from headstart.methods.transfer.stage import inputs_of
 from headstart.methods.transfer.stages import linear
 from headstart.methods.transfer.training import Training, Trial, clear_gain
@@ -28,6 +31,9 @@ def begin(training: Training) -> None:
     if whole.order is None or not training.can_bend:
         return
     times = whole.batch.values[:, whole.order]
+    if _trend_may_be_chance(training, times):
+        _drop_trend(training)
+        whole = training.sample
     early = times <= np.quantile(times, _EARLY_SHARE, method="lower")
     if early.all() or (sample := whole.where(early)).fold_count < 2:
         return
@@ -58,6 +64,17 @@ def _after(trial: Trial, step: Step) -> Trial:
     training.stages = [*training.stages]
     step(training)
     return trial._replace(training=training)
+
+
+def _trend_may_be_chance(training: Training, times: Array) -> bool:
+    """Whether the shared shocks, as a random walk, would go as far as the trend does."""
+    sample, by_score = training.sample, residuals(training)
+    shocks = [shared_shocks(each, sample.batch.owners, sample.periods, times) for each in by_score]
+    trend = cast(
+        Array, training.stages[0].score(sample.batch.values, sample.matrix * ~sample.timeless)
+    )
+    walked = sum(each.diffusion for each in shocks) * np.ptp(times)
+    return bool((np.ptp(trend, axis=0)[: len(shocks)] ** 2).sum() < walked)
 
 
 def _drop_trend(training: Training) -> None:
