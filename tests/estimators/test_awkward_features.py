@@ -50,16 +50,16 @@ def test_a_bad_number_is_located(fitted, value):
     assert_array_equal(fitted.predict_proba(X), expected)
 
 
-def test_ids_free_text_and_constants_are_left_out(estimator, fitted):
+def test_ids_and_constants_are_left_out(estimator, fitted):
     X, y = people()
     rows = np.arange(len(X))
     cluttered = X.assign(
         serial=rows + 1000,
         code=[f"r{n}" for n in rows],
         one=1,
-        remark=[f"it was a {n}" for n in rows],
+        receipt=[f"receipt number {n}" for n in rows],
     )
-    with pytest.warns(hs.DataWarning, match="'code'.*'one'.*'remark'.*'serial'"):
+    with pytest.warns(hs.DataWarning, match="'code'.*'one'.*'receipt'.*'serial'"):
         estimator.fit(cluttered, y)
     assert_array_equal(estimator.predict_proba(X), fitted.predict_proba(X))
 
