@@ -1,7 +1,10 @@
 """Programs and model files of every release keep working."""
 
 import json
+import re
+import zipfile
 
+import diners
 import numpy as np
 import pytest
 from discovery import estimators, title
@@ -10,12 +13,14 @@ from numpy.testing import assert_allclose
 from recipes import replay
 
 import headstart as hs
+from headstart.records import Tagged
 
 # The default measure now depends on the outcome. For classes it is still the log loss.
 RELEASED = json.loads(
     (HERE / "interface.json").read_text().replace("measure='log_loss'", "measure=None")
 )
 MODELS = sorted(HERE.glob("format*/*.headstart"))
+DINERS = sorted(HERE.glob("format*/diners/*.headstart"))
 
 
 def test_released_names_arguments_and_flags_remain():
@@ -35,6 +40,25 @@ def test_saved_models_predict_as_recorded(path, tmp_path):
     assert_allclose(replay(hs.load(path)), recorded, atol=1e-7)
     hs.load(path).save(tmp_path / "again")
     assert_allclose(replay(hs.load(tmp_path / "again")), recorded, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::headstart.DataWarning")
+@pytest.mark.parametrize("path", DINERS, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
+def test_saved_models_of_numbers_and_rich_columns_predict_as_recorded(path, tmp_path):
+    hs.load(path).save(tmp_path / "again")
+    for model in hs.load(path), hs.load(tmp_path / "again"):
+        # Text is projected in single precision, whose last digits differ between machines.
+        found = diners.replay(model, path.stem)
+        assert_allclose(found, np.loadtxt(path.with_suffix(".txt")), rtol=1e-4, atol=1e-4)
+
+
+def test_every_stage_encoder_and_likelihood_is_in_a_saved_model():
+    saved = set()
+    for path in MODELS + DINERS:
+        with zipfile.ZipFile(path) as archive:
+            saved |= set(re.findall(r'"tag": ?"([^"]+)"', archive.read("model.json").decode()))
+    kinds = (kind for family in Tagged.__subclasses__() for kind in family.by_tag.values())
+    assert {kind.tag for kind in kinds if kind.__module__.startswith("headstart.")} <= saved
 
 
 def test_every_estimator_has_a_saved_model():
