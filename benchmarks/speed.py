@@ -100,9 +100,7 @@ def regressor() -> str:
     lines = []
     for name, calls in work.items():
         ours, theirs = map(seconds, calls)
-        lines.append(
-            f"{name} {ours:.2f} s, {theirs / ours:.1f} times faster than GPBoost with slopes"
-        )
+        lines.append(f"{name} {ours:.2f} s, {ours / theirs:.1f} times GPBoost's with slopes")
     return "; ".join(lines)
 
 

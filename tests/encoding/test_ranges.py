@@ -45,6 +45,18 @@ def test_other_units(name, factor, tmp_path):
     assert model.unseen(other).to_dict() == {name: pytest.approx(len(X), rel=0.2)}
 
 
+def test_many_rows_in_other_units_are_all_counted():
+    model, X = fit(rng := np.random.default_rng(0))
+    X = table(rng, rows=1000).assign(size=X["size"].median())
+    assert model.unseen(X).empty
+    assert model.unseen(X.assign(height=100 * X.height)).to_dict() == {"height": 12_000}
+
+
+def test_one_change_near_zero_is_ordinary():
+    model, X = fit(np.random.default_rng(0))
+    assert model.unseen(X[:1].assign(change=1e-6)).empty
+
+
 def test_the_command_line_names_the_column_once(run):
     model, X = fit(np.random.default_rng(0))
     model.save("model")

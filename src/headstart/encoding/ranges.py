@@ -14,6 +14,7 @@ _FEW_ROWS = 3  # fewer cannot be told from an outlier or a chance blank
 _OUTLIER = 10.0  # how much further out so few rows must lie
 _FEW_DRAWS = 60  # the range of fewer independent values says much less about the next one
 _SAMPLE_ROWS = 10_000  # enough to count a few independent values
+_SCREENED_ROWS = 500
 _CHANCE = 1e-3  # of so many blanks in ordinary data
 
 
@@ -46,15 +47,26 @@ class Ranges(Record):
     def far(self, values: Array) -> Array:
         """By feature, how many rows lie far outside the range, if most of them do."""
         values = values[:, : len(self.low)]
+        if len(values) > _SAMPLE_ROWS:  # a sample nearly always settles it
+            counts, filled = self._count_far(values[:: len(values) // _SCREENED_ROWS])
+            if (4 * counts < filled).all() and filled.min(initial=_FEW_DRAWS) >= _FEW_DRAWS:
+                return 0 * counts
+        counts, filled = self._count_far(values)
+        return np.where(2 * counts > filled, counts, 0)
+
+    def _count_far(self, values: Array) -> tuple[Array, Array]:
+        """By feature, how many rows are far, and how many are filled."""
         filled = len(values) - np.isnan(values).sum(axis=0)
         margin = self.margin * np.where(filled < _FEW_ROWS, _OUTLIER, 1)
         reach, near = margin * (self.high - self.low), self.least / (1 + 2 * margin)
+        # A lone value near 0 is no surprise in a column that crosses 0.
+        near[(filled < _FEW_ROWS) & (self.low < self.zero) & (self.zero < self.high)] = 0
         low, high, zero, near = np.array(
             [self.low - reach, self.high + reach, self.zero, near], np.float32
         )
         size = abs(values - zero)
         counts = ((values < low) | (values > high) | ((size < near) & (size > 0))).sum(axis=0)
-        return np.where(2 * counts > filled, counts, 0)
+        return counts, filled
 
     def blank(self, values: Array, tasks: int) -> Array:
         """Which features are blank throughout, where the sources make that a surprise."""
