@@ -161,6 +161,8 @@ def test_dates_work_as_days_do(walking):
     dated = X.assign(day=pd.Timestamp("2025-03-01") + pd.to_timedelta(X.day, "D"))
     model = regressor().fit(dated, measured(score))
     assert model.stages_ == walking.stages_
+    noise = model.explain().set_index("feature").shared["(noise)"]
+    assert noise == pytest.approx(0.3, rel=0.15)
     assert np.std(model.predict(dated) - score) < np.std(measured(score) - score)
     jumped = dated[dated.shop == "s0"].assign(shop="new")
     y = measured(score)[jumped.index] * np.where(np.arange(40) < 24, 1, -1)

@@ -100,6 +100,10 @@ def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
     rows, scores = np.lexsort((shuffling, batch.owners)), len(by_score)
     rows = rows[first_copies(batch)[rows]]
     terms = whole.own_terms[whole.within_variance[whole.own_terms] > 0]
+    # Drift in a weekday's effect cannot be told from noise.
+    features = training.sources.schema.features
+    parts = [at for at, each in enumerate(features) if each.name == features[slot].name]
+    terms = terms[~np.isin(whole.design.slot[terms], parts)]
     spreads = whole.matrix[:, terms].std(axis=0)
     times = batch.values[:, slot].astype(float)
 
