@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MINIMUM := .venv-minimum
-TESTS ?= -n 2
+TESTS ?= -n 2 --dist worksteal
 
 .PHONY: demo text-encoder test test-minimum lint
 
 demo: .venv/.installed
 	$(BIN)/headstart demo
 
+# The workers fill the cores, so idle BLAS and OpenMP threads must sleep, not spin.
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -rfEs $(TESTS)
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -rfEs $(TESTS)
 
 # The tests never download this model. Without it, those that need it are skipped.
 text-encoder: .venv/.installed-dev
@@ -32,7 +33,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@ .venv/.installed
 
 $(MINIMUM)/bin/python:
