@@ -3,6 +3,9 @@ BIN := .venv/bin
 MINIMUM := .venv-minimum
 TESTS ?= -n 2 --dist worksteal
 
+# Python compiles only the modules that are used, and must keep them for the tests' subprocesses.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo text-encoder test test-minimum lint
 
 demo: .venv/.installed
