@@ -114,7 +114,8 @@ def test_measures_match_scikit_learn(classes):
     assert ours.log_loss == pytest.approx(metrics.log_loss(labels, proba))
     assert ours.accuracy == pytest.approx(metrics.accuracy_score(labels, proba.argmax(axis=1)))
     assert ours.auc == pytest.approx(metrics.roc_auc_score(labels, scores, multi_class="ovr"))
-    assert ours.brier == pytest.approx(metrics.brier_score_loss(labels, scores))
+    by_class = [metrics.brier_score_loss(labels == k, proba[:, k]) for k in range(classes)]
+    assert ours.brier == pytest.approx(by_class[1] if classes == 2 else sum(by_class))
 
 
 @pytest.mark.parametrize("tasks", [4, 30])
