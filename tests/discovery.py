@@ -2,6 +2,8 @@
 
 import inspect
 
+import pytest
+
 import headstart as hs
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.regressor import FewShotRegressor
@@ -34,3 +36,12 @@ def title(estimator):
 
 def is_knn(estimator):
     return "knn" in title(estimator).lower()
+
+
+def run_check(check, estimator):
+    """scikit-learn 1.6 runs its check of sparse weights even where the tags refuse sparse input."""
+    if check.func.__name__ == "check_sample_weight_equivalence_on_sparse_data":
+        with pytest.raises(hs.InputError, match="sparse matrix"):
+            check(estimator)
+    else:
+        check(estimator)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from damage import survive
-from discovery import regressors, title
+from discovery import regressors, run_check, title
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import spenders
 from sklearn.base import clone
@@ -58,7 +58,7 @@ def repeated(X, y, weights):
 @pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 @pytest.mark.parametrize(NAMES, list(CHECKS), **MARK.kwargs)
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    run_check(check, estimator)
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS)

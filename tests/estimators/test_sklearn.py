@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from discovery import estimators
+from discovery import estimators, run_check
 from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people, split
 from sklearn.base import clone
@@ -21,7 +21,7 @@ NAMES, CHECKS = (MARK := parametrize_with_checks(estimators(None))).args
 @pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 @pytest.mark.parametrize(NAMES, list(CHECKS), **MARK.kwargs)
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    run_check(check, estimator)
 
 
 def test_pickle_keeps_adapted_tasks(fitted):
