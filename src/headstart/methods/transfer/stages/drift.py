@@ -102,8 +102,8 @@ def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
     terms = whole.own_terms[whole.within_variance[whole.own_terms] > 0]
     # Drift in a weekday's effect cannot be told from noise.
     features = training.sources.schema.features
-    parts = [at for at, each in enumerate(features) if each.name == features[slot].name]
-    terms = terms[~np.isin(whole.design.slot[terms], parts)]
+    calendar = [at for at, each in enumerate(features) if each.name == features[slot].name]
+    terms = terms[~np.isin(whole.design.slot[terms], calendar)]
     spreads = whole.matrix[:, terms].std(axis=0)
     times = batch.values[:, slot].astype(float)
 
