@@ -25,6 +25,7 @@ class Request:
     half_day_load: float
     free_minutes: int
     conflict: Activity | None
+    date: int  # Counted from the first day of the calendar.
 
 
 def make_request(rng: np.random.Generator, person: Person, calendar: list[Day]) -> Request:
@@ -55,6 +56,7 @@ def make_request(rng: np.random.Generator, person: Person, calendar: list[Day]) 
         half_day_load=day.load(*half_day),
         free_minutes=day.free_minutes(start),
         conflict=max(clashes, key=lambda activity: activity.importance, default=None),
+        date=date,
     )
 
 
