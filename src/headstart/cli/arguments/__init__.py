@@ -1,0 +1,38 @@
+"""The commands and their options. This imports nothing heavy."""
+
+from argparse import ArgumentParser
+
+from headstart import __version__
+from headstart.cli.arguments import querying, studies, training
+
+# What adds a command's options and gives it its name, the module that runs it, and its summary.
+_COMMANDS = (
+    (studies.demo, "demonstration", "See it work on simulated meeting requests."),
+    (studies.evaluate, "evaluating", "Find out whether transfer helps on your table."),
+    (training.fit, "training", "Learn a prior from a table of source tasks."),
+    (training.adapt, "training", "Add labelled rows to new or known tasks."),
+    (training.refresh, "training", "Learn the prior again from the rows a model holds."),
+    (training.forget, "training", "Remove tasks' labelled rows from a model."),
+    (querying.predict, "querying", "Predict each row by its own task."),
+    (querying.explain, "explaining", "Show what tasks share, and what one has learned."),
+    (querying.changes, "querying", "List the tasks that have lately changed."),
+    (querying.suggest, "querying", "Pick each task's rows most worth labelling."),
+    (querying.rank, "ranking", "Pick a catalogue's best rows for one task."),
+    (studies.reproduce, "reproducing", "Rerun an experiment from the two papers."),
+)
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="headstart",
+        description="Predict for a new task from a few labels, by learning from related tasks.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"headstart {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for add_options, module, summary in _COMMANDS:
+        name = add_options.__name__
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(module=module)
+        add_options(command)
+    return parser

@@ -1,0 +1,121 @@
+"""Options that several commands have."""
+
+from argparse import ArgumentParser, _ArgumentGroup
+from pathlib import Path
+
+DEFAULT = "default: %(default)s"
+
+
+def model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help="a model file")
+    text_encoder(parser, "where the model's text encoder is now; default: where it was at fit")
+
+
+def text_encoder(parser: ArgumentParser, summary: str) -> None:
+    parser.add_argument("--text-encoder", metavar="NAME", help=summary)
+
+
+def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = "DATA") -> None:
+    summary = (
+        f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, a folder, "
+        "or - for standard input"
+    )
+    parser.add_argument("data", metavar=metavar, nargs=nargs, type=Path, help=summary)
+    reading = parser.add_argument_group("reading the files")
+    reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
+    reading.add_argument(
+        "--decimal", choices=("point", "comma"), help="where 1,234 could be either"
+    )
+    reading.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    reading.add_argument("--keep-case", action="store_true", help="keep Yes and yes apart")
+
+
+def roles(parser: ArgumentParser) -> None:
+    parser.add_argument("--task", metavar="COL", help="the column of task ids")
+    parser.add_argument("--label", metavar="COL", help="the column to predict")
+    labels(parser, "--task and --label")
+    parser.add_argument(
+        "--outcome",
+        choices=("classes", "number"),
+        help="what the label is; default: a number if it has over 20 values with fractions among "
+        "them, or over 1000 values",
+    )
+    parser.add_argument(
+        "--likelihood",
+        choices=("auto", "normal", "amount", "count", "rating"),
+        help="what kind of number the label is; implies --outcome number; default: auto",
+    )
+    text_encoder(parser, "embed text with this ONNX model: a name on Hugging Face, or a folder")
+    parser.set_defaults(key=None, weight=None)
+    types = parser.add_argument_group("overriding how columns are read")
+    for option, name, summary in (
+        ("--ignore", "COL", "leave these columns out"),
+        ("--categorical", "COL", "read these as categories, even if they hold numbers"),
+        ("--ordered", "COL=A,B,C", "ordered categories, lowest first; numbers need no list"),
+        ("--tags", "COL", "read these as tags: lists, or text joined by |, ; or a comma"),
+        ("--text", "COL", "read these as free text"),
+        ("--vector", "COL", "read these as lists of numbers, all of one length"),
+    ):
+        types.add_argument(
+            option, metavar=name, nargs="+", action="extend", default=[], help=summary
+        )
+
+
+def labels(parser: ArgumentParser, replaced: str) -> None:
+    parser.add_argument(
+        "--labels",
+        nargs="+",
+        action="extend",
+        metavar="COL",
+        help=f"instead of {replaced}: columns or quoted globs, each column a task of its own",
+    )
+
+
+def cluster(parser: ArgumentParser) -> _ArgumentGroup:
+    group = parser.add_argument_group(
+        "on a Dask cluster", "DATA, and the output of predict, are folders of Parquet files."
+    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="such as tcp://host:8786, or local")
+    return group
+
+
+def effort(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--effort",
+        choices=("linear", "medium", "full"),
+        help="trade the transfer method's accuracy for speed; default: full",
+    )
+    parser.add_argument(
+        "--open-columns", action="store_true", help="let tasks lack columns, or bring their own"
+    )
+
+
+def weight(parser: ArgumentParser | _ArgumentGroup, summary: str) -> None:
+    parser.add_argument("--weight", metavar="COL", help=summary)
+
+
+def model_output(parser: ArgumentParser) -> None:
+    output(parser, "MODEL2", "write here instead of updating MODEL")
+
+
+def for_task(parser: ArgumentParser) -> None:
+    summary = "treat every row as this task, in a table without a task column"
+    parser.add_argument("--for", dest="for_task", metavar="TASK", help=summary)
+
+
+def report(parser: ArgumentParser, default: str | None) -> None:
+    summary = "write the HTML report here" + (f"; {DEFAULT}" if default else "")
+    parser.add_argument("--report", metavar="FILE.html", type=Path, default=default, help=summary)
+
+
+def seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help=DEFAULT)
+
+
+def jobs(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", metavar="N", type=int, default=-1, help="threads; default: all")
+
+
+def output(parser: ArgumentParser, name: str, summary: str, required: bool = False) -> None:
+    parser.add_argument("-o", "--output", metavar=name, type=Path, required=required, help=summary)
