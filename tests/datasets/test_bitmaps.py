@@ -32,6 +32,12 @@ def test_sources_agree_with_the_target_in_graded_order():
     assert first > second > third > 0.5
 
 
+def test_sources_share_their_inputs():
+    table = make_bitmaps(50, 50)
+    pixels = (64 * table["x"] + table["y"]).groupby(table["task"]).agg(frozenset)
+    assert pixels["T0"] == pixels["T1"] == pixels["T2"] != pixels["T3"]
+
+
 def test_sizes_and_seeds():
     table = make_bitmaps(30, 20)
     assert list(table) == ["task", "x", "y", "label"]

@@ -35,10 +35,11 @@ def test_features_agree_with_each_other(meetings):
     assert not (free & (meetings["free_slot"].cat.codes < meetings["duration"].cat.codes)).any()
 
 
-def test_some_jobs_belong_to_one_group(meetings):
-    jobs = pd.crosstab(meetings["inviter_job"], meetings["group"])
-    assert jobs.loc["student", "military"] == jobs.loc["military officer", "research"] == 0
-    assert jobs.loc["administrator"].all()
+def test_each_group_has_values_that_the_other_never_shows(meetings):
+    values = pd.get_dummies(meetings.drop(columns=["person", "group", "accepted"]))
+    military, research = values.groupby(meetings["group"]).any().to_numpy()
+    assert (military & ~research).sum() == 5
+    assert (research & ~military).sum() == 12
 
 
 def test_everyone_gives_both_answers_and_conflicts_deter(meetings):
@@ -47,12 +48,13 @@ def test_everyone_gives_both_answers_and_conflicts_deter(meetings):
     assert rates["absent"] > rates["present"] + 0.1
 
 
-def test_researchers_react_in_opposite_directions(meetings):
-    rows = meetings[meetings["group"] == "research"]
+@pytest.mark.parametrize("group", ["military", "research"])
+def test_people_react_in_opposite_directions(meetings, group):
+    rows = meetings[meetings["group"] == group]
     conditions = [
         rows["start_time"] == "early",
         rows["start_time"] == "late",
-        rows["inviter_job"] == "student",
+        rows["inviter_job"].isin(["student", "military officer"]),
         rows["recent_meeting"] <= "1-3 days ago",
         rows["half_day_load"] >= "busy",
         rows["free_slot"] == "over 135 min",

@@ -45,6 +45,7 @@ def reproduce(args: Namespace) -> None:
         print_text(f"{EXPERIMENTS[args.experiment]}. Data: {data}.\n")
         print_table(outcome.table)
         print_text("")
+        claims = claims[["where", "claim", "paper", "ours", "holds"]]
         print_table(claims.assign(holds=claims["holds"].map({True: "yes", False: "no"})))
     note(f"Wrote {picture} and {numbers}.")
 

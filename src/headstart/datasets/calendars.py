@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headstart.datasets.people import Contact, Person, roughly
+from headstart.datasets.people import Contact, Person
 
 DAYS = 56
 OPENING, NOON, CLOSING = 7 * 60, 12 * 60, 19 * 60
 # How often a meeting recurs, its period in days, and the share of meetings that are like it.
-_SERIES = [("regular", 7, 0.4), ("occasional", 14, 0.2), ("one-time", DAYS, 0.4)]
+_SERIES = {
+    "military": [("regular", 7, 0.6), ("one-time", DAYS, 0.4)],
+    "research": [("regular", 7, 0.4), ("occasional", 14, 0.2), ("one-time", DAYS, 0.4)],
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def working_days(first: int = 0) -> list[int]:
 def make_calendar(rng: np.random.Generator, person: Person) -> list[Day]:
     """Book weekly series first, then fortnightly ones, then single meetings in the gaps."""
     calendar = [Day([], _desk_minutes(person, day)) for day in range(DAYS)]
-    for frequency, period, share in _SERIES:
+    for frequency, period, share in _SERIES[person.group]:
         first_days = [day for day in working_days() if day < period]
         count = rng.poisson(share * person.meetings_a_day * len(first_days))
         for first in rng.choice(first_days, count):
@@ -73,13 +76,13 @@ def _desk_minutes(person: Person, day: int) -> float:
 
 def _make_activity(rng: np.random.Generator, person: Person, frequency: str) -> Activity:
     contact = person.contacts[rng.integers(len(person.contacts))]
-    earliest = OPENING if person.group == "military" else 9 * 60
+    earliest = OPENING if person.military else 9 * 60
     start = earliest + 30 * int(rng.integers(17))
     return Activity(
         start=start,
         end=start + (30, 45, 60, 60, 90, 120)[rng.integers(6)],
         contact=contact,
-        importance=roughly(rng, contact.project.importance),
+        importance=person.roughly(rng, contact.project.importance),
         frequency=frequency,
         away=rng.random() < person.share_away,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.datasets.calendars import CLOSING, DAYS, NOON, OPENING, Activity, Day, working_days
-from headstart.datasets.people import Contact, Person, roughly
+from headstart.datasets.people import Contact, Person
 
 _LAST_FORTNIGHT = working_days(DAYS - 14)
 
@@ -37,17 +37,18 @@ def make_request(rng: np.random.Generator, person: Person, calendar: list[Day]) 
     minutes = (15, 30, 30, 45, 60, 60, 90, 120)[rng.integers(8)]
     start = OPENING + 30 * int(rng.integers(1, 21))
     half_day = (OPENING, NOON) if start < NOON else (NOON, CLOSING)
-    flexible = rng.random() < 0.25
+    flexible = not person.military and rng.random() < 0.25
     if flexible:
         start = _quietest_start(day, half_day, minutes)
     since, until = _days_to_meetings(calendar, inviter, date, start)
     clashes = day.during(start, start + minutes)
+    due_soon = 0 <= topic.deadline - date < 7
     return Request(
         inviter=inviter,
         start=start,
         flexible=flexible,
         minutes=minutes,
-        urgency=roughly(rng, topic.importance + (0 <= topic.deadline - date < 7), spread=2),
+        urgency=person.roughly(rng, topic.importance + due_soon, spread=2),
         topic_importance=topic.importance,
         away=rng.random() < person.share_away,
         days_since_meeting=since,

@@ -14,8 +14,8 @@ _CIRCLES = {
         ("military officer", "subordinate", 2),
         ("military planner", "peer", 3),
         ("military planner", "subordinate", 4),
-        ("administrator", "subordinate", 1),
-        ("administrator", "other", 2),
+        ("military planner", "other", 1),
+        ("military officer", "other", 2),
     ],
     "professor": [
         ("student", "subordinate", 6),
@@ -59,12 +59,22 @@ class Person:
     meetings_a_day: float
     share_away: float
 
+    @property
+    def military(self) -> bool:
+        return self.group == "military"
+
+    def roughly(self, rng: np.random.Generator, importance: int, spread: int = 1) -> int:
+        """A nearby step of the importance scale, as far as this person's world has one."""
+        near = importance + int(rng.integers(-spread, spread + 1))
+        return min(_highest_importance(self.military), max(0, near))
+
 
 def make_person(rng: np.random.Generator, group: str, days: int) -> Person:
     military = group == "military"
     role = "military" if military else str(rng.choice(["professor", "junior researcher"]))
+    steps = _highest_importance(military) + 1
     projects = [
-        Project(importance=int(rng.integers(CRITICAL + 1)), deadline=int(rng.integers(days + 20)))
+        Project(importance=int(rng.integers(steps)), deadline=int(rng.integers(days + 20)))
         for _ in range(rng.integers(5, 10))
     ]
     kinds = [(job, tie) for job, tie, count in _CIRCLES[role] for _ in range(count)]
@@ -73,8 +83,10 @@ def make_person(rng: np.random.Generator, group: str, days: int) -> Person:
         for _ in range(rng.integers(15, 31))
     ]
     meetings_a_day = rng.uniform(3, 6) if military else rng.uniform(1, 4)
-    return Person(group, projects, contacts, meetings_a_day, share_away=rng.uniform(0.05, 0.3))
+    share_away = 0.0 if military else rng.uniform(0.05, 0.3)  # The exercise is on one site.
+    return Person(group, projects, contacts, meetings_a_day, share_away)
 
 
-def roughly(rng: np.random.Generator, importance: int, spread: int = 1) -> int:
-    return min(CRITICAL, max(0, importance + int(rng.integers(-spread, spread + 1))))
+def _highest_importance(military: bool) -> int:
+    """Only the military call anything critical."""
+    return CRITICAL if military else CRITICAL - 1

@@ -7,7 +7,7 @@ _COLOURS = ["#0072B2", "#D55E00", "#E69F00", "#777777", "#009E73", "#CC79A7", "#
 _LINES = ["-", "--", "-.", ":"]
 
 
-def curves(panels: dict[str, pd.DataFrame]) -> Figure:
+def curves(panels: dict[str, pd.DataFrame], tested: str = "above") -> Figure:
     """Each frame has `method`, `shots`, `accuracy` and `p_value`. Significant points are filled."""
     columns = min(len(panels), 2)
     rows = len(panels) // columns
@@ -24,21 +24,23 @@ def curves(panels: dict[str, pd.DataFrame]) -> Figure:
         axes.set(title=title, xlabel="Labels from the target", ylabel="Accuracy")
         axes.spines[["top", "right"]].set_visible(False)
     legend = all_axes[0].get_legend_handles_labels()
-    note = "Filled: above target-only,\np < 0.05"
+    note = f"Filled: {tested}\ntarget-only, p < 0.05"
     figure.legend(*legend, loc="outside right center", frameon=False, title=note)
     return figure
 
 
 def shares_of_pairs(table: pd.DataFrame) -> Figure:
-    figure = Figure((9, 3.4), layout="constrained")
-    panels = table.groupby("against", sort=False)
-    for axes, (against, shares) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+    figure = Figure((9, 6), layout="constrained")
+    panels, all_axes = table.groupby(["score", "against"]), figure.subplots(2, 2, sharey=True)
+    for axes, ((score, against), shares) in zip(all_axes.ravel(), panels, strict=True):
         shots, below = shares["shots"].astype(str), 0.0
         for outcome, colour in (("wins", _COLOURS[0]), ("ties", "#DDDDDD"), ("loses", _COLOURS[1])):
             axes.bar(shots, shares[outcome], bottom=below, color=colour, label=outcome)
             below = below + shares[outcome]
-        axes.set(title=f"Hierarchical against {against}", xlabel="Labels from the target")
-    figure.axes[0].set(ylabel="Share of pairs", ylim=(0, 1))
+        axes.set(title=f"Against {against}, on {score}", xlabel="Labels from the target")
+    for axes in all_axes[:, 0]:
+        axes.set(ylabel="Share of pairs", ylim=(0, 1))
+    figure.suptitle("Hierarchical naive Bayes from one source")
     legend = figure.axes[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside right center", frameon=False, reverse=True)
     return figure

@@ -36,4 +36,8 @@ def _domains(seed: int, quick: bool) -> Outcome:
 
 
 def _as_table(meetings: pd.DataFrame) -> UserTable:
-    return meetings.drop(columns=["group", "accepted"]), meetings["accepted"], "person"
+    """The paper gives each step of importance an indicator, and keeps thermometers for spans."""
+    X = meetings.drop(columns=["group", "accepted"])
+    scales = ["urgency", "topic_importance", "conflict_importance"]
+    X = X.assign(**{name: X[name].cat.as_unordered() for name in scales})
+    return X, meetings["accepted"], "person"

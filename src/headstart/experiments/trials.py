@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 import headstart as hs
 
 _TARGET_ROWS = 400  # the paper's largest task
 _QUICK_TASKS, _QUICK_ROWS = 4, 56
+_SUREST = 1e-12  # keeps log odds finite
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class Trials:
 
     def score(self, model: Any, targets: Iterable[str]) -> pd.DataFrame:
         """The `correct`, `trials` and `accuracy` of each `set`, with its `task` and `shots`."""
-        test = self._of(targets, test=True)
-        predicted = self.adapted(model, targets).predict(self._rows(test))
-        right = test.assign(right=predicted == self.y.to_numpy()[test["row"]])
-        groups = right.groupby(["task", "shots", "set"])["right"]
-        return groups.agg(correct="sum", trials="size", accuracy="mean").reset_index()
+        return by_set(self.predictions(model, targets))
+
+    def predictions(self, model: Any, targets: Iterable[str]) -> pd.DataFrame:
+        """For each set's test rows: was the model `right`, and its `log_odds` of the true class."""
+        test, model = self._of(targets, test=True), self.adapted(model, targets)
+        chances = model.predict_proba(self._rows(test))
+        truth = pd.Index(model.classes_).get_indexer(self.y)[test["row"]]
+        of_truth = chances[np.arange(len(test)), truth].clip(_SUREST, 1 - _SUREST)
+        return test.assign(right=chances.argmax(axis=1) == truth, log_odds=logit(of_truth))
 
     def majority(self, targets: Iterable[str]) -> pd.DataFrame:
         """The share of each task's commoner class, as in the paper's figures."""
@@ -89,6 +95,11 @@ def prepare(
     if len(trials.targets) < 2:
         raise hs.InputError("This experiment needs at least two tasks with rows to spare.")
     return trials
+
+
+def by_set(predictions: pd.DataFrame) -> pd.DataFrame:
+    groups = predictions.groupby(["task", "shots", "set"])["right"]
+    return groups.agg(correct="sum", trials="size", accuracy="mean").reset_index()
 
 
 def by_task(scores: pd.DataFrame) -> pd.DataFrame:
