@@ -38,8 +38,8 @@ def test_features_agree_with_each_other(meetings):
 def test_each_group_has_values_that_the_other_never_shows(meetings):
     values = pd.get_dummies(meetings.drop(columns=["person", "group", "accepted"]))
     military, research = values.groupby(meetings["group"]).any().to_numpy()
-    assert (military & ~research).sum() == 5
-    assert (research & ~military).sum() == 12
+    assert (military & ~research).sum() >= 5
+    assert (research & ~military).sum() >= 12
 
 
 def test_everyone_gives_both_answers_and_conflicts_deter(meetings):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import ttest_rel
 from simulated import people
 
 import headstart as hs
@@ -35,39 +36,56 @@ def claims_from_the_table(name, table):
     """The leading claims' figures and verdicts, worked out again from the table."""
     if name == "pairs":
         assert_allclose(table[["wins", "ties", "loses"]].sum(axis=1), 1)
-        safe = table.query("against == 'flat'").eval("wins + ties").mean()
-        alone = table.query("against == 'target-only'").iloc[[0, -1]]
-        shares = alone[["wins", "loses"]].to_numpy().ravel()
-        return [safe, *shares], [safe >= 0.9, *(abs(shares - [0.5, 0.4, 0.4, 0.1]) <= 0.15)]
+        return [
+            claim
+            for score in ("hits", "log odds")
+            for claim in claims_of_shares(table[table.score == score].set_index("shots"))
+        ]
     if name == "domains":
         means = table.groupby(["method", "sources", "targets"]).accuracy.mean()
         wins = (means["learned prior"] == means.groupby(["sources", "targets"]).max()).sum()
-        flat, learned = means["flat"].unstack(), means["learned prior"].unstack().mean()
-        leads = [flat.sum().sum() / 2 - np.trace(flat), learned.research - learned.military]
-        return [wins, *leads], [wins == 4, *np.greater(leads, 0)]
+        flat, learned = means["flat"].unstack(), means["learned prior"].unstack()
+        military, research = np.diag(learned - flat)
+        easier = (learned.research - learned.military).mean()
+        leads = easier, flat.sum().sum() / 2 - np.trace(flat), research - military
+        return [(wins, wins == 4), *((lead, lead > 0) for lead in leads)]
     if name.startswith("bitmap"):
-        alone, near, other = table.iloc[:3, 1:].mean()
-        last = near - other if name == "bitmap-one" else other - near
-        leads = [*([near - alone] if name == "bitmap-one" else []), other - alone, last]
-        return leads, list(np.greater(leads, 0))
-    curves = table.set_index(["method", "shots"]).accuracy
+        alone, near, other = table.iloc[:3, 1:].to_numpy().T
+        tested, leads = (near, [other - alone, near - other])
+        if name == "bitmap-all":
+            tested, leads = other, [other - near]
+        p_value = ttest_rel(tested, alone, alternative="greater").pvalue
+        return [(p_value, p_value < 0.05), *((lead.mean(), lead.mean() > 0) for lead in leads)]
+    curves, p_values = (
+        table.set_index(["method", "shots"]).accuracy,
+        table.groupby("method").p_value,
+    )
     if name == "best-source":
-        alone = curves["target-only"]
-        leads = [min(curves["best source"] - alone), min(alone - curves["worst source"])]
-        return leads, list(np.greater(leads, 0))
-    share = (table.query("method == 'learned prior'").p_value < 0.05).mean()
-    learned = curves["learned prior"]
-    leads = [min(learned - curves["flat"]), (curves["TransferClassifier"] - learned).mean()]
-    return [share, *leads], [share == 1, *np.greater(leads, 0)]
+        worst = table[table.method == "worst source"].set_index("shots")
+        assert ((worst.p_value < 0.5) == (worst.accuracy < curves["target-only"] - 1e-9)).all()
+        return [(p, p < 0.05) for p in p_values.max()[["best source", "worst source"]]]
+    p_value, lead = p_values.max()["learned prior"], min(curves["learned prior"] - curves["flat"])
+    return [(p_value, p_value < 0.05), (lead, lead > 0)]
+
+
+def claims_of_shares(table):
+    lost, alone = table[table.against == "flat"].loses, table[table.against == "target-only"]
+    yield 1 - lost.max(), lost.max() < 0.5
+    yield lost.loc[8:].max(), lost.loc[8:].max() <= 0.05
+    for shots in alone.index.intersection([2, 32]):
+        paper = (0.5, 0.4) if shots == 2 else (0.4, 0.1)
+        for ours, share in zip(alone.loc[shots, ["wins", "loses"]], paper, strict=True):
+            yield ours, abs(ours - share) <= 0.1
 
 
 def check(result, name):
     table, claims = pd.read_csv(f"reproduction/{name}.csv"), pd.DataFrame(result["claims"])
     numbers = table.select_dtypes("number")
     assert_allclose(numbers, pd.DataFrame(result["table"])[numbers.columns], atol=1e-6)
-    figures, verdicts = claims_from_the_table(name, table)
+    figures, verdicts = map(list, zip(*claims_from_the_table(name, table), strict=True))
     assert_allclose(claims.ours[: len(figures)], figures, atol=1e-6)
     assert claims.holds[: len(figures)].tolist() == verdicts
+    assert claims["where"].str.match("Marx|Zhang").all()
     assert Path(f"reproduction/{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
