@@ -16,7 +16,7 @@ from headstart.progress import tracked
 
 # The paper has no intercept, and no floor under the learned spreads.
 LOGISTIC: dict[str, Callable[..., Any]] = {
-    "learned prior": partial(hs.LearnedPriorLogistic, fit_intercept=False, min_spread=1e-3),
+    "learned prior": partial(hs.LearnedPriorLogistic, fit_intercept=False, min_spread=0),
     "target-only": partial(hs.TargetOnly, fit_intercept=False),
 }
 _LEAVE_ONE_OUT = 21
