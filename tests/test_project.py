@@ -27,6 +27,7 @@ LAYERS = [
     "evaluation",
     "report",
     "cluster",
+    "meetings",
     "datasets",
     "methods",
     "core",

@@ -73,7 +73,7 @@ _HOMES = {
     "show_progress": "progress",
     "stack_labels": "encoding.wide",
 }
-_SUBMODULES = ("cluster", "datasets", "evaluation")
+_SUBMODULES = ("cluster", "datasets", "evaluation", "meetings")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,119 @@
+"""`read_calendars`: exports to a row for each decision."""
+
+import warnings
+from collections.abc import Iterable
+
+import pandas as pd
+
+from headstart.errors import DataWarning, InputError, listing
+from headstart.meetings.exports import Export, Location, read_exports
+from headstart.meetings.features import describe
+from headstart.meetings.owners import NO_ATTENDEES, by_owner, sources
+from headstart.meetings.people import read_people, with_people
+from headstart.meetings.schedule import schedule_of
+
+
+def read_calendars(
+    paths: Location | Iterable[Location],
+    *,
+    owner: str | None = None,
+    people: Location | pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Read calendar exports as a table of invitations, with a row for each decision.
+
+    A series is one decision, and so is each of its occurrences that was answered differently. No
+    feature depends on the row's own answer, or on events that were created after the invitation.
+
+    Parameters
+    ----------
+    paths : path or iterable of paths
+        `.ics` files, folders of them, or zip archives such as Google Calendar's export. They may
+        belong to several people, and one person may have several.
+    owner : str, optional
+        The address of the person whose calendars these are. Among a team's calendars, it applies
+        to those that do not show their owner.
+    people : path or DataFrame, optional
+        A table with the column `address`, and `job` or `relationship`. An optional column `person`
+        says to whom a relationship applies. It adds the features `inviter_job` and `relationship`.
+
+    Returns
+    -------
+    DataFrame
+        Sorted by `person`, `start` and `uid`, which together identify a row. `start` is in the
+        person's local time. `accepted` is blank if the answer is missing or tentative. The other
+        columns are features.
+
+    Raises
+    ------
+    InputError
+        If a file is not a whole calendar, its owner cannot be told, a series repeats more than
+        100,000 times, or there are no invitations.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import headstart as hs
+    >>> text = '''BEGIN:VCALENDAR
+    ... X-WR-CALNAME:ann@example.org
+    ... X-WR-TIMEZONE:Europe/Paris
+    ... BEGIN:VEVENT
+    ... UID:budget
+    ... DTSTART:20250303T090000Z
+    ... DURATION:PT45M
+    ... ORGANIZER:mailto:bob@example.org
+    ... ATTENDEE;PARTSTAT=DECLINED:mailto:ann@example.org
+    ... END:VEVENT
+    ... END:VCALENDAR'''
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "ann.ics").write_text(text)
+    ...     invitations = hs.meetings.read_calendars(folder)
+    >>> invitations[["person", "start", "accepted", "duration", "conflict"]]
+                person               start  accepted  duration  conflict
+    0  ann@example.org 2025-03-03 10:00:00     False      45.0     False
+    """
+    facts = None if people is None else read_people(people)
+    rows, causes = [], []
+    for person, exports in by_owner(read_exports(paths), owner).items():
+        found = list(describe(schedule_of(person, exports)))
+        rows += found
+        if not found:
+            causes.append(_why_none(person, exports))
+    if not rows:
+        raise InputError(" ".join(causes[:3]) or "No calendar is left to read.")
+    for cause in causes:
+        warnings.warn(cause, DataWarning, stacklevel=2)
+    table = pd.DataFrame(rows).astype({"accepted": "boolean", "start": "datetime64[us]"})
+    table = table.sort_values(["person", "start", "uid"], ignore_index=True)
+    _note_missing_answers(table)
+    return table if facts is None else with_people(table, facts)
+
+
+def _why_none(person: str, exports: list[Export]) -> str:
+    events = [event for export in exports for event in export.events]
+    if not events:
+        cause = "there are no events."
+    elif not any(event.guests for event in events):
+        cause = NO_ATTENDEES
+    else:
+        cause = (
+            f"there are no invitations to {person!r}: each event is their own, is cancelled, or "
+            "does not list them. If they are invited under another address, name it as the owner."
+        )
+    return f"In {sources(exports)}, {cause}"
+
+
+def _note_missing_answers(table: pd.DataFrame) -> None:
+    answers = table.groupby("person")["accepted"].agg(["count", "sum"])
+    silent = answers["count"] == 0
+    if people := list(answers.index[silent]):
+        message = (
+            f"Found no accepted or declined invitations for {listing(people)}. Some programs leave "
+            "the answers out of an export."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)
+    if people := list(answers.index[~silent & (answers["count"] == answers["sum"])]):
+        message = (
+            f"Found no declined invitations for {listing(people)}. Some programs delete an "
+            "invitation when it is declined, and then what is learned is too hopeful."
+        )
+        warnings.warn(message, DataWarning, stacklevel=3)

@@ -1,0 +1,80 @@
+"""One person's invitations, and what else is in their calendar around them."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import TypeVar
+
+from icalendar.timezone import tzp
+
+from headstart.errors import DataWarning, InputError
+from headstart.meetings.events import Event
+from headstart.meetings.exports import Export
+from headstart.meetings.series import Series, Slot, current_versions
+from headstart.meetings.zones import DAY, home_zone
+
+HORIZON = 28  # days, either side of an invitation
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    person: str
+    zone: tzinfo
+    invitations: list[Slot]
+    kept: list[Slot]  # neither cancelled nor declined
+
+
+def schedule_of(person: str, exports: list[Export]) -> Schedule:
+    zone = home_zone(exports, person)
+    known = {export.zone: _standard_name(export.zone) for export in exports}
+    broken: list[Event] = []
+
+    def guarded(event: Event, step: Callable[..., T], *arguments: object) -> T | None:
+        try:
+            return step(*arguments)
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+            broken.append(event)
+            return None
+
+    everything, invitations = [], []
+    for events, name in current_versions(exports, person):
+        series = guarded(events[0], Series, events, zone, known[name])
+        if series and (found := guarded(events[0], series.decisions, person)) is not None:
+            everything.append(series)
+            invitations += found
+    windows = _around(invitations)
+    kept = [
+        slot
+        for series in everything
+        if not all(event.cancelled for event in series.events)
+        for slot in guarded(series.events[0], series.slots, windows) or []
+        if not slot.event.cancelled and slot.event.accepted_by(person) is not False
+    ]
+    if broken:
+        message = (
+            f"Skipped {len(broken):,} series whose repeats cannot be read, such as "
+            f"{broken[0].subject or broken[0].uid!r} in {broken[0].source}."
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return Schedule(person, zone, invitations, kept)
+
+
+def _standard_name(name: str) -> str:
+    """recurring-ical-events takes only IANA's names for a calendar's zone."""
+    return getattr(tzp.timezone(name), "key", "") if name else ""
+
+
+def _around(invitations: list[Slot]) -> list[tuple[int, int]]:
+    # Two more days cover the rest of the last day, and any difference between zones.
+    margin = (HORIZON + 2) * DAY
+    windows: list[tuple[int, int]] = []
+    for start in sorted(slot.start for slot in invitations):
+        opens = start - margin
+        if windows and opens <= windows[-1][1]:
+            opens = windows.pop()[0]
+        windows.append((opens, start + margin))
+    return windows

@@ -1,0 +1,178 @@
+"""The events that share a UID, and their occurrences as recurring-ical-events gives them."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, tzinfo
+from typing import Any, NamedTuple
+
+import icalendar
+import recurring_ical_events as recurring
+
+from headstart.errors import InputError
+from headstart.meetings.events import Event, all_of
+from headstart.meetings.exports import Export
+from headstart.meetings.zones import DAY, from_clock, on_clock
+
+MOST_REPEATS = 100_000
+FREQUENCIES = ["no conflict", "one-time", "occasional", "regular"]
+_PERIODS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600, "DAILY": DAY, "WEEKLY": 7 * DAY}
+_PERIODS |= {"MONTHLY": 30 * DAY, "YEARLY": 365 * DAY}
+_POSITION = "X-HEADSTART-POSITION"
+
+
+class Slot(NamedTuple):
+    """One occurrence, in seconds on the owner's clock."""
+
+    start: int
+    end: int
+    event: Event
+    series: "Series"
+    known_since: float | None
+
+
+class Series:
+    """A single event is a series of one."""
+
+    def __init__(self, events: list[Event], zone: tzinfo, calendar_zone: str) -> None:
+        self.events, self.zone = events, zone
+        self.main = main = next((event for event in events if event.replaces is None), None)
+        # Google continues a series that was changed "from now on" under a longer UID.
+        self.family = re.sub(r"_R\d{8}(T\d{6}Z?)?(?=@google\.com$)", "", events[0].uid)
+        self.frequency = 1  # a position in FREQUENCIES
+        self._rules: list[Any] = []
+        self._query: Any = None
+        if main is None or (len(events) == 1 and not main.repeats):
+            return
+        self._rules = [rule for rule in all_of(main.component, "RRULE") if rule]
+        if self._rules or "RDATE" in main.component:
+            often = any(_gap(rule) <= 14 * DAY for rule in self._rules)
+            self.frequency = 3 if often else 2
+        calendar = icalendar.Calendar()
+        if calendar_zone:
+            calendar["X-WR-TIMEZONE"] = calendar_zone
+        for position, event in enumerate(events):
+            _inherit(event, main)
+            event.component["UID"], event.component[_POSITION] = event.uid, position
+            calendar.add_component(event.component)
+        selection = recurring.ComponentsWithName("VEVENT", _Adapter, _Series)
+        self._query = recurring.of(calendar, components=[selection])
+
+    def slots(self, windows: list[tuple[int, int]]) -> list[Slot]:
+        """The occurrences in the windows. Events that do not repeat come wherever they lie."""
+        if self._query is None:
+            return [self._slot(event.start, event.end, event) for event in self.events]
+        if windows:
+            self._require_few(windows[-1][1])
+        return list(dict.fromkeys(slot for window in windows for slot in self._between(*window)))
+
+    def decisions(self, person: str) -> list[Slot]:
+        """The series at its first unchanged occurrence, and each one answered differently."""
+        invited = [event for event in self.events if event.invites(person)]
+        if self._query is None or self.main is None:
+            slots = [self._slot(event.start, event.end, event) for event in invited]
+        else:
+            first = self._first(self.main) if self.main in invited else None
+            slots = [first] if first else []
+            changed = [event for event in invited if event is not self.main]
+            answer = self.main.accepted_by(person)
+            covered = first is not None
+            for event in sorted(changed, key=lambda event: on_clock(event.start, self.zone)):
+                same = self.main in invited and event.accepted_by(person) == answer
+                if not (same and covered) and (slot := self._find(event)):
+                    slots.append(slot)
+                    covered |= same
+        return list({slot.start: slot for slot in slots}.values())
+
+    def _first(self, event: Event) -> Slot | None:
+        start = on_clock(event.start, self.zone)
+        for days in (1, 40, 400, 4000):
+            self._require_few(start + days * DAY)
+            found = [s for s in self._between(start - DAY, start + days * DAY) if s.event is event]
+            if found:
+                return min(found, key=lambda slot: slot.start)
+        return None
+
+    def _find(self, event: Event) -> Slot | None:
+        """A changed occurrence, unless the series excludes it."""
+        start = on_clock(event.start, self.zone)
+        self._require_few(start + DAY)
+        found = [slot for slot in self._between(start - DAY, start + DAY) if slot.event is event]
+        return min(found, key=lambda slot: slot.start, default=None)
+
+    def _between(self, start: int, stop: int) -> Iterator[Slot]:
+        for found in self._query.occurrences_between(from_clock(start), from_clock(stop)):
+            yield self._slot(found.start, found.end, self.events[found.position])
+
+    def _slot(self, start: date, end: date, event: Event) -> Slot:
+        begins = on_clock(start, self.zone)
+        # An occurrence that was edited but not moved has held its place since the series began.
+        stayed = event.replaces is not None and on_clock(event.replaces, self.zone) == begins
+        since = self.main.created if stayed and self.main else event.created
+        return Slot(begins, max(begins, on_clock(end, self.zone)), event, self, since)
+
+    def _require_few(self, stop: int) -> None:
+        """Rules are followed from their start, so the cost is estimated before it is paid."""
+        assert self.main is not None
+        for rule in self._rules:
+            last = min([stop, *(on_clock(until, self.zone) for until in rule.get("UNTIL", []))])
+            repeats = (last - on_clock(self.main.start, self.zone)) / _gap(rule)
+            # With BYSETPOS, a rule may search for ever without reaching its count.
+            counts = [] if "BYSETPOS" in rule else [n for n in rule.get("COUNT", []) if n >= 0]
+            if min([repeats, *counts]) > MOST_REPEATS:
+                raise InputError(
+                    f"The series {self.main.subject or self.main.uid!r} in {self.main.source} "
+                    f"repeats more than {MOST_REPEATS:,} times, which is the limit. Its rule is "
+                    f"{rule.to_ical().decode()}. Delete it or give it an end."
+                )
+
+
+def current_versions(exports: list[Export], person: str) -> list[tuple[list[Event], str]]:
+    """Each UID's events without older copies, and the zone that their calendar names."""
+    versions: dict[str, dict[date | None, Event]] = defaultdict(dict)
+    zones = {}
+    for export in exports:
+        for event in export.events:
+            held = versions[event.uid].get(event.replaces)
+            if held is None or event.version(person) > held.version(person):
+                versions[event.uid][event.replaces] = event
+                zones[event.uid] = export.zone
+    return [(list(events.values()), zones[uid]) for uid, events in versions.items()]
+
+
+def _inherit(event: Event, main: Event) -> None:
+    """Some programs write only what differs into a changed occurrence."""
+    event.guests = event.guests or main.guests
+    event.organiser = event.organiser or main.organiser
+    event.subject = event.subject or main.subject
+    event.cancelled |= main.cancelled
+    if event.created is None:
+        event.created = main.created
+
+
+def _gap(rule: Any) -> float:
+    """About how many seconds lie between a rule's occurrences."""
+    period = _PERIODS[str(rule["FREQ"][0]).upper()]
+    interval = rule.get("INTERVAL", [1])[0]
+    if interval < 1:
+        raise ValueError("INTERVAL must be positive")
+    parts = {"BYSECOND": 1, "BYMINUTE": 60, "BYHOUR": 3600, "BYMONTH": 30 * DAY}
+    parts |= dict.fromkeys(["BYDAY", "BYMONTHDAY", "BYYEARDAY"], DAY)
+    each = math.prod(len(rule[p]) for p, unit in parts.items() if p in rule and unit < period)
+    return period * interval / each
+
+
+class _Adapter(recurring.EventAdapter):
+    def __init__(self, component: Any) -> None:
+        super().__init__(component)
+        self.position = component[_POSITION]
+
+
+class _Series(recurring.Series):
+    """Says which event an occurrence comes from, which spares a copy of the event for each."""
+
+    def occurrence(self, adapter: Any, start: Any = None, end: Any = None) -> Any:
+        found: Any = super().occurrence(adapter, start, end)
+        found.position = adapter.position
+        return found
