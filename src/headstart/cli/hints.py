@@ -1,5 +1,6 @@
 """Add to a library's message the option that would put things right."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ from headstart.errors import InputError
 def naming_flags(message: object) -> str:
     text = str(message).replace("use TransferRegressor.", "use --outcome number.")
     text = text.replace("leave out text_encoder=.", "leave out --text-encoder.")
+    text = re.sub(r"[Nn]ame (its owner|it as the owner)", r"\g<0> with --owner", text)
     return text.replace(" with positive=:", " with --positive:")
 
 

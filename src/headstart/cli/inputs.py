@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 import headstart as hs
+from headstart.cli import calendars
 from headstart.cli.printing import note
 from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.core.reading import Reader
@@ -27,6 +28,11 @@ _TYPES = {"categorical": "category"} | {kind: kind for kind in ("tags", "text", 
 def reader(args: Namespace, **expected: Any) -> Reader:
     options = ("sheet", "encoding", "keep_case", "decimal", "date_format")
     return Reader(**expected, **{name: getattr(args, name) for name in options})
+
+
+def read_cells(args: Namespace, read: Reader) -> pd.DataFrame:
+    calendars.note_skipped(args.data)
+    return read.cells(args.data)
 
 
 def overrides(args: Namespace) -> dict[str, Any]:
@@ -62,6 +68,8 @@ def wants_number(args: Namespace, labels: pd.Series) -> bool:
 
 def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     """The features, the labels and the task column's name, from a long table or a wide one."""
+    if calendars.given(args):
+        calendars.settle_roles(args)
     expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
     expected |= {"weight": args.weight, "outcome": stated_outcome(args)}
     expected["open_columns"] = args.open_columns
@@ -100,11 +108,14 @@ def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame
 
 
 def read_query(
-    args: Namespace, model: FewShotEstimator, keep_total: bool = True
+    args: Namespace, model: FewShotEstimator, keep_total: bool = True, unanswered: bool = False
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The cells as the file has them, and the same rows as the model needs them."""
     read = reader(args, model=model)
-    cells = read.cells(args.data)
+    if calendars.given(args):
+        cells = calendars.asked_about(args, model, unanswered)
+        return cells, read.typed(cells)
+    cells = read_cells(args, read)
     _note_lacking(model, cells)
     if keep_total:
         read.note_total(cells)
@@ -155,7 +166,9 @@ def protect(output: Path | None, inputs: Sequence[Path] = ()) -> None:
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
     require_writable(output)
-    paths = expand(inputs) if inputs and output.exists() else []
+    paths = []
+    if inputs and output.exists():
+        paths = calendars.files_in(inputs) if calendars.are_calendars(inputs) else expand(inputs)
     if any(path.exists() and output.samefile(path) for path in paths):
         raise InputError(f"The output {output} is also an input. Choose another name.")
     if not output.parent.is_dir():
@@ -171,6 +184,15 @@ def _note_lacking(model: FewShotEstimator, cells: pd.DataFrame) -> None:
         note(f"note: Columns that the table lacks count as blank: {listing(lacking, 12)}.")
 
 
+def _answers(args: Namespace, read: Reader) -> pd.DataFrame:
+    cells = calendars.answered(calendars.read(args, read.model))
+    if not len(cells):
+        error = NoRowsError("No invitation has been accepted or declined.")
+        error.cells = cells
+        raise error
+    return cells
+
+
 def _read(
     args: Namespace, labels: list[str], weight: str | None = None, **expected: Any
 ) -> pd.DataFrame:
@@ -178,7 +200,7 @@ def _read(
         expected["column_types"] = expected.get("column_types", {}) | {weight: "number"}
     read = reader(args, labels=labels, **expected)
     try:
-        cells = read.cells(args.data)
+        cells = _answers(args, read) if calendars.given(args) else read_cells(args, read)
     except NoRowsError as error:
         if read.model is None:
             raise

@@ -56,7 +56,7 @@ def suggest(args: Namespace) -> None:
     model = load(args)
     if not isinstance(model, Adviser):
         raise InputError("A baseline cannot suggest rows. Fit with another --method.")
-    table, rows = read_query(args, model, keep_total=False)
+    table, rows = read_query(args, model, keep_total=False, unanswered=True)
     chosen = model.set_params(n_jobs=args.jobs).suggest(rows, args.n)
     _note_unseen(model, rows)
     write_table(table.iloc[chosen], args.output)

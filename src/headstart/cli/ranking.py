@@ -3,7 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
-from headstart.cli.inputs import load, protect, reader
+from headstart.cli import calendars
+from headstart.cli.inputs import load, protect, read_cells, reader
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note
 from headstart.cli.querying import note_new_tags
@@ -26,7 +27,10 @@ def rank(args: Namespace) -> None:
     if not args.for_task.strip():
         raise InputError("--for is blank. Name a task.")
     read, column = reader(args, model=model), schema_of(model).task
-    cells = read.without_total(read.cells(args.data))
+    if calendars.given(args):
+        cells = calendars.asked_about(args, model, unanswered=True)
+    else:
+        cells = read.without_total(read_cells(args, read))
     if not cells.index.is_unique:  # otherwise it names the line of a bad cell
         cells = cells.reset_index(drop=True)
     rows = read.typed(cells if column is None else cells.assign(**{column: args.for_task}))

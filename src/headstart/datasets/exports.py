@@ -11,7 +11,6 @@ import pandas as pd
 from headstart.core.settings import require_count
 from headstart.datasets.histories import make_history
 from headstart.datasets.naming import contact_addresses, owner_addresses
-from headstart.errors import InputError
 
 _MILITARY_SHARE = 8 / 21  # as in the paper
 
@@ -60,7 +59,10 @@ def write_calendars(
     if random_state is not None:
         require_count("random_state", random_state, least=0)
     if find_spec("icalendar") is None:
-        raise InputError("Writing calendars needs icalendar: pip install 'headstart[calendars]'.")
+        raise ImportError(
+            "Writing calendars needs icalendar. Install headstart with its calendars extra: "
+            "pip install '.[calendars]' in its source folder."
+        )
     from headstart.datasets.ics import Export
 
     rng = np.random.default_rng(random_state)

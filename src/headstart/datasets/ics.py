@@ -12,11 +12,13 @@ from icalendar import Calendar, Event, Timezone, vCalAddress
 
 from headstart.datasets.histories import PERIODS, Booking, History, Invitation
 from headstart.datasets.naming import DOMAIN, name_of, project_name, subject_of
+from headstart.datasets.people import CRITICAL
 
 _ZONE = "Europe/London"
 _FIRST_MONDAY = date(2026, 1, 5)
 _ANSWERS = {True: "ACCEPTED", False: "DECLINED", None: "NEEDS-ACTION"}
 _SERIES_NAMES = {"regular": "weekly", "occasional": "fortnightly"}
+_HIGH = 1  # as a priority
 _NINE = 9 * 60  # invitations are sent in the eight hours from then
 
 
@@ -53,6 +55,8 @@ class Export:
         subject = f"{project} {_SERIES_NAMES.get(activity.frequency, 'meeting')}"
         times = _time(first, activity.start), _time(first, activity.end)
         event = self._event(subject, *times, _time(first - 21, _NINE), activity.away)
+        if activity.importance == CRITICAL:
+            event.add("priority", _HIGH)
         if period := PERIODS.get(activity.frequency):
             until = _time(last, activity.start).astimezone(UTC)
             event.add("rrule", {"freq": "weekly", "interval": period // 7, "until": until})
@@ -68,6 +72,8 @@ class Export:
         subject = subject_of(self.rng, self.history.person, request)
         end = start + timedelta(minutes=request.minutes)
         event = self._event(subject, start, end, created, request.away)
+        if request.urgency == CRITICAL:
+            event.add("priority", _HIGH)
         inviter = self.addresses[id(request.inviter)]
         return _with_guest(event, inviter, self.owner, invitation.accepted)
 

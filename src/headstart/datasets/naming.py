@@ -6,7 +6,7 @@ from itertools import count, product
 import numpy as np
 
 from headstart.datasets.invitations import Request
-from headstart.datasets.people import CRITICAL, Person, Project
+from headstart.datasets.people import Person, Project
 
 DOMAIN = "example.org"  # reserved for examples, so that no address is anyone's
 
@@ -53,5 +53,4 @@ def subject_of(rng: np.random.Generator, person: Person, request: Request) -> st
     projects = [request.inviter.project, *person.projects]
     topic = next((p for p in projects if p.importance == request.topic_importance), projects[0])
     occasions = _OCCASIONS[request.urgency]
-    prefix = "Urgent: " if request.urgency == CRITICAL else ""
-    return f"{prefix}{project_name(person, topic)} {occasions[rng.integers(len(occasions))]}"
+    return f"{project_name(person, topic)} {occasions[rng.integers(len(occasions))]}"

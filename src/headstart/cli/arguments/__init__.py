@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from headstart import __version__
-from headstart.cli.arguments import querying, studies, training
+from headstart.cli.arguments import calendars, querying, studies, training
 
 # What adds a command's options and gives it its name, the module that runs it, and its summary.
 _COMMANDS = (
@@ -18,6 +18,7 @@ _COMMANDS = (
     (querying.changes, "querying", "List the tasks that have lately changed."),
     (querying.suggest, "querying", "Pick each task's rows most worth labelling."),
     (querying.rank, "ranking", "Pick a catalogue's best rows for one task."),
+    (calendars.meetings, "advising", "Say which unanswered invitations are likely to be accepted."),
     (studies.reproduce, "reproducing", "Rerun an experiment from the two papers."),
 )
 

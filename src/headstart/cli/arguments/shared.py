@@ -17,8 +17,8 @@ def text_encoder(parser: ArgumentParser, summary: str) -> None:
 
 def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = "DATA") -> None:
     summary = (
-        f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, a folder, "
-        "or - for standard input"
+        f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, calendars, "
+        "a folder, or - for standard input"
     )
     parser.add_argument("data", metavar=metavar, nargs=nargs, type=Path, help=summary)
     reading = parser.add_argument_group("reading the files")
@@ -29,11 +29,20 @@ def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = 
     )
     reading.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     reading.add_argument("--keep-case", action="store_true", help="keep Yes and yes apart")
+    calendars(parser)
+
+
+def calendars(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading calendars")
+    group.add_argument("--owner", metavar="ADDRESS", help="whose they are, if they do not show it")
+    group.add_argument(
+        "--people", metavar="CSV", type=Path, help="inviters' address, job and relationship"
+    )
 
 
 def roles(parser: ArgumentParser) -> None:
-    parser.add_argument("--task", metavar="COL", help="the column of task ids")
-    parser.add_argument("--label", metavar="COL", help="the column to predict")
+    parser.add_argument("--task", metavar="COL", help="the column of task ids; in calendars, person")
+    parser.add_argument("--label", metavar="COL", help="the column to predict; in calendars, accepted")
     labels(parser, "--task and --label")
     parser.add_argument(
         "--outcome",
@@ -100,7 +109,7 @@ def model_output(parser: ArgumentParser) -> None:
 
 
 def for_task(parser: ArgumentParser) -> None:
-    summary = "treat every row as this task, in a table without a task column"
+    summary = "treat every row as this task, in a table without a task column; or pick this person's invitations"
     parser.add_argument("--for", dest="for_task", metavar="TASK", help=summary)
 
 

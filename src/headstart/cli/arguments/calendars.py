@@ -1,0 +1,35 @@
+"""The options of `meetings`."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from datetime import date
+from pathlib import Path
+
+from headstart.cli.arguments import shared
+
+
+def meetings(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="CALENDARS",
+        nargs="+",
+        type=Path,
+        help="one person's or a team's: .ics files, folders of them, or zip exports",
+    )
+    parser.add_argument(
+        "--for", dest="for_task", metavar="ADDRESS", help="advise only this person; default: all"
+    )
+    parser.add_argument(
+        "--since", metavar="DATE", type=day, help="list only meetings from then: 2026-03-31 or today"
+    )
+    shared.calendars(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a list")
+    shared.seed(parser)
+    shared.jobs(parser)
+    shared.output(parser, "FILE", "a .csv, .tsv or .parquet file; default: a printed list")
+
+
+def day(text: str) -> date:
+    try:
+        return date.today() if text == "today" else date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"give a date such as 2026-03-31, or today, not {text!r}") from None
