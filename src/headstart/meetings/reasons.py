@@ -67,7 +67,8 @@ def _inviter(row: pd.Series) -> str:
 def _meeting(days: int, side: str) -> str:
     if days >= HORIZON:
         return f"no meeting with the inviter in the {HORIZON} days {side}"
-    when = f"{counted(int(days), 'day')} {side}" if days else f"{side} it, that day"
+    same_day = "earlier that day" if side == "before" else "later that day"
+    when = f"{counted(int(days), 'day')} {side}" if days else same_day
     return f"a meeting with the inviter {when}"
 
 
