@@ -43,7 +43,9 @@ def meetings(args: Namespace) -> None:
 
 def _print_json(advice: pd.DataFrame) -> None:
     table = advice.assign(start=advice["start"].dt.strftime("%Y-%m-%dT%H:%M:%S")).astype(object)
-    print(json.dumps({"invitations": table.where(table.notna(), None).to_dict("records")}, indent=1))
+    print(
+        json.dumps({"invitations": table.where(table.notna(), None).to_dict("records")}, indent=1)
+    )
 
 
 def _print_person(person: str, advice: pd.DataFrame, answers: int, accepted: int) -> None:

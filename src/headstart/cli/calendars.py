@@ -32,12 +32,16 @@ def given(args: Namespace) -> bool:
 def are_calendars(paths: Sequence[Path]) -> bool:
     """A folder with tables in it stands for those, unless its only table is that of people."""
     found = [path for path in paths if not _has_tables(path) and _files(path)]
+    _refuse_others(found, paths)
+    return bool(found)
+
+
+def _refuse_others(found: list[Path], paths: Sequence[Path]) -> None:
     if found and (others := [path for path in paths if path not in found and path.exists()]):
         raise InputError(
             f"{found[0]} holds calendars, but {others[0]} does not. Give calendars or tables, not "
             "both. A table of people goes after --people."
         )
-    return bool(found)
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
@@ -47,7 +51,9 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
 def note_skipped(paths: Iterable[Path]) -> None:
     for folder in paths:
         if folder.is_dir() and any(file.suffix.lower() in _ENDINGS for file in folder.iterdir()):
-            note(f"note: Skipped the calendars among the tables in {folder}. Name them to read them.")
+            note(
+                f"note: Skipped the calendars among the tables in {folder}. Name them to read them."
+            )
 
 
 def advice_module() -> ModuleType:
@@ -62,6 +68,7 @@ def read(args: Namespace, model: FewShotEstimator | None = None) -> pd.DataFrame
     advice_module()
     from headstart.meetings import read_calendars
 
+    _refuse_others([path for path in args.data if _files(path)], args.data)
     output = getattr(args, "output", None)
     if output and args.people and output.resolve() == args.people.resolve():
         raise InputError(f"The output {output} is also an input. Choose another name.")

@@ -15,7 +15,16 @@ from headstart.cli.scheduler import connected, require_dask
 from headstart.core.estimator import schema_of
 from headstart.errors import InputError
 
-_ONE_MACHINE_ONLY = ("labels", "for_task", "sheet", "encoding", "decimal", "date_format", "owner", "people")
+_ONE_MACHINE_ONLY = (
+    "labels",
+    "for_task",
+    "sheet",
+    "encoding",
+    "decimal",
+    "date_format",
+    "owner",
+    "people",
+)
 
 
 def fit_prior(args: Namespace) -> Fitting:

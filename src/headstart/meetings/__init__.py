@@ -9,6 +9,7 @@ except ImportError as error:
         "calendars extra: pip install '.[calendars]' in its source folder."
     ) from error
 
+from headstart.meetings.advice import advise
 from headstart.meetings.reading import read_calendars
 
-__all__ = ["read_calendars"]
+__all__ = ["advise", "read_calendars"]

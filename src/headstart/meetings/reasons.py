@@ -73,7 +73,9 @@ def _meeting(days: int, side: str) -> str:
 
 
 def _priority(row: pd.Series) -> str:
-    return "not marked urgent" if row["urgency"] == "normal" else f"marked {row['urgency']} priority"
+    return (
+        "not marked urgent" if row["urgency"] == "normal" else f"marked {row['urgency']} priority"
+    )
 
 
 # Columns that say nearly the same share their credit by chance, so they make one reason together.

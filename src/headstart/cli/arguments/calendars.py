@@ -19,7 +19,10 @@ def meetings(parser: ArgumentParser) -> None:
         "--for", dest="for_task", metavar="ADDRESS", help="advise only this person; default: all"
     )
     parser.add_argument(
-        "--since", metavar="DATE", type=day, help="list only meetings from then: 2026-03-31 or today"
+        "--since",
+        metavar="DATE",
+        type=day,
+        help="list only meetings from then: 2026-03-31 or today",
     )
     shared.calendars(parser)
     parser.add_argument("--json", action="store_true", help="print JSON instead of a list")

@@ -41,8 +41,12 @@ def calendars(parser: ArgumentParser) -> None:
 
 
 def roles(parser: ArgumentParser) -> None:
-    parser.add_argument("--task", metavar="COL", help="the column of task ids; in calendars, person")
-    parser.add_argument("--label", metavar="COL", help="the column to predict; in calendars, accepted")
+    parser.add_argument(
+        "--task", metavar="COL", help="the column of task ids; in calendars, person"
+    )
+    parser.add_argument(
+        "--label", metavar="COL", help="the column to predict; in calendars, accepted"
+    )
     labels(parser, "--task and --label")
     parser.add_argument(
         "--outcome",
@@ -109,7 +113,7 @@ def model_output(parser: ArgumentParser) -> None:
 
 
 def for_task(parser: ArgumentParser) -> None:
-    summary = "treat every row as this task, in a table without a task column; or pick this person's invitations"
+    summary = "the task of a table without a task column, or one person among calendars"
     parser.add_argument("--for", dest="for_task", metavar="TASK", help=summary)
 
 
