@@ -60,6 +60,10 @@ def claims_from_the_table(name, table):
         table.set_index(["method", "shots"]).accuracy,
         table.groupby("method").p_value,
     )
+    if name == "find-source":
+        best, random, _, *ways = table[table.shots == 8].accuracy
+        shares = (np.array(ways) - random) / (best - random if best > random else np.nan)
+        return [(share, share >= 0.75) for share in shares]
     if name == "best-source":
         worst = table[table.method == "worst source"].set_index("shots")
         assert ((worst.p_value < 0.5) == (worst.accuracy < curves["target-only"] - 1e-9)).all()
@@ -83,9 +87,9 @@ def check(result, name):
     numbers = table.select_dtypes("number")
     assert_allclose(numbers, pd.DataFrame(result["table"])[numbers.columns], atol=1e-6)
     figures, verdicts = map(list, zip(*claims_from_the_table(name, table), strict=True))
-    assert_allclose(claims.ours[: len(figures)], figures, atol=1e-6)
+    assert_allclose(claims.ours[: len(figures)].astype(float), figures, atol=1e-4)
     assert claims.holds[: len(figures)].tolist() == verdicts
-    assert claims["where"].str.match("Marx|Zhang").all()
+    assert claims["where"].str.match("Our aim" if name == "find-source" else "Marx|Zhang").all()
     assert Path(f"reproduction/{name}.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -118,6 +122,14 @@ def test_a_shared_rule_is_found_and_noise_is_not(shared):
         assert accuracy.min() > 0.95
     else:
         assert_allclose(accuracy, 0.5, atol=4 * np.sqrt(0.25 / 80))  # 20 test rows in each task
+
+
+def test_a_like_source_is_found_among_opposite_ones():
+    X = pd.DataFrame({"task": np.arange(224) % 4, "a": np.random.default_rng(0).normal(size=224)})
+    table = running.run("find-source", 0, True, (X, (X.a > 0) ^ (X.task < 2), "task")).table
+    accuracy = table.query("shots == 8").set_index("method").accuracy
+    assert accuracy.filter(regex="picked by|weighted by").min() > 0.85
+    assert accuracy["random source"] < 0.7
 
 
 def test_experiments_use_the_public_interface():

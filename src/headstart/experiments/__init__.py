@@ -7,5 +7,6 @@ EXPERIMENTS = {
     "best-source": "Marx figure 4: naive Bayes from the best and the worst source",
     "bitmap-one": "Zhang experiment 1: a more and a less related source",
     "bitmap-all": "Zhang experiment 2: all sources together",
+    "find-source": "Our own aim: finding figure 4's best source from the few labels alone",
 }
-TAKE_A_TABLE = ("pairs", "ensemble", "best-source")
+TAKE_A_TABLE = ("pairs", "ensemble", "best-source", "find-source")

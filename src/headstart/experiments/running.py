@@ -5,7 +5,7 @@ import warnings
 import pandas as pd
 
 import headstart as hs
-from headstart.experiments import bitmaps, ensembles, single_sources
+from headstart.experiments import bitmaps, ensembles, finding_sources, single_sources
 from headstart.experiments.outcome import Outcome
 from headstart.experiments.trials import prepare
 
@@ -24,6 +24,8 @@ def run(name: str, seed: int, quick: bool, table: UserTable | None = None) -> Ou
         if name == "ensemble":
             return ensembles.ensemble(prepare(X, y, task, seed, quick))
         trials = prepare(X, y, task, seed, quick, single_sources.MOST_TASKS)
+        if name == "find-source":
+            return finding_sources.find_source(trials)
         return (single_sources.pairs if name == "pairs" else single_sources.best_source)(trials)
 
 

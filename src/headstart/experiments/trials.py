@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,9 @@ class Trials:
     @property
     def targets(self) -> list[str]:
         return sorted(self.sets["task"].unique())
+
+    def with_shots(self, shots: Iterable[int]) -> "Trials":
+        return replace(self, sets=self.sets[self.sets["shots"].isin(list(shots))])
 
     def fit(self, method: Callable[..., Any], sources: Iterable[str]) -> Any:
         rows = self.X[self.task].isin(list(sources))
