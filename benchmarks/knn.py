@@ -52,7 +52,7 @@ def multilabel_trials(path: str) -> Iterator[Trial]:
 
 
 def bitmap_trials() -> Iterator[Trial]:
-    for seed in range(100, 100 + TRIALS):  # not the seeds that reproduce the paper
+    for seed in range(100, 100 + TRIALS):
         table = hs.datasets.make_bitmaps(random_state=seed)
         target = table.query("task == 'T3'")
         parts = table.query("task != 'T3'"), target[:200], target[200:]
