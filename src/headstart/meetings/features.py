@@ -11,8 +11,8 @@ from datetime import datetime
 from typing import Any
 
 from headstart.meetings.events import IMPORTANCE
-from headstart.meetings.schedule import HORIZON, Schedule
-from headstart.meetings.series import FREQUENCIES, Slot
+from headstart.meetings.schedule import Schedule
+from headstart.meetings.series import FREQUENCIES, HORIZON, Slot
 from headstart.meetings.zones import DAY, from_clock
 
 _HOUR = 3600

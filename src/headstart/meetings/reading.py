@@ -47,7 +47,7 @@ def read_calendars(
     ------
     InputError
         If a file is not a whole calendar, its owner cannot be told, a series repeats more than
-        100,000 times, or there are no invitations.
+        100,000 times or on a date that never comes, or there are no invitations.
 
     Examples
     --------

@@ -11,10 +11,9 @@ from icalendar.timezone import tzp
 from headstart.errors import DataWarning, InputError
 from headstart.meetings.events import Event
 from headstart.meetings.exports import Export
-from headstart.meetings.series import Series, Slot, current_versions
+from headstart.meetings.series import HORIZON, Series, Slot, current_versions
 from headstart.meetings.zones import DAY, home_zone
 
-HORIZON = 28  # days, either side of an invitation
 T = TypeVar("T")
 
 
@@ -36,7 +35,7 @@ def schedule_of(person: str, exports: list[Export]) -> Schedule:
             return step(*arguments)
         except InputError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             broken.append(event)
             return None
 

@@ -1,6 +1,5 @@
 """The events that share a UID, and their occurrences as recurring-ical-events gives them."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,12 +12,11 @@ import recurring_ical_events as recurring
 from headstart.errors import InputError
 from headstart.meetings.events import Event, all_of
 from headstart.meetings.exports import Export
+from headstart.meetings.rules import MOST_REPEATS, fault, gap, too_many
 from headstart.meetings.zones import DAY, from_clock, on_clock
 
-MOST_REPEATS = 100_000
+HORIZON = 28  # days, either side of an invitation
 FREQUENCIES = ["no conflict", "one-time", "occasional", "regular"]
-_PERIODS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600, "DAILY": DAY, "WEEKLY": 7 * DAY}
-_PERIODS |= {"MONTHLY": 30 * DAY, "YEARLY": 365 * DAY}
 _POSITION = "X-HEADSTART-POSITION"
 
 
@@ -43,11 +41,12 @@ class Series:
         self.frequency = 1  # a position in FREQUENCIES
         self._rules: list[Any] = []
         self._query: Any = None
+        self._searchable = False
         if main is None or (len(events) == 1 and not main.repeats):
             return
         self._rules = [rule for rule in all_of(main.component, "RRULE") if rule]
         if self._rules or "RDATE" in main.component:
-            often = any(_gap(rule) <= 14 * DAY for rule in self._rules)
+            often = any(gap(rule) <= 14 * DAY for rule in self._rules)
             self.frequency = 3 if often else 2
         calendar = icalendar.Calendar()
         if calendar_zone:
@@ -88,7 +87,7 @@ class Series:
     def _first(self, event: Event) -> Slot | None:
         start = on_clock(event.start, self.zone)
         for days in (1, 40, 400, 4000):
-            self._require_few(start + days * DAY)
+            self._require_few(start + max(days, HORIZON) * DAY)
             found = [s for s in self._between(start - DAY, start + days * DAY) if s.event is event]
             if found:
                 return min(found, key=lambda slot: slot.start)
@@ -97,7 +96,7 @@ class Series:
     def _find(self, event: Event) -> Slot | None:
         """A changed occurrence, unless the series excludes it."""
         start = on_clock(event.start, self.zone)
-        self._require_few(start + DAY)
+        self._require_few(start + HORIZON * DAY)
         found = [slot for slot in self._between(start - DAY, start + DAY) if slot.event is event]
         return min(found, key=lambda slot: slot.start, default=None)
 
@@ -117,15 +116,21 @@ class Series:
         assert self.main is not None
         for rule in self._rules:
             last = min([stop, *(on_clock(until, self.zone) for until in rule.get("UNTIL", []))])
-            repeats = (last - on_clock(self.main.start, self.zone)) / _gap(rule)
-            # With BYSETPOS, a rule may search for ever without reaching its count.
-            counts = [] if "BYSETPOS" in rule else [n for n in rule.get("COUNT", []) if n >= 0]
-            if min([repeats, *counts]) > MOST_REPEATS:
-                raise InputError(
-                    f"The series {self.main.subject or self.main.uid!r} in {self.main.source} "
-                    f"repeats more than {MOST_REPEATS:,} times, which is the limit. Its rule is "
-                    f"{rule.to_ical().decode()}. Delete it or give it an end."
-                )
+            if too_many(rule, last - on_clock(self.main.start, self.zone)):
+                cause = f"repeats more than {MOST_REPEATS:,} times, which is the limit"
+                raise self._refusal(rule, cause, "Delete it or give it an end.")
+        if not self._searchable:
+            for rule in self._rules:
+                if found := fault(rule, self.main.start):
+                    raise self._refusal(rule, found, "Delete it or change how it repeats.")
+            self._searchable = True
+
+    def _refusal(self, rule: Any, cause: str, remedy: str) -> InputError:
+        assert self.main is not None
+        return InputError(
+            f"The series {self.main.subject or self.main.uid!r} in {self.main.source} {cause}. "
+            f"Its rule is {rule.to_ical().decode()}. {remedy}"
+        )
 
 
 def current_versions(exports: list[Export], person: str) -> list[tuple[list[Event], str]]:
@@ -149,18 +154,6 @@ def _inherit(event: Event, main: Event) -> None:
     event.cancelled |= main.cancelled
     if event.created is None:
         event.created = main.created
-
-
-def _gap(rule: Any) -> float:
-    """About how many seconds lie between a rule's occurrences."""
-    period = _PERIODS[str(rule["FREQ"][0]).upper()]
-    interval = rule.get("INTERVAL", [1])[0]
-    if interval < 1:
-        raise ValueError("INTERVAL must be positive")
-    parts = {"BYSECOND": 1, "BYMINUTE": 60, "BYHOUR": 3600, "BYMONTH": 30 * DAY}
-    parts |= dict.fromkeys(["BYDAY", "BYMONTHDAY", "BYYEARDAY"], DAY)
-    each = math.prod(len(rule[p]) for p, unit in parts.items() if p in rule and unit < period)
-    return period * interval / each
 
 
 class _Adapter(recurring.EventAdapter):
