@@ -175,6 +175,13 @@ def test_jobs_and_relationships(tmp_path):
         assert table["relationship"].tolist() == ["supervisor", "", ""]
 
 
+def test_spellings_of_a_job_are_merged(tmp_path):
+    jobs = ["Chargé d'études.", "chargé d'études", "charge\u0301\xa0d'études"]
+    people = pd.DataFrame({"address": [BOB, CY, BOB], "job": jobs})
+    table = read(tmp_path, *(invitation(by, at(3, 9), by=by) for by in (BOB, CY)), people=people)
+    assert table["inviter_job"].tolist() == ["chargé d'études"] * 2
+
+
 def test_bad_tables_of_people(tmp_path):
     def attempt(**columns):
         read(tmp_path, invitation("a", at(3, 9)), people=pd.DataFrame(columns))

@@ -109,10 +109,12 @@ def test_googles_zip(tmp_path):
         ONE.encode("utf-16"),
         ONE.encode("cp1252"),
         ONE.replace("\r\n", "\n").encode(),
+        ONE.replace("\r\n", "\r").encode(),
+        ONE.replace("mailto:ann", "mailto:a\r\n nn").replace("\r\n", " \r\n").encode(),
         ONE.replace("mailto:ann", "mail\r\n to:a\r\n\tnn").encode(),
         ONE.encode().replace(b"\xc3\xa9", b"\xc3\r\n \xa9"),
     ],
-    ids=["BOM", "UTF-16", "Windows", "LF", "folded", "folded in a letter"],
+    ids=["BOM", "UTF-16", "Windows", "LF", "CR", "padded", "folded", "folded in a letter"],
 )
 def test_encodings_and_folded_lines(tmp_path, data):
     table = hs.meetings.read_calendars(write(tmp_path / "a.ics", data))
@@ -136,6 +138,11 @@ def test_encodings_and_folded_lines(tmp_path, data):
 def test_a_message_names_the_file_and_the_cause(tmp_path, name, text, message):
     with pytest.raises(hs.InputError, match=f"{name}.*{message}"):
         hs.meetings.read_calendars(write(tmp_path / name, text))
+
+
+def test_a_space_before_a_fold_is_kept(tmp_path):
+    table = read(tmp_path, invitation("a", at(3, 9), "ACCEPTED", "SUMMARY:Big \r\n plan"))
+    assert table["subject"].tolist() == ["Big plan"]
 
 
 def test_nothing_to_read(tmp_path):

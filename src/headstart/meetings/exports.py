@@ -85,7 +85,7 @@ def _members(file: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _parse(data: bytes, source: str, stem: str, archive: Path | None) -> list[Export]:
-    data = _as_utf8(data).strip()
+    data = _as_lines(_as_utf8(data).strip())
     if data[:15].upper() != b"BEGIN:VCALENDAR":
         cause = "it does not start with BEGIN:VCALENDAR" if data else "it is empty"
         raise InputError(f"{source} is not a calendar: {cause}.")
@@ -108,6 +108,13 @@ def _parse(data: bytes, source: str, stem: str, archive: Path | None) -> list[Ex
         )
         for calendar in calendars
     ]
+
+
+def _as_lines(data: bytes) -> bytes:
+    lines = data.splitlines()
+    # A space before a fold is text, so only the padding that the first line shows is dropped.
+    padding = lines[0][len(lines[0].rstrip()) :] if lines else b""
+    return b"\r\n".join(line.removesuffix(padding) for line in lines)
 
 
 def _as_utf8(data: bytes) -> bytes:

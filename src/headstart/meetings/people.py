@@ -1,10 +1,12 @@
 """Jobs and relationships, from a table of people."""
 
 import warnings
+from collections import Counter
 
 import pandas as pd
 
 from headstart.errors import DataWarning, InputError, listing
+from headstart.files.header import fold, tidy
 from headstart.files.sources import read_cells
 from headstart.meetings.events import as_address
 from headstart.meetings.exports import Location
@@ -20,7 +22,7 @@ def read_people(people: Location | pd.DataFrame) -> Facts:
     else:
         table, source = read_cells(str(people), ["address"], None, None, None, True), str(people)
     cells = {
-        str(name).strip().lower(): ["" if pd.isna(cell) else str(cell).strip() for cell in column]
+        str(name).strip().lower(): ["" if pd.isna(cell) else tidy(str(cell)) for cell in column]
         for name, column in table.items()
     }
     if "address" not in cells or not cells.keys() & _FEATURES:
@@ -33,7 +35,7 @@ def read_people(people: Location | pd.DataFrame) -> Facts:
     facts: Facts = {}
     for name in [name for name in _FEATURES if name in cells]:
         values = facts[_FEATURES[name]] = {}
-        for (person, address), value in zip(pairs, cells[name], strict=True):
+        for (person, address), value in zip(pairs, _one_spelling(cells[name]), strict=True):
             # A job is the same whoever asks.
             key = "" if name == "job" else person, address
             if address and value and values.setdefault(key, value) != value:
@@ -42,6 +44,12 @@ def read_people(people: Location | pd.DataFrame) -> Facts:
                     f"{value!r}."
                 )
     return facts
+
+
+def _one_spelling(cells: list[str]) -> list[str]:
+    """`Student` and `student` are one job, under the more common spelling."""
+    usual = {fold(cell): cell for cell, _ in reversed(Counter(cells).most_common())}
+    return [usual[fold(cell)] if cell else "" for cell in cells]
 
 
 def with_people(table: pd.DataFrame, facts: Facts) -> pd.DataFrame:
