@@ -1,5 +1,7 @@
-"""The library's error and warnings, and the phrases that their messages share."""
+"""The library's errors and warnings, and the phrases that their messages share."""
 
+import sys
+import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
@@ -7,6 +9,10 @@ from itertools import islice
 
 class InputError(ValueError):
     """A table, a setting or a model file cannot be used. The message names the cause."""
+
+
+class StoreError(OSError):
+    """A model's database could not be reached, or could not do the work."""
 
 
 class DataWarning(UserWarning):
@@ -19,6 +25,14 @@ class NewLevelWarning(DataWarning):
 
 class UnknownTaskWarning(UserWarning):
     """Rows belong to a task that the model holds no labels for."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Point the warning at the user's line, however deep the call has gone."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("headstart."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def listing(values: Collection[object], most: int = 8) -> str:

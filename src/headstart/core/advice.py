@@ -12,6 +12,7 @@ from headstart.core.contracts import Posterior
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.relatedness import by_evidence
 from headstart.core.settings import require_count
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.inference.draws import SUGGESTION_DRAWS
 
@@ -29,6 +30,7 @@ class Adviser(FewShotEstimator):
     def _choose(self, posterior: Any, pool: Batch, n: int) -> Array:
         """Positions in the pool of at most n rows per task."""
 
+    @reads
     def related(self, task: object) -> pd.DataFrame:
         """The sources, most related first.
 
@@ -36,18 +38,21 @@ class Adviser(FewShotEstimator):
         It is positive for one that explains them better, and negative for one that misleads.
         """
         target = self._store.get(self._held([task])).replicated()
-        everyone = self._store.scan().replicated()
-        is_source = everyone.where(everyone.rows.learned).sizes > 0
-        sources = everyone.select(np.flatnonzero(is_source & (everyone.names != target.names[0])))
-        figures = self._relatedness(target, sources) if len(sources) else np.zeros(0)
-        table = pd.DataFrame({"source": sources.names, "relatedness": figures})
+        names, figures = [], []
+        for page, _ in self._store.pages():
+            is_source = (page.where(page.rows.learned).sizes > 0) & (page.names != target.names[0])
+            sources = page.select(np.flatnonzero(is_source)).replicated()
+            names.append(sources.names)
+            figures.append(self._relatedness(target, sources) if len(sources) else np.zeros(0))
+        table = pd.DataFrame({"source": np.hstack(names), "relatedness": np.hstack(figures)})
         return table.sort_values("relatedness", ascending=False, kind="stable", ignore_index=True)
 
+    @reads
     def suggest(self, X: Any, n: int = 3) -> Array:
         """Positions in `X` of the `n` rows per task most worth labelling: by task, best first."""
         require_count("n", n)
         state = self._state
-        pool, order = self._query(X, by_content=True)
+        pool, order, held = self._query(X, by_content=True)
         kept = pool.ranks < max(_CANDIDATES, n)  # canonical order makes this a fair sample
         # Chunks lose their place in the pool, so each row carries its position as its key.
         pool = Batch(pool.names, pool.starts, pool.rows._replace(keys=order)).where(kept)
@@ -56,5 +61,5 @@ class Adviser(FewShotEstimator):
             return rows.rows.keys[self._choose(posterior, rows, n)]
 
         costs = state.prior.draw_costs(3 * SUGGESTION_DRAWS * len(state.outcome))
-        parts = per_chunk(state.prior, self._store, pool, choose, self.n_jobs, costs)
+        parts = per_chunk(state.prior, held, pool, choose, self.n_jobs, costs)
         return np.concatenate([order[:0], *parts])

@@ -8,22 +8,21 @@ import numpy as np
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Posterior, Prior
 from headstart.encoding.batch import CHUNK_COST, Batch, chunks
-from headstart.storage.store import Store
 
 _Result = TypeVar("_Result")
 
 
 def per_chunk(
     prior: Prior,
-    store: Store,
+    held: Batch,
     query: Batch,
     ask: Callable[[Any, Batch], _Result],
     n_jobs: int | None,
     costs: tuple[int, int],
 ) -> list[_Result]:
-    """Condition the query's tasks a chunk at a time, and put the question to each chunk."""
+    """Condition on the tasks' `held` rows a chunk at a time, and put the question to each chunk."""
     row_cost, task_cost = costs
-    labelled = store.get(query.names).replicated()
+    labelled = held.replicated()
 
     def run(tasks: slice) -> _Result:
         return ask(prior.condition(labelled.span(tasks)), query.span(tasks))
@@ -34,7 +33,7 @@ def per_chunk(
 
 def per_row(
     prior: Prior,
-    store: Store,
+    held: Batch,
     query: Batch,
     ask: Callable[[Any, Batch], Array],
     n_jobs: int | None,
@@ -47,4 +46,4 @@ def per_row(
         firsts = range(0, rows.starts[-1], window)
         return np.concatenate([ask(posterior, rows.window(at, at + window)) for at in firsts])
 
-    return np.concatenate(per_chunk(prior, store, query, in_windows, n_jobs, costs))
+    return np.concatenate(per_chunk(prior, held, query, in_windows, n_jobs, costs))

@@ -16,6 +16,7 @@ from headstart.core.contracts import BayesianPosterior
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.classes import Classes, learn_classes
 from headstart.encoding.text import spell
@@ -32,17 +33,20 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
 
     classes: Sequence[Any] | None = None
 
+    @reads
     def predict_proba(self, X: Any) -> Array:
         """Each row's class probabilities under its own task, in the order of `classes_`."""
         costs = self._state.prior.costs()
         probabilities = self._per_row(X, lambda posterior, rows: posterior.predict(rows), costs)
         return np.take(probabilities, np.argsort(self._classes.values), axis=1)
 
+    @reads
     def predict(self, X: Any) -> Array:
         """Each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    @reads
     def rank(
         self,
         task: object,
@@ -97,11 +101,12 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
             _refuse_recoded(labels, classes)
         return Classes(name, classes)
 
-    def _ready_for(self, labels: pd.Series) -> Fitted:
-        state = self._state
-        if state.prior.with_classes(len(self._classes)) is None:
+    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
+        if state.prior.with_classes(len(state.outcome)) is None:
             return state
-        classes = self._classes.extended(labels)
+        classes = cast(Classes, state.outcome).extended(labels)
+        if len(classes) == len(state.outcome):
+            return state
         prior = state.prior.with_classes(len(classes)) or state.prior
         return replace(state, outcome=classes, prior=prior)
 
@@ -109,6 +114,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
 class BayesianClassifier(Adviser, FewShotClassifier):
     """A classifier whose prior conditions into a `BayesianPosterior`."""
 
+    @reads
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """A credible interval for each probability, shaped (rows, classes, 2): low, then high."""
         require_level(level)

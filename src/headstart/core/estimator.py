@@ -4,8 +4,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,8 +19,10 @@ from headstart.compute import Array, serial_blas
 from headstart.core import notes
 from headstart.core.chunked import per_row
 from headstart.core.contracts import Posterior, Prior, Sources
+from headstart.core.refreshing import MisfitError, Translation, decoded
 from headstart.core.saving import Fitted, pack
 from headstart.core.settings import require_seed
+from headstart.core.views import pinned, reads
 from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.embedding import Embedder, TextEncoder, embedding_once
@@ -34,9 +37,20 @@ from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, did_you_mean, listing, require_choice
 from headstart.storage.archive import write_archive
 from headstart.storage.memory import MemoryStore
+from headstart.storage.repository import Encoded, MemoryRepository, Repository, View
 from headstart.storage.store import Store
 
 _MOST_REPLICATED_ROWS = 4_000_000  # bounds the memory that weights can cost at fit
+_REFRESH_TRIES = 3
+_HINTED_TASKS = 10_000  # searched for a name like a misspelt one
+
+
+class Query(NamedTuple):
+    """Rows grouped by task, the position in `X` of each, and those tasks' labelled rows."""
+
+    rows: Batch
+    order: Array
+    held: Batch
 
 
 @dataclass(repr=False, eq=False)
@@ -88,6 +102,11 @@ class FewShotEstimator(BaseEstimator, ABC):
         A weight of 2 counts as the row twice, and a weight of 0 as no row.
         """
         self._check_settings()
+        if self.__sklearn_is_fitted__() and self._repository.is_shared:
+            raise InputError(
+                "fit would drop every label in the database. Use refresh to learn from them, or "
+                "fit a new model and save it there with overwrite=True."
+            )
         kinds = self.column_types if isinstance(self.column_types, Mapping) else {}
         frame = as_frame(
             X, lambda name: name in (self.task, self.key) or kinds.get(name) != "ignore"
@@ -111,38 +130,50 @@ class FewShotEstimator(BaseEstimator, ABC):
         prior = self._learn_prior(batch, schema, outcome)
         ranges = Ranges.of(schema.features, batch)
         fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior, ranges)
-        return self._hold(fitted, MemoryStore(batch, vocabulary))
+        return self._hold(MemoryRepository(fitted, MemoryStore(batch, vocabulary)))
 
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add labelled rows to any number of tasks, new or known. The prior does not change.
 
         A `NewLevelWarning` names the categories that the model meets for the first time.
         """
-        schema, store = self._state.schema, self._store
+        while not self._add(self._state, X, y, sample_weight):
+            pass
+        return self
+
+    def _add(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> bool:
+        """Rows are encoded before any lock is taken. False if the state has changed meanwhile."""
+        schema = state.schema
         frame = schema.align(X, type(self).__name__)
         if schema.own is not None:
-            names = self.label_name_, self.weight_name_
+            names = state.outcome.name, state.weight_name
             frame = without_answers(frame, schema, names, [y, sample_weight])
         frame, labels, weights = self._weighted(frame, y, sample_weight)
         if not len(frame):
-            return self
-        fitted, tasks = self._ready_for(labels), schema.tasks(frame)
+            return True
+        fitted, tasks = self._ready_for(state, labels), schema.tasks(frame)
         encoded = schema.encode(frame), fitted.outcome.encode(labels), weights, schema.keys(frame)
         rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
         schema.require_order(frame, rows.values)
         notes.on_strange_columns(fitted, rows.values, len(tasks.distinct))
-        if lacking := schema.code_new_levels(frame, rows.values, store.vocabulary):
-            notes.on_new_levels(schema, lacking)  # first, since the user may have made it an error
-            store.vocabulary.add(lacking)
-            schema.code_new_levels(frame, rows.values, store.vocabulary)
-        rows = rows._replace(values=schema.with_own(frame, rows.values, store.vocabulary, True))
 
         def merged(held: Batch) -> Batch:
             both = np.concatenate([held.owners, tasks.codes]), held.rows.join(rows)
             return canonical(held.names, *both, schema.key is not None, fitted.outcome.discrete)
 
-        store.update(tasks.distinct, merged)
-        return self._hold(fitted, store)
+        with self._repository.writing(alone=fitted is not state) as view:
+            if view.state is not state:
+                return False
+            store, vocabulary = view.store, view.store.vocabulary
+            if lacking := schema.code_new_levels(frame, rows.values, vocabulary):
+                # This comes first, since the user may have made the warning an error.
+                notes.on_new_levels(schema, store.never_met(lacking))
+                vocabulary.add(lacking)
+                schema.code_new_levels(frame, rows.values, vocabulary)
+            rows = rows._replace(values=schema.with_own(frame, rows.values, vocabulary, True))
+            store.update(tasks.distinct, merged)
+            view.state = fitted
+        return True
 
     def refresh(self) -> Self:
         """Learn the prior again from every row held, as `fit` would with the same column types.
@@ -150,11 +181,26 @@ class FewShotEstimator(BaseEstimator, ABC):
         New levels become ordinary ones, and nothing is left of forgotten tasks.
         """
         self._check_settings()
-        old, held, vocabulary = self._state, self._store.scan(), Vocabulary()
+        repository, required = self._repository, set[str]()
+        with repository.refreshing():
+            for tries_left in reversed(range(_REFRESH_TRIES)):
+                sample = repository.sample(required)
+                learned = self._learn_again(sample)
+                check = partial(self._ready_for, learned.state)
+                try:
+                    repository.publish(learned, Translation(sample.batch, learned.state, check))
+                    break
+                except MisfitError as error:
+                    if not tries_left:
+                        raise InputError(error) from None
+                    required.update(error.tasks)
+        return self
+
+    def _learn_again(self, sample: Encoded) -> View:
+        old, held, vocabulary = sample.state, sample.batch, Vocabulary()
         if not len(held):
             raise InputError("The model holds no labelled rows to learn from. Adapt or fit first.")
-        frame = old.schema.decode(held.values, self._store.vocabulary)
-        labels = pd.Series(old.outcome.decode(held.labels), name=old.outcome.name or "y")
+        frame, labels = decoded(sample)
         with embedding_once(self._text_encoder) as embedder:
             schema = old.schema.relearn(frame, held.weights, self.categories, embedder)
             schema = with_common_columns(schema, frame, held.owners, held.weights)
@@ -166,8 +212,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         prior = self._learn_prior(batch, schema, outcome)
         ranges = Ranges.of(schema.features, batch)
         fitted = replace(old, schema=schema, outcome=outcome, prior=prior, ranges=ranges)
-        return self._hold(fitted, MemoryStore(batch, vocabulary))
+        return View(fitted, MemoryStore(batch, vocabulary))
 
+    @reads
     def labels(self, tasks: object = None) -> pd.DataFrame:
         """The rows held, of these tasks or of all: the task, the columns in use and the label.
 
@@ -175,7 +222,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         spread. Keys are kept only as hashes, and so are left out.
         """
         state, store = self._state, self._store
-        held = store.scan() if tasks is None else store.get(self._held(tasks))
+        held = self._rows_of(tasks)
         frame = state.schema.decode(held.values, store.vocabulary)
         if state.schema.task is not None:
             frame[state.schema.task] = held.names[held.owners]
@@ -191,6 +238,7 @@ class FewShotEstimator(BaseEstimator, ABC):
             frame = frame.assign(**{name: values})
         return frame
 
+    @reads
     def unseen(self, X: Any) -> pd.Series:
         """By column, how many rows have a task without labels, or a new category or tag.
 
@@ -212,29 +260,32 @@ class FewShotEstimator(BaseEstimator, ABC):
         found = {name: counts[name] for name in schema.names if counts.get(name)}
         return pd.Series(found, dtype=np.int64, name="rows")
 
+    @reads
     def explain(self, task: object = None) -> pd.DataFrame:
         """What the tasks share, beside what this task has learned. With no task, the prior."""
         return self._posterior_of(task).explain(self._state.schema, self._state.outcome)
 
     def _posterior_of(self, task: object) -> Posterior:
         state = self._state
-        if task is None and state.schema.task is None and len(self.tasks_):
+        if task is None and state.schema.task is None and len(self._store.names(1)):
             task = ONLY_TASK
         names = np.array([""], object) if task is None else self._held([task])
         return state.prior.condition(self._store.get(names).replicated())
 
     def forget(self, tasks: object) -> Self:
         """Drop these tasks' own labels. Their share in the prior stays until `refresh`."""
-        names = self._held(tasks)
-        self._store.delete(names)
+        with self._repository.writing() as view:
+            view.store.delete(pinned(self, view)._held(tasks))
         return self
 
+    @reads
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file. It contains the encoded rows of every task in `tasks_`."""
         content = pack(self.get_params(), self._state, self._store)
         write_archive(path, {"method": self._method, **content}, __version__)
 
     @property
+    @reads
     def tasks_(self) -> Array:
         """The sorted ids, as text, of the tasks that the model holds labels for."""
         return self._store.names().copy()
@@ -272,22 +323,26 @@ class FewShotEstimator(BaseEstimator, ABC):
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def _hold(self, fitted: Fitted, store: Store) -> Self:
+    def _hold(self, repository: Repository) -> Self:
         """The one attribute that fitting sets, so that a failed call changes nothing."""
-        self._fitted = fitted, store
+        self._fitted = repository
         return self
 
     @property
-    def _state(self) -> Fitted:
+    def _repository(self) -> Repository:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return self._fitted[0]
+        return self._fitted
+
+    @property
+    def _state(self) -> Fitted:
+        return self._repository.state
 
     @property
     def _store(self) -> Store:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self._fitted[1]
+        """For methods marked `reads`."""
+        with self._repository.reading() as view:
+            return view.store
 
     @property
     def _counts_rows(self) -> bool:
@@ -316,9 +371,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         roles = self.task, self.key, column_types, self.categories
         return learn_schema(frame, weights, *roles, embedder, self._order)
 
-    def _ready_for(self, labels: pd.Series) -> Fitted:
-        """The state that can take these labels in `adapt`."""
-        return self._state
+    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
+        """This state if it can take these labels in `adapt`, or else one that can."""
+        return state
 
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))
@@ -346,38 +401,52 @@ class FewShotEstimator(BaseEstimator, ABC):
             return self._learn(Sources(batch, schema, outcome, rng, self.n_jobs))
 
     def _per_row(self, X: Any, ask: Callable[[Any, Batch], Array], costs: tuple[int, int]) -> Array:
-        prior, (query, order) = self._state.prior, self._query(X)
+        prior, (rows, order, held) = self._state.prior, self._query(X)
         if not len(order):
-            return ask(prior.condition(query), query)
-        grouped = per_row(prior, self._store, query, ask, self.n_jobs, costs)
+            return ask(prior.condition(rows), rows)
+        grouped = per_row(prior, held, rows, ask, self.n_jobs, costs)
         answers = np.empty_like(grouped)
         answers[order] = grouped
         return answers
 
-    def _query(self, X: Any, by_content: bool = False) -> tuple[Batch, Array]:
-        """The rows of `X` grouped by task, and the position in `X` of each."""
+    def _query(self, X: Any, by_content: bool = False) -> Query:
         self._check_settings()
         schema, store = self._state.schema, self._store
         frame = schema.align(X, type(self).__name__)
         tasks, rows = schema.tasks(frame), Rows.unlabelled(schema.encode(frame))
         notes.on_strange_columns(self._state, rows.values, len(tasks.distinct))
+        held = store.get(tasks.distinct)  # first, so that the vocabulary has these tasks' levels
         schema.code_new_levels(frame, rows.values, store.vocabulary)
         rows = rows._replace(values=schema.with_own(frame, rows.values, store.vocabulary, False))
         if self.on_unknown_task != "prior":
-            unknown = tasks.distinct[store.sizes(tasks.distinct) == 0]
+            unknown = tasks.distinct[held.sizes == 0]
             notes.on_unknown_tasks(unknown, refuse=self.on_unknown_task == "error")
         within = rows.fingerprints() if by_content else rows.keys
-        return group(tasks.distinct, tasks.codes, rows, within)
+        return Query(*group(tasks.distinct, tasks.codes, rows, within), held)
+
+    def _rows_of(self, tasks: object) -> Batch:
+        """With `None`, those of every task."""
+        return self._store.scan() if tasks is None else self._store.get(self._held(tasks))
 
     def _held(self, tasks: object) -> Array:
         names = spell(tasks)
         if len(unknown := names[self._store.sizes(names) == 0]):
-            hint = did_you_mean(unknown[0], self.tasks_[:10_000])
             raise InputError(
-                f"The model has no labels for task {listing(unknown)}.{hint} "
-                "A new task gets its labels from adapt."
+                f"The model has no labels for task {listing(unknown)}.{task_hint(self, unknown[0])}"
+                " A new task gets its labels from adapt."
             )
         return names
+
+
+@reads
+def label_counts(model: FewShotEstimator, tasks: Array) -> Array:
+    """How many rows each of these ids has, without listing every task as `tasks_` does."""
+    return model._store.sizes(tasks)
+
+
+@reads
+def task_hint(model: FewShotEstimator, unknown: str) -> str:
+    return did_you_mean(unknown, model._store.names(_HINTED_TASKS))
 
 
 def schema_of(model: FewShotEstimator) -> Schema:

@@ -1,6 +1,5 @@
 """What an estimator tells the user about a table, as warnings or errors."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,12 +16,12 @@ from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
 from headstart.encoding.warnings import warn_if_row_ids, warn_of_leaks
 from headstart.errors import (
-    DataWarning,
     InputError,
     NewLevelWarning,
     UnknownTaskWarning,
     counted,
     listing,
+    warn,
 )
 
 _BLOCK_NAMES = {"tags": "rarer tags", "repeats": "repeated texts", "": "lesser components"}
@@ -51,7 +50,7 @@ def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
     notes = [f"{name!r} ({why})" for name, why in schema.left_out.items() if why != "ignored"]
     if notes:
         message = f"Left out {', '.join(notes)}. Give a column a type to keep it."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)
     warn_if_row_ids(schema.task, len(batch), len(batch.labels))
     if outcome.discrete:
         warn_of_leaks(schema, batch)
@@ -69,13 +68,13 @@ def on_unused_blocks(schema: Schema, method: str) -> None:
             f"{method} leaves out {', '.join(unused)}, and uses the features that explain lists. "
             "The transfer method uses them all."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)
 
 
 def on_text_encoder(schema: Schema, embedder: Embedder | None) -> None:
     if embedder is not None and not embeddings_of(schema):
         message = "No column is read as text, so the text encoder is not used. Give one that type."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)
 
 
 def on_new_levels(schema: Schema, lacking: dict[str, list[str]]) -> None:
@@ -83,7 +82,7 @@ def on_new_levels(schema: Schema, lacking: dict[str, list[str]]) -> None:
     if added and not _REHEARSING.get():
         shown = "; ".join(f"{listing(levels, 5)} in {name!r}" for name, levels in added.items())
         message = f"New categories: {shown}. Other tasks learn of them when you refresh the model."
-        warnings.warn(message, NewLevelWarning, stacklevel=3)
+        warn(message, NewLevelWarning)
 
 
 def strange_columns(
@@ -111,10 +110,10 @@ def on_strange_columns(fitted: Fitted, values: Array, tasks: int) -> None:
             f"Most values of {listing(far)} lie far outside the range that fit saw. "
             "Check that the units are the same."
         )
-        warnings.warn(message, DataWarning, stacklevel=5)
+        warn(message)
     if blank:
         message = f"Every value of {listing(blank)} is blank, unlike at fit."
-        warnings.warn(message, DataWarning, stacklevel=5)
+        warn(message)
 
 
 def on_unknown_tasks(names: Array, refuse: bool) -> None:
@@ -123,4 +122,4 @@ def on_unknown_tasks(names: Array, refuse: bool) -> None:
     message = f"The model has no labels for {counted(len(names), 'task')}: {listing(names)}."
     if refuse:
         raise InputError(f"{message} Adapt first, or let unknown tasks take the prior.")
-    warnings.warn(f"{message} The prior is used.", UnknownTaskWarning, stacklevel=5)
+    warn(f"{message} The prior is used.", UnknownTaskWarning)

@@ -1,6 +1,5 @@
 """A catalogue's best rows for one task."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +15,7 @@ from headstart.encoding.batch import CHUNK_COST, Batch
 from headstart.encoding.frames import as_frame, has_names
 from headstart.encoding.schema import ONLY_TASK, Schema
 from headstart.encoding.text import spell
-from headstart.errors import DataWarning, InputError
+from headstart.errors import InputError, warn
 
 Seed = int | np.random.RandomState | None
 Scorer = Callable[[Array, Posterior, Batch], Array]
@@ -37,9 +36,8 @@ def rank(
     state, name = model._state, _task_id(model._state.schema, task)
     table = _as_table(catalogue, state.schema, type(model).__name__)
     own_task = {} if state.schema.task is None else {state.schema.task: name}
-    labelled = model._store.get(np.array([name], object))
+    query, order, labelled = model._query(table.assign(**own_task))
     keys, fresh = _unlabelled(table, state.schema, labelled)
-    query, order = model._query(table.assign(**own_task))
     if not fresh.any():
         return with_scores(table.iloc[:0], np.zeros(0))
     query, order = query.where(fresh[order]), order[fresh[order]]
@@ -94,7 +92,7 @@ def _unlabelled(table: pd.DataFrame, schema: Schema, labelled: Batch) -> tuple[A
         return keys, ~np.isin(keys, labelled.rows.keys)
     if schema.key is not None and len(labelled.labels):
         message = f"The catalogue has no key column {schema.key!r}, so labelled rows may be in it."
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warn(message)
     return np.zeros(len(table), np.uint64), np.ones(len(table), bool)
 
 

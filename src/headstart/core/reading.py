@@ -1,6 +1,5 @@
 """`read_table`: files to a typed frame, on their own or as a fitted model expects them."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,7 +19,7 @@ from headstart.encoding.schema import column_kinds, infer_kind
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach, naming_arguments
 from headstart.encoding.text import as_texts
 from headstart.encoding.wide import label_columns
-from headstart.errors import DataWarning, InputError, counted, require_choice
+from headstart.errors import InputError, counted, require_choice, warn
 from headstart.files.sources import Location, read_cells
 
 _IF_CLASSES = " Correct or blank it, or fit with --outcome classes."
@@ -55,13 +54,13 @@ class Reader:
         if _ends_in_total(cells, self._expected()[0]):
             row = f"{cells.index.name} {cells.index[-1]}"
             message = f"Kept {row}, which looks like a row of totals."
-            warnings.warn(message, DataWarning, stacklevel=2)
+            warn(message)
 
     def without_total(self, cells: pd.DataFrame) -> pd.DataFrame:
         if not _ends_in_total(cells, self._expected()[0]):
             return cells
         message = f"Skipped the row of totals at {cells.index.name} {cells.index[-1]}."
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
         return cells.iloc[:-1]
 
     def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
@@ -219,7 +218,7 @@ def _labelled_rows(
     if skipped := int((~kept).sum()):
         first = f"{cells.index.name} {cells.index[kept.argmin()]}"
         message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."
-        warnings.warn(message, DataWarning, stacklevel=5)
+        warn(message)
     return cells[kept] if skipped else cells
 
 

@@ -13,6 +13,7 @@ from headstart.core import ranking
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.frames import cell_error
 from headstart.encoding.numbers import Numbers
@@ -26,10 +27,12 @@ _PREDICTION_COST = 300  # numbers per row, for the parts of its distribution
 class FewShotRegressor(RegressorMixin, FewShotEstimator):
     """An estimator of numbers, which predicts a whole distribution for each row."""
 
+    @reads
     def predict(self, X: Any) -> Array:
         """Each row's mean under its own task, in the units of `y`."""
         return self._summarise(X, lambda parts: self._likelihood.mean(parts)[:, None], 1)[:, 0]
 
+    @reads
     def predict_quantiles(self, X: Any, levels: Sequence[float] | Array) -> Array:
         """Quantiles of each row's outcome, shaped (rows, levels).
 
@@ -43,6 +46,7 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         require_level(level)
         return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
 
+    @reads
     def rank(
         self,
         task: object,
@@ -69,19 +73,21 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         return self._likelihood.warp.tag
 
     @property
+    def _likelihood(self) -> WarpedNormal:
+        return self._likelihood_of(self._state)
+
     @abstractmethod
-    def _likelihood(self) -> WarpedNormal: ...
+    def _likelihood_of(self, state: Fitted) -> WarpedNormal: ...
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
         spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
         numbers = Numbers(name, spelling=spelling).encode(labels)
         return Numbers(name, bool((numbers >= 0).all()), spelling)
 
-    def _ready_for(self, labels: pd.Series) -> Fitted:
-        if self._likelihood.warp.refuses_negatives:
-            numbers = self._state.outcome.encode(labels)
-            refuse_negatives(labels, numbers, self._likelihood.warp.title)
-        return self._state
+    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
+        if (warp := self._likelihood_of(state).warp).refuses_negatives:
+            refuse_negatives(labels, state.outcome.encode(labels), warp.title)
+        return state
 
     def _summarise(self, X: Any, summary: Callable[[Array], Array], width: int) -> Array:
         def ask(posterior: Any, rows: Batch) -> Array:
@@ -106,6 +112,7 @@ def quantile_levels(levels: Any, argument: str) -> Array:
     return np.array(levels, float)
 
 
+@reads
 def mean_and_quantiles(model: FewShotRegressor, X: Any, levels: Sequence[float]) -> Array:
     """`predict` beside `predict_quantiles`, conditioning each task only once."""
     likelihood, wanted = model._likelihood, np.array(levels, float)

@@ -40,7 +40,7 @@ def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, An
     }
 
 
-def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, Store]:
+def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, MemoryStore]:
     sizes: Sizes = {}
     fitted = from_tree(content["model"], Fitted, sizes)
     sizes.pop("rows", None)  # a prior may hold rows of its own

@@ -1,6 +1,5 @@
 """What goes with each row of a table: its label and its weight."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
@@ -15,7 +14,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import MOST_COPIES
 from headstart.encoding.frames import as_frame, cell_error
 from headstart.encoding.values import read_numbers
-from headstart.errors import DataWarning, InputError
+from headstart.errors import InputError, warn
 from headstart.records import Tagged, stored
 
 _HEAVIEST = 1e9  # beyond this, rounding swamps the prior
@@ -99,7 +98,7 @@ def _beside(frame: pd.DataFrame, values: Any, argument: str, noun: str) -> pd.Se
             f"X and {argument} have the same index in different orders, but rows are paired by "
             f"position. To pair them by index, pass {argument}.loc[X.index]."
         )
-        warnings.warn(message, DataWarning, stacklevel=5)
+        warn(message)
     if not isinstance(values, pd.Series | pd.Categorical):
         values = _as_vector(values, argument, noun)
     if len(values) != len(frame):
@@ -118,7 +117,7 @@ def _as_vector(y: Any, argument: str, noun: str) -> Array:
     vector = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if vector.ndim == 2 and vector.shape[1] == 1 and argument == "y":
         message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=6)
+        warn(message, DataConversionWarning)
         return vector[:, 0]
     if vector.ndim != 1:
         raise InputError(f"{argument} should be a 1d array of {noun}, not of shape {vector.shape}.")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,10 @@ class Vocabulary:
         self.levels: dict[str, dict[float, str]] = defaultdict(dict)
         for column, codes in (columns or {}).items():
             self.codes[column] = dict(codes)
-            self.levels[column] = {code: level for level, code in codes.items()}
+            self.levels[column] = {code: level for level, code in self.codes[column].items()}
 
     def __deepcopy__(self, memo: object) -> "Vocabulary":
-        return Vocabulary(self.codes)
+        return Vocabulary(self.codes.copy())  # another thread may be adding to it
 
     def add(self, lacking: Mapping[str, list[str]]) -> None:
         """Give codes to levels that have none."""
@@ -44,7 +45,7 @@ class Vocabulary:
         return Vocabulary(
             {
                 column: {level: code for level, code in codes.items() if code in used}
-                for column, codes in self.codes.items()
+                for column, codes in deepcopy(self).codes.items()
             }
         )
 

@@ -1,7 +1,5 @@
 """Signs that a usable table is not what the user meant, such as a leaked label."""
 
-import warnings
-
 import numpy as np
 
 from headstart.compute import Array
@@ -10,7 +8,7 @@ from headstart.encoding.limits import IF_A_QUANTITY
 from headstart.encoding.schema import Schema
 from headstart.encoding.text import spell
 from headstart.encoding.values import parse_numbers
-from headstart.errors import DataWarning, listing
+from headstart.errors import listing, warn
 
 _SAMPLE_ROWS = 5000
 _LEAST_SURPRISES = 25
@@ -41,7 +39,7 @@ def warn_of_leaks(schema: Schema, batch: Batch) -> None:
             f"The label can be read almost perfectly from {listing(leaks)} alone. "
             "Ignore any column that is not known before the label is."
         )
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warn(message)
 
 
 def _gives_away(values: Array, labels: Array, unordered: bool, chance: float) -> bool:
@@ -76,7 +74,7 @@ def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
             f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
             f"each is taken as a class of its own. {IF_A_QUANTITY}"
         )
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warn(message)
 
 
 def warn_if_row_ids(task: object, tasks: int, rows: int) -> None:
@@ -85,4 +83,4 @@ def warn_if_row_ids(task: object, tasks: int, rows: int) -> None:
             f"The task column {task!r} looks like a row id: each of its {tasks:,} tasks has one "
             "row, which cannot show how tasks differ. Name a column that groups the rows."
         )
-        warnings.warn(message, DataWarning, stacklevel=4)
+        warn(message)

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import warnings
 from collections.abc import Collection
 from itertools import islice
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from headstart.compute import Array
-from headstart.errors import DataWarning, InputError, counted
+from headstart.errors import InputError, counted, warn
 from headstart.files.cells import as_cells
 from headstart.files.decoding import as_utf8
 from headstart.files.header import ROW_NAMES, SEARCHED_ROWS, find_header, read_header
@@ -40,7 +39,7 @@ def read_delimited(
         names = ["" if ROW_NAMES in names else ROW_NAMES, *names]
         if not quoted:
             message = f"{source} has one more cell in each row than in its header."
-            warnings.warn(f"{message} Read the first as a row name.", DataWarning, stacklevel=2)
+            warn(f"{message} Read the first as a row name.")
     if named_rows or separator == " ":  # write.table puts a backslash before a quote in a cell
         body = pa.py_buffer(data[offset:].replace(b'\\"', b'""'))
     # Some programs end each row with a separator, but not the header, or the other way round.

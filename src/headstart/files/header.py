@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import pyarrow as pa
 
-from headstart.errors import DataWarning, InputError, listing
+from headstart.errors import InputError, listing, warn
 from headstart.files.formulas import unguarded
 
 SEARCHED_ROWS = 100
@@ -76,7 +75,7 @@ def read_header(
             raise InputError(f"{message}, among them {listing(wanted, 5)}.")
         if len(set(cells)) < len(cells):
             raise InputError(f"{message}.")
-        warnings.warn(f"{message}.", DataWarning, stacklevel=2)
+        warn(f"{message}.")
     return name_columns(cells, wanted, f"The header at line {line} of {source}")
 
 

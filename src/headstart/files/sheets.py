@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from headstart.errors import DataWarning, InputError, counted, listing
+from headstart.errors import InputError, counted, listing, warn
 from headstart.files.cells import as_cells, column_name, narrowed
 from headstart.files.header import SEARCHED_ROWS, choose_table, find_header, read_header
 from headstart.files.valueless import valueless_cells
@@ -42,7 +41,7 @@ def read_sheet(
     names = read_header(heads[name][line - 1 :], wanted, line, source)
     _fill_merged(grid, sheets[name].merged_cell_ranges or [], line, source)
     for note in valueless_cells(data, name, line):
-        warnings.warn(f"In {source}, {note}", DataWarning, stacklevel=2)
+        warn(f"In {source}, {note}")
     columns = [
         pa.chunked_array([pa.array((_text(row[at]) or None for row in grid[line:]), pa.string())])
         for at in range(len(names))
@@ -82,7 +81,7 @@ def _fill_merged(grid: Grid, ranges: list[Any], header: int, source: str) -> Non
             f"{source} has {counted(len(below), 'merged cell')}, from line {below[0][0][0] + 1}. "
             "Each counts for all of its rows, in its first column."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)
 
 
 def _typed(texts: pd.Series, values: list[Any]) -> pd.Series:

@@ -3,14 +3,13 @@
 import gzip
 import os
 import sys
-import warnings
 import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from headstart.errors import DataWarning, InputError, listing
+from headstart.errors import InputError, listing, warn
 from headstart.files.delimited import read_delimited
 from headstart.files.header import choose_table, find_header, name_columns
 from headstart.files.parquet import read_parquet
@@ -83,7 +82,7 @@ def _tables_in(folder: Path) -> list[Path]:
         raise InputError(f"The folder {folder} has no file ending in {endings}.")
     if plain and packaged:
         message = f"Skipped {listing(packaged)} among files of other kinds. Name a file to read it."
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
     return plain or packaged
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from headstart.errors import DataWarning, InputError, listing
+from headstart.errors import InputError, listing, warn
 from headstart.files.cells import narrowed
 from headstart.files.decoding import as_utf8
 
@@ -56,7 +56,7 @@ def _labelled(values: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     if values.dtype.kind in "iuf" and len(distinct) - len(used) > _MOST_UNLABELLED:
         shown = listing([f"{code} = {label}" for code, label in sorted(used.items())])
         message = f"Column {values.name!r} stays a number, and so do its labelled values {shown}."
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
         return values
     texts = {code: used.get(code, str(code)) for code in distinct}
     return values.astype(object).map(texts).astype("category")

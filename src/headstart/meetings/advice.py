@@ -1,10 +1,8 @@
 """`advise`: from the answered invitations, how likely each unanswered one is to be accepted."""
 
-import warnings
-
 import pandas as pd
 
-from headstart.errors import DataWarning, InputError, counted, did_you_mean, listing
+from headstart.errors import InputError, counted, did_you_mean, listing, warn
 from headstart.meetings.events import as_address
 from headstart.meetings.reasons import reasons_for
 from headstart.methods.transfer import TransferClassifier
@@ -110,4 +108,4 @@ def _check_answers(answers: pd.Series) -> None:
         )
     if len(answers) < _FEW_ANSWERS:
         message = f"The advice rests on only {counted(len(answers), 'answer')}, so it is rough."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)

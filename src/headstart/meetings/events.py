@@ -2,14 +2,13 @@
 
 import hashlib
 import re
-import warnings
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
 from recurring_ical_events import EventAdapter
 
-from headstart.errors import DataWarning, counted
+from headstart.errors import counted, warn
 
 IMPORTANCE = ["low", "normal", "high"]
 UNANSWERED = "NEEDS-ACTION"
@@ -70,7 +69,7 @@ def read_events(calendar: Any, source: str) -> list[Event]:
             f"Skipped {counted(len(unreadable), 'event')} of {source} with missing or unreadable "
             f"times, such as {unreadable[0]!r}."
         )
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
     return events
 
 

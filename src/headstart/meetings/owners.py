@@ -1,11 +1,10 @@
 """Whose calendar each export is."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from headstart.errors import DataWarning, InputError, did_you_mean, listing
+from headstart.errors import InputError, did_you_mean, listing, warn
 from headstart.meetings.events import as_address
 from headstart.meetings.exports import Export
 
@@ -90,5 +89,5 @@ def _adopter(export: Export, exports: list[Export], owner: str | None) -> str | 
             f"stands out. The most frequent are {likely}. Name its owner, or rename the file to "
             "the owner's address followed by .ics."
         )
-    warnings.warn(f"Skipped {export.source}: {reason}", DataWarning, stacklevel=4)
+    warn(f"Skipped {export.source}: {reason}")
     return None

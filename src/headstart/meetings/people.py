@@ -1,11 +1,10 @@
 """Jobs and relationships, from a table of people."""
 
-import warnings
 from collections import Counter
 
 import pandas as pd
 
-from headstart.errors import DataWarning, InputError, listing
+from headstart.errors import InputError, listing, warn
 from headstart.files.header import fold, tidy
 from headstart.files.sources import read_cells
 from headstart.meetings.events import as_address
@@ -60,5 +59,5 @@ def with_people(table: pd.DataFrame, facts: Facts) -> pd.DataFrame:
     }
     if not any(map(any, columns.values())):
         message = "The table of people describes none of the organisers."
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)
     return table.assign(**columns)

@@ -1,11 +1,10 @@
 """`read_calendars`: exports to a row for each decision."""
 
-import warnings
 from collections.abc import Iterable
 
 import pandas as pd
 
-from headstart.errors import DataWarning, InputError, listing
+from headstart.errors import InputError, listing, warn
 from headstart.meetings.exports import Export, Location, read_exports
 from headstart.meetings.features import describe
 from headstart.meetings.owners import NO_ATTENDEES, by_owner, sources
@@ -81,7 +80,7 @@ def read_calendars(
     if not rows:
         raise InputError(" ".join(causes[:3]) or "No calendar is left to read.")
     for cause in causes:
-        warnings.warn(cause, DataWarning, stacklevel=2)
+        warn(cause)
     table = pd.DataFrame(rows).astype({"accepted": "boolean", "start": "datetime64[us]"})
     table = table.sort_values(["person", "start", "uid"], ignore_index=True)
     _note_missing_answers(table)
@@ -110,10 +109,10 @@ def _note_missing_answers(table: pd.DataFrame) -> None:
             f"Found no accepted or declined invitations for {listing(people)}. Some programs leave "
             "the answers out of an export."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)
     if people := list(answers.index[~silent & (answers["count"] == answers["sum"])]):
         message = (
             f"Found no declined invitations for {listing(people)}. Some programs delete an "
             "invitation when it is declined, and then what is learned is too hopeful."
         )
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warn(message)

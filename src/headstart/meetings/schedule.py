@@ -1,6 +1,5 @@
 """One person's invitations, and what else is in their calendar around them."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -8,7 +7,7 @@ from typing import TypeVar
 
 from icalendar.timezone import tzp
 
-from headstart.errors import DataWarning, InputError
+from headstart.errors import InputError, warn
 from headstart.meetings.events import Event
 from headstart.meetings.exports import Export
 from headstart.meetings.series import HORIZON, Series, Slot, current_versions
@@ -58,7 +57,7 @@ def schedule_of(person: str, exports: list[Export]) -> Schedule:
             f"Skipped {len(broken):,} series whose repeats cannot be read, such as "
             f"{broken[0].subject or broken[0].uid!r} in {broken[0].source}."
         )
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
     return Schedule(person, zone, invitations, kept)
 
 

@@ -1,13 +1,12 @@
 """The owner's time zone, and times on the owner's clock."""
 
-import warnings
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 import icalendar
 from icalendar.timezone import tzp
 
-from headstart.errors import DataWarning, listing
+from headstart.errors import listing, warn
 from headstart.meetings.events import Event
 from headstart.meetings.exports import Export
 from headstart.meetings.owners import sources
@@ -34,7 +33,7 @@ def home_zone(exports: list[Export], person: str) -> tzinfo:
             f"Times in {sources(exports)} stay in UTC, because no known time zone is named. For "
             "local times, add a line such as X-WR-TIMEZONE:Europe/Paris after BEGIN:VCALENDAR."
         )
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
     return UTC
 
 
@@ -58,4 +57,4 @@ def _note_unknown_zones(events: list[Event], exports: list[Export]) -> None:
             f"Read times in the unknown time zone {listing(sorted(unknown))} of "
             f"{sources(exports)} as the owner's local time."
         )
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)

@@ -9,6 +9,7 @@ from headstart.encoding.embedding import TextEncoder
 from headstart.errors import InputError
 from headstart.methods.registry import SAVED_METHODS, saved_class
 from headstart.storage.archive import MALFORMED, damaged, read_archive
+from headstart.storage.repository import MemoryRepository
 
 
 def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = None) -> Any:
@@ -23,7 +24,7 @@ def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = Non
     except InputError as error:
         raise InputError(f"{os.fspath(path)} cannot be opened. {error}") from error
     vars(model).update(settings)
-    return model._hold(fitted, model._store)
+    return model._hold(MemoryRepository(fitted, model._store))
 
 
 def _read(path: str | os.PathLike[str]) -> Any:
@@ -33,7 +34,7 @@ def _read(path: str | os.PathLike[str]) -> Any:
     try:
         kind = saved_class(content["method"])
         settings, fitted, store = unpack(content)
-        return kind(**settings)._hold(fitted, store)
+        return kind(**settings)._hold(MemoryRepository(fitted, store))
     except InputError as error:
         raise InputError(f"{os.fspath(path)} cannot be opened. {error}") from error
     except MALFORMED as error:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from itertools import repeat
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ class MemoryStore(Store):
 
     Copies share the base. A changed task has all its rows in the log, at a place that `_changed`
     records as one integer (first row and size), so that NumPy can look many up at once.
+    Any number of threads may read while one writes.
     """
 
     def __init__(self, base: Batch, vocabulary: Vocabulary) -> None:
@@ -28,50 +30,63 @@ class MemoryStore(Store):
         self._changed: dict[str, int] = {}
         self._log = self._blank_rows(0)
         self._used = 0
+        self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         held = self.scan()  # leaves out forgotten rows
         return MemoryStore, (held, self.vocabulary.used_by(held.values))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "MemoryStore":
-        copy = MemoryStore(self._base, deepcopy(self.vocabulary))
-        copy._changed, copy._used = self._changed.copy(), self._used
-        copy._log = Rows(*(part[: self._used].copy() for part in self._log))
+        with self._lock:
+            copy = MemoryStore(self._base, deepcopy(self.vocabulary))
+            copy._changed, copy._used = self._changed.copy(), self._used
+            copy._log = Rows(*(part[: self._used].copy() for part in self._log))
         return copy
 
-    def names(self) -> Array:
-        if not self._changed:
-            return self._base.names
-        names = np.union1d(self._base.names, np.array(list(self._changed), object))
-        return names[self.sizes(names) > 0]
+    def changed(self) -> Array:
+        """The tasks that have been updated or deleted since the store was made."""
+        return np.array(list(self._changed), object)
+
+    def names(self, most: int | None = None) -> Array:
+        with self._lock:
+            if not self._changed:
+                return self._base.names[:most]
+            names = np.union1d(self._base.names, self.changed())
+            return names[self.sizes(names) > 0][:most]
 
     def sizes(self, names: Array) -> Array:
-        return self._locate(names)[2]
+        with self._lock:
+            return self._locate(names)[2]
 
     def scan(self) -> Batch:
-        return self.get(self.names()) if self._changed else self._base
+        with self._lock:
+            return self.get(self.names()) if self._changed else self._base
 
     def get(self, names: Array) -> Batch:
-        logged, firsts, sizes = self._locate(names)
+        with self._lock:
+            # Rows in a log are never overwritten, so they can be copied outside the lock.
+            (logged, firsts, sizes), log = self._locate(names), self._log
         positions, from_log = ranges(firsts, sizes), np.repeat(logged, sizes)
         if from_log.all():
-            rows = self._log.take(positions)
+            rows = log.take(positions)
         else:
             rows = self._base.rows.take(np.where(from_log, 0, positions))
-            rows.put(from_log, self._log.take(positions[from_log]))
+            rows.put(from_log, log.take(positions[from_log]))
         return Batch(names, starts_of(sizes), rows)
 
     def update(self, names: Array, change: Callable[[Batch], Batch]) -> None:
         merged = change(self.get(names))
         count = int(merged.starts[-1])
-        if self._used + count > len(self._log.labels):
-            self._make_room(count)
-        self._log.put(slice(self._used, self._used + count), merged.rows)
-        self._changed.update(_places(merged, self._used))
-        self._used += count
+        with self._lock:
+            if self._used + count > len(self._log.labels):
+                self._make_room(count)
+            self._log.put(slice(self._used, self._used + count), merged.rows)
+            self._changed.update(_places(merged, self._used))
+            self._used += count
 
     def delete(self, names: Array) -> None:
-        self._changed.update(zip(names, repeat(0)))
+        with self._lock:
+            self._changed.update(zip(names, repeat(0)))
 
     def _locate(self, names: Array) -> tuple[Array, Array, Array]:
         """Whether each task is in the log, its first row there or in the base, and its size."""
@@ -88,7 +103,7 @@ class MemoryStore(Store):
 
     def _make_room(self, count: int) -> None:
         """Drop superseded rows and double the log, which keeps the average cost constant."""
-        live = self.get(np.array(list(self._changed), object))
+        live = self.get(self.changed())
         used = int(live.starts[-1])
         log = self._blank_rows(2 * used + count + 256)
         log.put(slice(0, used), live.rows)

@@ -1,7 +1,7 @@
 """What a store is: the labelled rows of tasks, by id."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
@@ -9,13 +9,16 @@ from headstart.encoding.vocabulary import Vocabulary
 
 
 class Store(ABC):
-    """Work on some tasks costs no more when there are many others."""
+    """Work on some tasks costs no more when there are many others.
+
+    The `vocabulary` has the new levels of every row that the store has handed out.
+    """
 
     vocabulary: Vocabulary
 
     @abstractmethod
-    def names(self) -> Array:
-        """The sorted ids of the tasks that have rows."""
+    def names(self, most: int | None = None) -> Array:
+        """The sorted ids of the tasks that have rows, or the first few."""
 
     @abstractmethod
     def sizes(self, names: Array) -> Array:
@@ -35,3 +38,11 @@ class Store(ABC):
     @abstractmethod
     def scan(self) -> Batch:
         """Every task's rows, in the order of `names`."""
+
+    def pages(self) -> Iterator[tuple[Batch, Vocabulary]]:
+        """`scan` in parts that fit in memory. Each one's vocabulary extends the store's."""
+        yield self.scan(), self.vocabulary
+
+    def never_met(self, lacking: dict[str, list[str]]) -> dict[str, list[str]]:
+        """Of the levels that the vocabulary lacks, by column, those that no task has brought."""
+        return lacking

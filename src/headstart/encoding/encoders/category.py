@@ -1,6 +1,5 @@
 """Categories, with or without an order, stored as positions in a list of levels."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +12,7 @@ from headstart.compute import Array
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.text import Texts, as_texts, spell
 from headstart.encoding.values import FEW_VALUES, parse_numbers
-from headstart.errors import DataWarning, InputError, counted
+from headstart.errors import InputError, counted, warn
 from headstart.files.header import fold, tidy
 from headstart.records import Sizes, require, stored
 
@@ -121,7 +120,7 @@ def _respelled(column: Column) -> Any:
         shown += f" and merged {counted(len(changed) - _SHOWN, 'more spelling')}"
     by_case = any(tidy(texts[at]) != spelled[at] for at in changed)
     advice = " Use --keep-case to keep letter cases apart." if by_case else ""
-    warnings.warn(f"In column {column.name!r}, read {shown}.{advice}", DataWarning, stacklevel=2)
+    warn(f"In column {column.name!r}, read {shown}.{advice}")
     codes = pa.array(column.texts.codes, mask=column.texts.codes < 0)
     return pd.arrays.ArrowExtensionArray(pa.array(spelled, pa.string()).take(codes))
 

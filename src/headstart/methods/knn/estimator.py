@@ -11,6 +11,7 @@ from headstart.core.advice import Adviser
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Sources
 from headstart.core.settings import require_positive
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.errors import InputError, require_choice
 from headstart.methods.knn.learning import neighbour_prior
@@ -62,6 +63,7 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
         """The k in use."""
         return self._prior.k
 
+    @reads
     def explain(self, task: object = None) -> pd.DataFrame:
         """Each source's P(`class` | `source_class`), whether those rows were `accepted`, the
         `trust` in the source, and its `parent` in the network."""

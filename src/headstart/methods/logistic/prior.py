@@ -1,6 +1,5 @@
 """Condition and predict for logistic regression with independent Gaussian priors."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,7 @@ from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
-from headstart.errors import listing
+from headstart.errors import listing, warn
 from headstart.inference.likelihoods import for_classes
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Posteriors
@@ -62,11 +61,10 @@ class WeightPrior(Prior):
         rows = labelled.codes, labelled.weights, labelled.starts
         weights, converged = solve_map(matrix, *rows, mean, root, self.max_steps)
         if not converged.all():
-            warnings.warn(
+            warn(
                 f"The fit did not converge for task {listing(labelled.names[~converged])}. "
                 "Narrow the prior's spread, or raise max_steps.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return weights
 

@@ -1,6 +1,5 @@
 """`HierarchicalNaiveBayes`: its settings and its sampler's diagnostics."""
 
-import warnings
 from dataclasses import dataclass
 from typing import cast
 
@@ -12,7 +11,9 @@ from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.relatedness import by_prediction
 from headstart.core.settings import require_count, require_positive
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
+from headstart.errors import warn
 from headstart.methods.naive_bayes.hyperprior import Sampler
 from headstart.methods.naive_bayes.learning import learn_hierarchy
 from headstart.methods.naive_bayes.prior import DirichletPrior
@@ -50,6 +51,7 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     draws: int = 500
 
     @property
+    @reads
     def diagnostics_(self) -> pd.DataFrame:
         """For each class and feature, the worst split `r_hat` and `effective_size`."""
         state, prior = self._state, cast(DirichletPrior, self._state.prior)
@@ -76,11 +78,10 @@ class HierarchicalNaiveBayes(BayesianClassifier):
         prior = learn_hierarchy(sources, self.bins, sampler, self.clustered)
         r_hat, effective = cast(Array, prior.diagnostics).T
         if r_hat.max() > _WORST_R_HAT or effective.min() < _FEWEST_EFFECTIVE:
-            warnings.warn(
+            warn(
                 f"The chains mixed poorly (R-hat {r_hat.max():.2f}, {effective.min():.0f} "
                 f"effective draws). Fit again with draws={4 * self.draws}, or see diagnostics_.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         return prior
 

@@ -9,6 +9,7 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.text import spell
 from headstart.inference.likelihoods import Likelihood, for_classes
@@ -46,6 +47,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
 
     _method = "transfer"
 
+    @reads
     def contributions(self, X: Any, *, positive: object = None) -> pd.DataFrame:
         """Why each row got its prediction: a column per feature, and `base`, which sum to a score.
 
@@ -68,6 +70,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
 
         return self._contributions(X, split)
 
+    @reads
     def compare_tasks(self, *, positive: object = None, level: float = 0.9) -> pd.DataFrame:
         """Each task's rate of the class `positive`, against what its rows lead one to expect.
 

@@ -13,7 +13,9 @@ from headstart.compute import Array
 from headstart.core.advice import Adviser
 from headstart.core.chunked import per_chunk, per_row
 from headstart.core.contracts import Sources
+from headstart.core.estimator import Query
 from headstart.core.settings import require_count, require_level, require_positive
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.embedding import Embedder, TextEncoder
@@ -46,6 +48,7 @@ class TransferEstimator(Adviser):
     text_encoder: TextEncoder | None = None
     open_columns: bool = False
 
+    @reads
     def explain(self, task: object = None) -> pd.DataFrame:
         """What the tasks share, beside what this task has learned. With no task, the prior.
 
@@ -57,6 +60,7 @@ class TransferEstimator(Adviser):
         own = own_effects(posterior, state.outcome, self._store.vocabulary)
         return pd.concat([shared, *own], ignore_index=True)
 
+    @reads
     def contrasts(
         self, task: object = None, *, reference: Mapping[Any, Any] | None = None, level: float = 0.9
     ) -> pd.DataFrame:
@@ -80,10 +84,10 @@ class TransferEstimator(Adviser):
     ) -> pd.DataFrame:
         """`mean` takes predictions, and `outcome` stored labels, to the quantity compared."""
         require_level(level)
-        prior, held = self._state.prior, self._store.get(self.tasks_)
+        prior, held = self._state.prior, self._store.scan()
         parts = per_chunk(
             prior,
-            self._store,
+            held,
             held.window(0, 0),
             lambda posterior, _: against_expectation(posterior, mean, level),
             self.n_jobs,
@@ -97,7 +101,7 @@ class TransferEstimator(Adviser):
         self, X: Any, split: Callable[[TransferPosterior, Batch, Array], tuple[Array, Array]]
     ) -> pd.DataFrame:
         """`split` takes the scores' parts to each row's whole answer, and its parts by column."""
-        state, (query, order) = self._state, self._query(X)
+        state, (query, order, held) = self._state, self._query(X)
         prior = cast(TransferPrior, state.prior)
         columns = Columns(state.schema, query, self._store.vocabulary)
 
@@ -108,20 +112,21 @@ class TransferEstimator(Adviser):
         found = np.empty((len(order), len(columns.names) + 1))
         if len(order):
             costs = prior.draw_costs(_MEAN_COST + 3 * len(prior.design) * state.outcome.scores)
-            found[order] = per_row(prior, self._store, query, ask, self.n_jobs, costs)
+            found[order] = per_row(prior, held, query, ask, self.n_jobs, costs)
         base = "base"
         while base in columns.names:
             base += "_"
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(found, index, [*columns.names, base])
 
+    @reads
     def novelty(self, tasks: object = None) -> pd.DataFrame:
         """For these tasks, or all, the chance given its labels that each is unlike the sources."""
         state = self._state
-        held = self._store.get(self.tasks_ if tasks is None else self._held(tasks))
+        held = self._rows_of(tasks)
         parts = per_chunk(
             state.prior,
-            self._store,
+            held,
             held.window(0, 0),
             lambda posterior, _: posterior.novelty,
             self.n_jobs,
@@ -130,6 +135,7 @@ class TransferEstimator(Adviser):
         novelty = np.concatenate([np.zeros(0), *parts])
         return pd.DataFrame({"task": held.names, "labels": held.sizes, "novelty": novelty})
 
+    @reads
     def changes(self, tasks: object = None, within: int = 50) -> pd.DataFrame:
         """The chance that each task changed suddenly `within` its latest labels, highest first.
 
@@ -139,10 +145,10 @@ class TransferEstimator(Adviser):
         state, store = self._state, self._store
         if state.schema.order is None:
             raise InputError("Changes happen in time, so this needs a model fitted with an order.")
-        held = store.get(self.tasks_ if tasks is None else self._held(tasks))
+        held = self._rows_of(tasks)
         parts = per_chunk(
             watchful(cast(TransferPrior, state.prior)),
-            store,
+            held,
             held.window(0, 0),
             lambda posterior, _: latest_changes(posterior, within),
             self.n_jobs,
@@ -173,11 +179,11 @@ class TransferEstimator(Adviser):
     def _order(self) -> str | int | None:
         return self.order
 
-    def _query(self, X: Any, by_content: bool = False) -> tuple[Batch, Array]:
-        query, order = super()._query(X, by_content)
+    def _query(self, X: Any, by_content: bool = False) -> Query:
+        query = super()._query(X, by_content)
         if (changes := changes_of(cast(TransferPrior, self._state.prior))) is not None:
-            changes.fill_times(query, self._store.get)
-        return query, order
+            changes.fill_times(query.rows, query.held)
+        return query
 
     def _learn_schema(
         self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None

@@ -9,6 +9,8 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Sources
 from headstart.core.regressor import FewShotRegressor, refuse_negatives
+from headstart.core.saving import Fitted
+from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.frames import cell_error
 from headstart.encoding.numbers import Numbers
@@ -28,9 +30,8 @@ class WarpedRegressor(FewShotRegressor):
 
     likelihood: Literal["auto", "normal", "amount", "count", "rating"] = "auto"
 
-    @property
-    def _likelihood(self) -> WarpedNormal:
-        return cast(WarpedNormal, cast(TransferPrior, self._state.prior).likelihood)
+    def _likelihood_of(self, state: Fitted) -> WarpedNormal:
+        return cast(WarpedNormal, cast(TransferPrior, state.prior).likelihood)
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
         require_choice("likelihood", self.likelihood, LIKELIHOODS)
@@ -80,6 +81,7 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
 
     _method = "transfer-regressor"
 
+    @reads
     def contributions(self, X: Any) -> pd.DataFrame:
         """Why each row got its prediction: a column per feature, and `base`, which sum to it.
 
@@ -97,6 +99,7 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
 
         return self._contributions(X, split)
 
+    @reads
     def compare_tasks(self, *, level: float = 0.9) -> pd.DataFrame:
         """Each task's mean outcome, against what its rows lead one to expect.
 

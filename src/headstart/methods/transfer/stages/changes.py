@@ -1,6 +1,5 @@
 """Sudden changes: a task may start afresh at any time, and its older labels then stop counting."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,10 +37,10 @@ class Changes(Stage):
         last = segments.last_change(self.hazard)
         return Conditioned(segments.posteriors(last), segments.current(last))
 
-    def fill_times(self, query: Batch, labels_of: Callable[[Array], Batch]) -> None:
+    def fill_times(self, query: Batch, labelled: Batch) -> None:
         """A row without a time gets that of its task's latest label, or else the sources'."""
         if (blank := np.isnan(query.values[:, self.slot])).any():
-            labelled, now = labels_of(query.names), np.full(len(query), -np.inf)
+            now = np.full(len(query), -np.inf)
             np.maximum.at(now, labelled.owners, labelled.values[:, self.slot])
             now[labelled.sizes == 0] = self.latest
             query.values[blank, self.slot] = now[query.owners[blank]]
