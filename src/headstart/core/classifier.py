@@ -19,6 +19,7 @@ from headstart.core.settings import require_level
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.labels import listed_label
 from headstart.encoding.text import spell
 from headstart.encoding.warnings import warn_if_continuous
 from headstart.errors import InputError, listing
@@ -45,6 +46,10 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         """Each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose most probable class is their label."""
+        return super().score(X, listed_label(y), listed_label(sample_weight))
 
     @reads
     def rank(

@@ -77,7 +77,8 @@ def _task_id(schema: Schema, task: object) -> str:
 
 def _as_table(catalogue: Any, schema: Schema, owner: str) -> pd.DataFrame:
     """An array has the columns that fit saw, with or without the task's."""
-    table, others = as_frame(catalogue), [name for name in schema.names if name != schema.task]
+    table = as_frame(schema.settled(catalogue))
+    others = [name for name in schema.names if name != schema.task]
     if has_names(catalogue):
         return table
     if table.shape[1] == len(others):

@@ -16,6 +16,7 @@ from headstart.core.settings import require_level
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.frames import cell_error
+from headstart.encoding.labels import listed_label
 from headstart.encoding.numbers import Numbers
 from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.errors import InputError
@@ -45,6 +46,10 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         """An equal-tailed interval for each row's outcome, shaped (rows, 2): low, then high."""
         require_level(level)
         return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the labels' variance that `predict` explains."""
+        return super().score(X, listed_label(y), listed_label(sample_weight))
 
     @reads
     def rank(

@@ -12,13 +12,16 @@ from scipy.sparse import issparse
 
 from headstart.compute import Array
 from headstart.encoding.arrow import from_library, is_awkward, to_pandas
+from headstart.encoding.dicts import from_dicts, is_dicts
 from headstart.errors import InputError, did_you_mean, listing
 
 _SHOWN = 80  # characters of a cell in a message
 
 
 def has_names(table: Any) -> bool:
-    return isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
+    if isinstance(table, pd.DataFrame) or is_dicts(table):
+        return True
+    return nw.dependencies.is_into_dataframe(table)
 
 
 def as_frame(table: Any, used: Callable[[str], bool] = lambda name: True) -> pd.DataFrame:
@@ -28,6 +31,8 @@ def as_frame(table: Any, used: Callable[[str], bool] = lambda name: True) -> pd.
     """
     if isinstance(table, pd.DataFrame):
         frame = table
+    elif is_dicts(table):
+        frame = from_dicts(table)
     elif has_names(table):
         if isinstance(table, pa.Table):
             _require_distinct(table.column_names)

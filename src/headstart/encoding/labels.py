@@ -59,9 +59,14 @@ class Outcome(Tagged, ABC):
 def as_labels(y: Any, frame: pd.DataFrame) -> pd.Series:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    labels = _beside(frame, y, "y", "labels")
+    labels = _beside(frame, listed_label(y) if len(frame) == 1 else y, "y", "labels")
     labels.attrs = y.attrs if isinstance(y, pd.Series) else {}  # how a file spelt them
     return labels
+
+
+def listed_label(y: Any) -> Any:
+    """The label or weight of a lone row may come without a list around it."""
+    return [y] if y is not None and pd.api.types.is_scalar(y) else y
 
 
 def as_weights(sample_weight: Any, frame: pd.DataFrame, whole: bool) -> Array:

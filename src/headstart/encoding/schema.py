@@ -12,10 +12,12 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.encoding import encoders  # noqa: F401  (importing them registers them)
 from headstart.encoding.batch import UNSEEN
+from headstart.encoding.dicts import is_columns
 from headstart.encoding.embedding import Embedder
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.frames import as_frame, cell_error, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
+from headstart.encoding.lists import is_list
 from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
 from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.encoding.text import Texts, as_ids, spell
@@ -28,6 +30,7 @@ ONLY_TASK = "all"
 """The id that every row gets when there is no task column."""
 
 _ORDERS = "number", "date", "time"
+_LISTED = "tags", "vector"
 
 Levels = Mapping[Any, Sequence[object]] | None
 
@@ -126,9 +129,20 @@ class Schema(Record):
         names = list(filter(self.is_own, frame.columns))
         return np.hstack([values, self.own.encode(frame, names, vocabulary, storing)])
 
+    def settled(self, table: Any) -> Any:
+        """An empty list has every column. A dict is a row if its lists are all tags or vectors."""
+        if isinstance(table, list | tuple) and not table:
+            return {name: np.zeros(0, object) for name in self.names}
+        if not is_columns(table):
+            return table
+        listed = {encoder.name for encoder in self.encoders if encoder.tag in _LISTED}
+        used = self._used & table.keys()
+        flat = used and used <= listed and not any(any(map(is_list, table[n])) for n in used)
+        return [table] if flat else table
+
     def align(self, table: Any, owner: str) -> pd.DataFrame:
-        """A frame is matched by name and an array by position."""
-        frame = as_frame(table, lambda name: name in self._used or self.is_own(name))
+        """A frame or a dict is matched by name, and an array by position."""
+        frame = as_frame(self.settled(table), lambda name: name in self._used or self.is_own(name))
         if has_names(table):
             return frame
         if frame.shape[1] != len(self.names):

@@ -1,0 +1,57 @@
+"""Tables made of dicts: one row, a list of rows, or a dict of columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from headstart.errors import InputError
+
+_COLUMNS = list, tuple, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray
+
+
+def is_dicts(table: Any) -> bool:
+    if isinstance(table, list | tuple):
+        return not table or isinstance(table[0], Mapping)
+    return isinstance(table, Mapping)
+
+
+def is_columns(table: Any) -> bool:
+    """A row may hold lists too, as tags or a vector, but not in every one of its cells."""
+    if not isinstance(table, Mapping) or not table:
+        return False
+    return all(isinstance(each, _COLUMNS) and getattr(each, "ndim", 1) for each in table.values())
+
+
+def from_dicts(table: Mapping[Any, Any] | Sequence[Any]) -> pd.DataFrame:
+    if not isinstance(table, Mapping):
+        content: Any = [_as_dict(row, at) for at, row in enumerate(table)]
+    else:
+        content = _by_position(table) if is_columns(table) else [dict(table)]
+    try:
+        return pd.DataFrame(content).rename_axis("row")
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"X holds a value that a table cannot: {error}.") from error
+
+
+def _as_dict(row: object, position: int) -> dict[Any, Any]:
+    if not isinstance(row, Mapping):
+        kind = type(row).__name__
+        raise InputError(f"X is a list of dicts, but row {position} has the type {kind}.")
+    return dict(row)
+
+
+def _by_position(columns: Mapping[Any, Any]) -> dict[Any, Any]:
+    """pandas would pair Series by their index, and refuse a matrix as a column of vectors."""
+    sizes = {name: len(column) for name, column in columns.items()}
+    if len(set(sizes.values())) > 1:
+        short, long = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+        raise InputError(
+            f"X is a dict of columns, but {short!r} has a length of {sizes[short]:,} and "
+            f"{long!r} of {sizes[long]:,}. If it is one row, put it in a list."
+        )
+    return {
+        name: list(column) if getattr(column, "ndim", 1) > 1 else getattr(column, "array", column)
+        for name, column in columns.items()
+    }
