@@ -39,7 +39,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         """Each row's class probabilities under its own task, in the order of `classes_`."""
         costs = self._state.prior.costs()
         probabilities = self._per_row(X, lambda posterior, rows: posterior.predict(rows), costs)
-        return np.take(probabilities, np.argsort(self._classes.values), axis=1)
+        return probabilities.take(self._classes.sorted_codes, axis=1)
 
     @reads
     def predict(self, X: Any) -> Array:

@@ -35,7 +35,11 @@ class Sources:
 
 
 class Posterior(ABC):
-    """What is believed about each task of one batch. It lives no longer than a chunk of work."""
+    """What is believed about each task of one batch.
+
+    It lives no longer than a chunk of work, except that a lone task's may be kept and shared by
+    threads. So no question may change its later answers.
+    """
 
     @abstractmethod
     def predict(self, query: Batch) -> Array:

@@ -19,6 +19,7 @@ from headstart.compute import Array, serial_blas
 from headstart.core import notes
 from headstart.core.chunked import per_row
 from headstart.core.contracts import Posterior, Prior, Sources
+from headstart.core.recent import posterior_of
 from headstart.core.refreshing import MisfitError, Translation, decoded
 from headstart.core.saving import Fitted, pack
 from headstart.core.settings import require_seed
@@ -27,11 +28,20 @@ from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.embedding import Embedder, TextEncoder, embedding_once
 from headstart.encoding.frames import as_frame, has_names
-from headstart.encoding.labels import Outcome, as_labels, as_weights, name_of
+from headstart.encoding.labels import (
+    Outcome,
+    as_labels,
+    as_weights,
+    name_of,
+    plain_labels,
+    plain_weights,
+)
 from headstart.encoding.limits import check_width
 from headstart.encoding.opening import with_common_columns, without_answers
+from headstart.encoding.plain import NotPlainError
 from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
+from headstart.encoding.tables import FrameTable, PlainTable, Table, encode_table
 from headstart.encoding.text import Texts, spell
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, did_you_mean, listing, require_choice
@@ -51,6 +61,14 @@ class Query(NamedTuple):
     rows: Batch
     order: Array
     held: Batch
+
+
+class _Labelled(NamedTuple):
+    """Rows for `adapt`, with a state that can take their labels."""
+
+    state: Fitted
+    table: Table
+    rows: Rows
 
 
 @dataclass(repr=False, eq=False)
@@ -143,18 +161,10 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     def _add(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> bool:
         """Rows are encoded before any lock is taken. False if the state has changed meanwhile."""
-        schema = state.schema
-        frame = schema.align(X, type(self).__name__)
-        if schema.own is not None:
-            names = state.outcome.name, state.weight_name
-            frame = without_answers(frame, schema, names, [y, sample_weight])
-        frame, labels, weights = self._weighted(frame, y, sample_weight)
-        if not len(frame):
+        given = X, y, sample_weight
+        if not (labelled := self._plain(state, *given) or self._framed(state, *given)):
             return True
-        fitted, tasks = self._ready_for(state, labels), schema.tasks(frame)
-        encoded = schema.encode(frame), fitted.outcome.encode(labels), weights, schema.keys(frame)
-        rows = Rows(*encoded, learned=np.zeros(len(frame), bool))
-        schema.require_order(frame, rows.values)
+        (fitted, table, rows), schema, tasks = labelled, state.schema, labelled.table.tasks
         notes.on_strange_columns(fitted, rows.values, len(tasks.distinct))
 
         def merged(held: Batch) -> Batch:
@@ -165,15 +175,40 @@ class FewShotEstimator(BaseEstimator, ABC):
             if view.state is not state:
                 return False
             store, vocabulary = view.store, view.store.vocabulary
-            if lacking := schema.code_new_levels(frame, rows.values, vocabulary):
+            if lacking := table.code_new_levels(vocabulary):
                 # This comes first, since the user may have made the warning an error.
                 notes.on_new_levels(schema, store.never_met(lacking))
                 vocabulary.add(lacking)
-                schema.code_new_levels(frame, rows.values, vocabulary)
-            rows = rows._replace(values=schema.with_own(frame, rows.values, vocabulary, True))
+                table.code_new_levels(vocabulary)
+            rows = rows._replace(values=table.with_own(vocabulary, storing=True))
             store.update(tasks.distinct, merged)
             view.state = fitted
         return True
+
+    def _plain(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> _Labelled | None:
+        """A few dicts, if there is nothing unusual in them or in their labels."""
+        try:
+            count = len((table := PlainTable(state.schema, X)).values)
+            labels = plain_labels(y, state.outcome, count)
+            encoded = table.values, labels, plain_weights(sample_weight, count), table.stored_keys()
+        except NotPlainError:
+            return None
+        rows = Rows(*encoded, learned=np.zeros(count, bool))
+        return _Labelled(state, table, rows) if self._takes(state, labels) else None
+
+    def _framed(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> _Labelled | None:
+        """Any table, unless it has no row with a weight."""
+        schema = state.schema
+        frame = schema.align(X, type(self).__name__)
+        if schema.own is not None:
+            names = state.outcome.name, state.weight_name
+            frame = without_answers(frame, schema, names, [y, sample_weight])
+        frame, labels, weights = self._weighted(frame, y, sample_weight)
+        if not len(frame):
+            return None
+        fitted, table = self._ready_for(state, labels), FrameTable(schema, frame)
+        encoded = table.values, fitted.outcome.encode(labels), weights, table.stored_keys()
+        return _Labelled(fitted, table, Rows(*encoded, learned=np.zeros(len(frame), bool)))
 
     def refresh(self) -> Self:
         """Learn the prior again from every row held, as `fit` would with the same column types.
@@ -375,6 +410,10 @@ class FewShotEstimator(BaseEstimator, ABC):
         """This state if it can take these labels in `adapt`, or else one that can."""
         return state
 
+    def _takes(self, state: Fitted, labels: Array) -> bool:
+        """Whether `_ready_for` has nothing to say about labels that are already encoded."""
+        return True
+
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))
         if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
@@ -404,6 +443,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         prior, (rows, order, held) = self._state.prior, self._query(X)
         if not len(order):
             return ask(prior.condition(rows), rows)
+        if len(order) == 1:
+            return ask(posterior_of(prior, held), rows)
         grouped = per_row(prior, held, rows, ask, self.n_jobs, costs)
         answers = np.empty_like(grouped)
         answers[order] = grouped
@@ -411,16 +452,17 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     def _query(self, X: Any, by_content: bool = False) -> Query:
         self._check_settings()
-        schema, store = self._state.schema, self._store
-        frame = schema.align(X, type(self).__name__)
-        tasks, rows = schema.tasks(frame), Rows.unlabelled(schema.encode(frame))
-        notes.on_strange_columns(self._state, rows.values, len(tasks.distinct))
+        state, store = self._state, self._store
+        tasks = (table := encode_table(state.schema, X, type(self).__name__)).tasks
+        notes.on_strange_columns(state, table.values, len(tasks.distinct))
         held = store.get(tasks.distinct)  # first, so that the vocabulary has these tasks' levels
-        schema.code_new_levels(frame, rows.values, store.vocabulary)
-        rows = rows._replace(values=schema.with_own(frame, rows.values, store.vocabulary, False))
+        table.code_new_levels(store.vocabulary)
+        rows = Rows.unlabelled(table.with_own(store.vocabulary, storing=False))
         if self.on_unknown_task != "prior":
             unknown = tasks.distinct[held.sizes == 0]
             notes.on_unknown_tasks(unknown, refuse=self.on_unknown_task == "error")
+        if len(tasks.codes) == 1:
+            return Query(Batch(tasks.distinct, np.array([0, 1]), rows), np.zeros(1, int), held)
         within = rows.fingerprints() if by_content else rows.keys
         return Query(*group(tasks.distinct, tasks.codes, rows, within), held)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
@@ -91,13 +90,13 @@ def strange_columns(
     """The columns that lie far from the sources' values, and the blank ones, with their rows."""
     if (ranges := fitted.ranges) is None:
         return {}, {}
-    features, far = fitted.schema.features, ranges.far(values)
-    blank = ranges.blank(values, tasks) & (fitted.schema.own is None)
-    if (order := fitted.schema.order_slot) is not None:
+    schema, far, blank = fitted.schema, ranges.far(values), ranges.blank(values, tasks)
+    if (order := schema.order_slot) is not None:
         far[order] = blank[order] = 0  # time moves on, and a blank means now
+    blank_slots = blank.nonzero()[0].tolist() if schema.own is None else []
     return (
-        {features[slot].name: int(far[slot]) for slot in np.flatnonzero(far)},
-        {features[slot].name: len(values) for slot in np.flatnonzero(blank)},
+        {schema.features[slot].name: int(far[slot]) for slot in far.nonzero()[0].tolist()},
+        {schema.features[slot].name: len(values) for slot in blank_slots},
     )
 
 

@@ -94,6 +94,9 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
             refuse_negatives(labels, state.outcome.encode(labels), warp.title)
         return state
 
+    def _takes(self, state: Fitted, labels: Array) -> bool:
+        return not self._likelihood_of(state).warp.refuses_negatives or labels.min() >= 0
+
     def _summarise(self, X: Any, summary: Callable[[Array], Array], width: int) -> Array:
         def ask(posterior: Any, rows: Batch) -> Array:
             answers = summary(posterior.predict(rows))

@@ -1,6 +1,7 @@
 """Classes as an outcome: a stored label is a position among them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from headstart.compute import Array
 from headstart.encoding.frames import cell_error
 from headstart.encoding.labels import Outcome
 from headstart.encoding.limits import IF_A_QUANTITY, MAX_CLASSES, check_classes
+from headstart.encoding.plain import BOOLEANS, NotPlainError, text_of
 from headstart.encoding.text import as_ids, spell
 from headstart.errors import InputError, listing
 from headstart.records import Sizes, require, stored
@@ -52,12 +54,25 @@ class Classes(Outcome):
 
     def encode(self, labels: pd.Series) -> Array:
         texts = as_ids(_like(self.values, labels), "label")
-        known = pd.Index(spell(self.values), dtype=object)
-        codes = known.get_indexer(pd.Index(texts.distinct, dtype=object))[texts.codes]
+        codes = np.array([self._codes.get(text, -1) for text in texts.distinct], int)[texts.codes]
         if (unknown := codes < 0).any():
             problem = f"but the known classes are {listing(self.values, 20)}."
             raise cell_error(labels, unknown, problem)
         return codes.astype(float)
+
+    def encode_cell(self, label: object) -> float:
+        truth = type(label) in BOOLEANS and self.values.dtype.kind == "b"
+        if (code := self._codes.get(str(label) if truth else text_of(label))) is None:
+            raise NotPlainError
+        return code
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {text: code for code, text in enumerate(spell(self.values))}
+
+    @cached_property
+    def sorted_codes(self) -> Array:
+        return np.argsort(self.values)
 
     def decode(self, labels: Array) -> Array:
         return self.values[labels.astype(int)]

@@ -21,7 +21,11 @@ def is_columns(table: Any) -> bool:
     """A row may hold lists too, as tags or a vector, but not in every one of its cells."""
     if not isinstance(table, Mapping) or not table:
         return False
-    return all(isinstance(each, _COLUMNS) and getattr(each, "ndim", 1) for each in table.values())
+    return all(map(_is_column, table.values()))
+
+
+def _is_column(values: object) -> bool:
+    return isinstance(values, _COLUMNS) and getattr(values, "ndim", 1) > 0
 
 
 def from_dicts(table: Mapping[Any, Any] | Sequence[Any]) -> pd.DataFrame:

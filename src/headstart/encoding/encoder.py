@@ -10,6 +10,7 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.embedding import Embedder
+from headstart.encoding.plain import NotPlainError, text_of
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.text import Texts, as_texts
 from headstart.records import Tagged, stored
@@ -146,6 +147,17 @@ class Encoder(Tagged, ABC):
     def cells(self, values: pd.Series) -> Texts:
         """The texts under which a `Vocabulary` keeps new levels or verbatim cells."""
         return as_texts(values)
+
+    def encode_cell(self, cell: object) -> list[float]:
+        """`encode` for one plain cell: a number for each slot. It only saves time.
+
+        Only a class that defines this itself is asked, since a subclass may encode differently.
+        """
+        raise NotPlainError
+
+    def cell_text(self, cell: object) -> str:
+        """`cells` for one plain cell."""
+        return text_of(cell)
 
     def unseen(self, values: pd.Series) -> int:
         """How many rows have something that `fit` did not meet, other than a new level."""

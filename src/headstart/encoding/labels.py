@@ -1,6 +1,7 @@
 """What goes with each row of a table: its label and its weight."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar
@@ -13,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 from headstart.compute import Array
 from headstart.encoding.batch import MOST_COPIES
 from headstart.encoding.frames import as_frame, cell_error
+from headstart.encoding.plain import NotPlainError, number_of
 from headstart.encoding.values import read_numbers
 from headstart.errors import InputError, warn
 from headstart.records import Tagged, stored
@@ -49,6 +51,10 @@ class Outcome(Tagged, ABC):
     def encode(self, labels: pd.Series) -> Array: ...
 
     @abstractmethod
+    def encode_cell(self, label: object) -> float:
+        """`encode` for one plain label."""
+
+    @abstractmethod
     def decode(self, labels: Array) -> Array: ...
 
     @abstractmethod
@@ -67,6 +73,26 @@ def as_labels(y: Any, frame: pd.DataFrame) -> pd.Series:
 def listed_label(y: Any) -> Any:
     """The label or weight of a lone row may come without a list around it."""
     return [y] if y is not None and pd.api.types.is_scalar(y) else y
+
+
+def plain_labels(y: Any, outcome: Outcome, rows: int) -> Array:
+    return np.array([outcome.encode_cell(label) for label in _plain_cells(y, rows)], float)
+
+
+def plain_weights(sample_weight: Any, rows: int) -> Array:
+    """Those that every method takes, and that drop no row."""
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = [number_of(weight) for weight in _plain_cells(sample_weight, rows)]
+    if not all(weight.is_integer() and 0 < weight <= MOST_COPIES for weight in weights):
+        raise NotPlainError
+    return np.array(weights)
+
+
+def _plain_cells(values: Any, rows: int) -> Sequence[object]:
+    if not isinstance(cells := listed_label(values), list | tuple) or len(cells) != rows:
+        raise NotPlainError
+    return cells
 
 
 def as_weights(sample_weight: Any, frame: pd.DataFrame, whole: bool) -> Array:

@@ -2,8 +2,8 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta, timezone, tzinfo
-from typing import NamedTuple
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.encoding.plain import NotPlainError
 from headstart.encoding.text import Texts, as_texts
 from headstart.encoding.values import checked, matches
 
@@ -20,6 +21,12 @@ _MINUTE = 60_000
 _ISO = r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|\d{8}T\d{4}.*)$"
 _ZONED = r"^(.*(?::\d\d|T\d{4})[\d.]*(?: ?[AP]M)?) ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
 _OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)?$")
+_PLAIN_ISO = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:[0-5]\d)?)?", re.ASCII
+)
+_PLAIN_YEARS = range(1700, 2200)  # every version of pandas holds these
+_ZONED_YEARS = range(1973, 2037)  # outside these, libraries disagree on zones' offsets
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
 
 class Moments(NamedTuple):
@@ -65,6 +72,22 @@ def read_moments(column: pd.Series) -> Moments:
         column = column.map(str, na_action="ignore")
     texts, problem = as_texts(column), "which is not a date such as 2026-12-25."
     return parse_iso(texts.distinct).per_row(column, texts, problem, np.array(False))
+
+
+def plain_clock(cell: Any, zones: list[str]) -> float:
+    """The local clock of one plain cell. A time with a zone is plain if its column has just one."""
+    if type(cell) is str and _PLAIN_ISO.fullmatch(cell):
+        with suppress(ValueError):
+            cell = datetime.fromisoformat(cell)
+    elif type(cell) is date:
+        cell = datetime(cell.year, cell.month, cell.day)
+    if type(cell) not in (datetime, pd.Timestamp) or cell.year not in _PLAIN_YEARS:
+        raise NotPlainError
+    if cell.tzinfo is not None:
+        if len(zones) != 1 or cell.year not in _ZONED_YEARS:
+            raise NotPlainError
+        cell = cell.astimezone(find_zone(zones[0])).replace(tzinfo=None)
+    return float((cell - _EPOCH) // _MILLISECOND)
 
 
 def zones_of(column: pd.Series, moments: Moments) -> list[str]:
@@ -124,9 +147,7 @@ def parse_clock(texts: Array, pattern: str) -> Array:
             far = (
                 datetime.fromisoformat(texts[at]) if iso else datetime.strptime(texts[at], pattern)
             )
-            parsed[at] = (far.replace(tzinfo=None) - datetime(1970, 1, 1)) // timedelta(
-                milliseconds=1
-            )
+            parsed[at] = (far.replace(tzinfo=None) - _EPOCH) // _MILLISECOND
     return parsed
 
 

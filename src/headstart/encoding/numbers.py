@@ -13,6 +13,7 @@ from headstart.encoding.encoders.number import parse_as_at_fit
 from headstart.encoding.frames import cell_error
 from headstart.encoding.labels import Outcome
 from headstart.encoding.limits import MAX_CLASSES
+from headstart.encoding.plain import NotPlainError, is_blank, number_of
 from headstart.encoding.spelling import UNKNOWN, Spelling
 from headstart.encoding.text import as_texts
 from headstart.encoding.values import parse_numbers, read_numbers
@@ -49,6 +50,11 @@ class Numbers(Outcome):
             problem = f"but every row needs a number below {_LARGEST:g} as its label."
             raise cell_error(labels, bad, problem)
         return numbers + 0.0  # -0 becomes 0
+
+    def encode_cell(self, label: object) -> float:
+        if is_blank(label):
+            raise NotPlainError
+        return number_of(label) + 0.0
 
     def decode(self, labels: Array) -> Array:
         return labels.copy()

@@ -1,11 +1,12 @@
 """What the sources' columns looked like, to notice one that comes in other units or empty."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from headstart.compute import Array
+from headstart.compute import Array, kernel
 from headstart.encoding.batch import Batch
 from headstart.encoding.encoder import Feature
 from headstart.records import Record, stored
@@ -14,7 +15,6 @@ _FEW_ROWS = 3  # fewer cannot be told from an outlier or a chance blank
 _OUTLIER = 10.0  # how much further out so few rows must lie
 _FEW_DRAWS = 60  # the range of fewer independent values says much less about the next one
 _SAMPLE_ROWS = 10_000  # enough to count a few independent values
-_SCREENED_ROWS = 500
 _CHANCE = 1e-3  # of so many blanks in ordinary data
 
 
@@ -46,36 +46,42 @@ class Ranges(Record):
 
     def far(self, values: Array) -> Array:
         """By feature, how many rows lie far outside the range, if most of them do."""
-        values = values[:, : len(self.low)]
-        if len(values) > _SAMPLE_ROWS:  # a sample nearly always settles it
-            counts, filled = self._count_far(values[:: len(values) // _SCREENED_ROWS])
-            if (4 * counts < filled).all() and filled.min(initial=_FEW_DRAWS) >= _FEW_DRAWS:
-                return 0 * counts
-        counts, filled = self._count_far(values)
-        return np.where(2 * counts > filled, counts, 0)
+        return _count_far(np.ascontiguousarray(values.T), self._bounds)
 
-    def _count_far(self, values: Array) -> tuple[Array, Array]:
-        """By feature, how many rows are far, and how many are filled."""
-        filled = len(values) - np.isnan(values).sum(axis=0)
-        margin = self.margin * np.where(filled < _FEW_ROWS, _OUTLIER, 1)
+    @cached_property
+    def _bounds(self) -> Array:
+        """Low, high, zero and near, by feature: for a column with few filled rows, then for any."""
+        margin = np.outer([_OUTLIER, 1], self.margin)
         reach, near = margin * (self.high - self.low), self.least / (1 + 2 * margin)
         # A lone value near 0 is no surprise in a column that crosses 0.
-        near[(filled < _FEW_ROWS) & (self.low < self.zero) & (self.zero < self.high)] = 0
-        low, high, zero, near = np.array(
-            [self.low - reach, self.high + reach, self.zero, near], np.float32
-        )
-        size = abs(values - zero)
-        counts = ((values < low) | (values > high) | ((size < near) & (size > 0))).sum(axis=0)
-        return counts, filled
+        near[0, (self.low < self.zero) & (self.zero < self.high)] = 0
+        bounds = np.broadcast_arrays(self.low - reach, self.high + reach, self.zero, near)
+        return np.stack(bounds, axis=2, dtype=np.float32)
 
     def blank(self, values: Array, tasks: int) -> Array:
         """Which features are blank throughout, where the sources make that a surprise."""
+        if len(values) < _FEW_ROWS:
+            return np.zeros(len(self.low), bool)
         values = values[:, : len(self.low)]
         chance = np.maximum(self.blank_rows ** len(values), self.blank_tasks**tasks)
-        surprising = (chance < _CHANCE) & (len(values) >= _FEW_ROWS)
-        blank = surprising & np.isnan(values[:_FEW_ROWS]).all(axis=0)
+        blank = (chance < _CHANCE) & np.isnan(values[:_FEW_ROWS]).all(axis=0)
         blank[blank] = np.isnan(values[:, blank]).all(axis=0)
         return blank
+
+
+@kernel
+def _count_far(columns: Array, bounds: Array) -> Array:
+    counts = np.zeros(bounds.shape[1], np.int64)
+    for slot in range(len(counts)):
+        filled = far = 0
+        for row in range(columns.shape[1]):
+            filled += not np.isnan(columns[slot, row])
+        low, high, zero, near = bounds[int(filled >= _FEW_ROWS), slot]
+        for row in range(columns.shape[1]):
+            value = columns[slot, row]
+            far += (value < low) | (value > high) | (0 < abs(value - zero) < near)
+        counts[slot] = far if 2 * far > filled else 0
+    return counts
 
 
 def _extent(feature: Feature, values: Array, owners: Array) -> tuple[float, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -111,6 +111,15 @@ class Schema(Record):
         ]
 
     @cached_property
+    def slots_by_encoder(self) -> Array:
+        """Every slot, in the order in which the encoders fill them."""
+        return np.r_[np.zeros(0, int), *chain(*self._places)]
+
+    @cached_property
+    def takes_plain_cells(self) -> bool:
+        return all("encode_cell" in vars(type(encoder)) for encoder in self.encoders)
+
+    @cached_property
     def _used(self) -> set[str | None]:
         return {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
 
@@ -119,6 +128,10 @@ class Schema(Record):
         if self.own is None or name in self._used or name in self.left_out:
             return False
         return self.own.types.get(name) != "ignore"
+
+    def may_lack(self, name: str) -> bool:
+        """Whether a table may leave out this feature, which is then blank."""
+        return self.own is not None or name == self.order
 
     def with_own(
         self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary, storing: bool
@@ -168,7 +181,7 @@ class Schema(Record):
         return values.T
 
     def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
-        if (self.own is not None or name == self.order) and name not in frame:
+        if self.may_lack(name) and name not in frame:
             return pd.Series(np.full(len(frame), None), frame.index, name=name)
         return _take(frame, name, "feature")
 
@@ -241,7 +254,7 @@ class Schema(Record):
         if self.key is None:
             return np.zeros(len(frame), np.uint64)
         keys = as_ids(_take(frame, self.key, "key"), "key")
-        return pd.util.hash_array(keys.distinct, categorize=False)[keys.codes]
+        return hash_keys(keys.distinct)[keys.codes]
 
     def describe(self) -> pd.DataFrame:
         """How each column was read."""
@@ -257,6 +270,10 @@ class Schema(Record):
             read[self.order] = read[self.order][0], "the order of the rows"
         rows = [(name, *read.get(name, ("own", "few tasks have it"))) for name in self.names]
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
+
+
+def hash_keys(texts: Array) -> Array:
+    return pd.util.hash_array(texts, categorize=False)
 
 
 def column_kinds() -> list[str]:

@@ -13,6 +13,7 @@ from headstart.compute import Array
 from headstart.encoding.frames import cell_error
 from headstart.errors import InputError
 
+WHOLE_DECIMAL = r"^(0|-?[1-9]\d*)\.0+$"
 _MANY_SPELLINGS = "mixed", "mixed-integer", "decimal", "datetime"
 
 
@@ -41,7 +42,7 @@ def as_texts(column: pd.Series) -> Texts:
         ) from error
     mixed = column.dtype == object and infer_dtype(column) in _MANY_SPELLINGS
     spelled = _least_spellings(column, codes) if mixed else _spell(values)
-    texts = pc.replace_substring_regex(spelled, r"^(0|-?[1-9]\d*)\.0+$", r"\1")
+    texts = pc.replace_substring_regex(spelled, WHOLE_DECIMAL, r"\1")
     blank = pc.equal(pc.utf8_trim_whitespace(texts), "")
     merged = pc.dictionary_encode(pc.if_else(blank, None, texts))
     recoded = np.append(merged.indices.fill_null(-1).to_numpy(), -1)

@@ -91,6 +91,14 @@ class Tokens(Record):
         padded[owners[kept], places[kept]] = holds.indices[kept]
         return [padded[cells.codes]]
 
+    def encode_cell(self, tokens: set[str]) -> list[float]:
+        held = sorted(self._positions[token] for token in tokens if token in self._positions)
+        return [*held[-self.width :], *[np.nan] * (self.width - len(held))]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {level: position for position, level in enumerate(self.levels)}
+
 
 def copies_of(cells: Texts, weights: Array) -> Array:
     """How many rows have each cell. Whole counts add up the same in any order."""

@@ -13,8 +13,8 @@ from headstart.errors import InputError
 
 FEW_VALUES = 10
 MISSING = "(?i)^(|--?|[\u2013\u2014?.]|n/?a|#n/a|nan|null|none)$"  # how files write a blank
+NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _NOT_A_NUMBER = (
     "which is not a number. Correct it, leave it blank, or fit with the column as a category."
 )
@@ -37,7 +37,7 @@ def read_numbers(column: pd.Series, problem: str = _NOT_A_NUMBER) -> Array:
 
 def parse_numbers(texts: Array) -> Array:
     """Like the other parsers, this gives NaN for a text of another kind."""
-    return _matching(texts, _NUMBER).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return _matching(texts, NUMBER).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def checked(

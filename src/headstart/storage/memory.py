@@ -1,5 +1,6 @@
 """Every task's labelled rows, held so that a change costs only as much as the tasks it touches."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from copy import deepcopy
 from itertools import repeat
@@ -63,6 +64,9 @@ class MemoryStore(Store):
             return self.get(self.names()) if self._changed else self._base
 
     def get(self, names: Array) -> Batch:
+        if len(names) == 1:
+            rows = self._rows_of(names[0])
+            return Batch(names, np.array([0, len(rows.labels)]), rows)
         with self._lock:
             # Rows in a log are never overwritten, so they can be copied outside the lock.
             (logged, firsts, sizes), log = self._locate(names), self._log
@@ -87,6 +91,19 @@ class MemoryStore(Store):
     def delete(self, names: Array) -> None:
         with self._lock:
             self._changed.update(zip(names, repeat(0)))
+
+    def _rows_of(self, name: str) -> Rows:
+        """One task's, without the cost of NumPy's calls for many."""
+        with self._lock:
+            place, rows = self._changed.get(name), self._log
+        if place is not None:
+            first, size = divmod(place, 1 << _SIZE_BITS)
+            span = slice(first, first + size)
+        else:
+            base, slot = self._base, bisect_left(self._base.names, name)
+            found = slot < len(base) and base.names[slot] == name
+            rows, span = base.rows, slice(base.starts[slot], base.starts[slot + found])
+        return Rows(*[part[span].copy() for part in rows])
 
     def _locate(self, names: Array) -> tuple[Array, Array, Array]:
         """Whether each task is in the log, its first row there or in the base, and its size."""

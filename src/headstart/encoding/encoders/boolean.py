@@ -10,6 +10,8 @@ from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.category import Category
 from headstart.encoding.encoders.number import Number
 from headstart.encoding.encoders.numerals import plain_numbers
+from headstart.encoding.plain import BOOLEANS, NotPlainError, is_blank, text_of
+from headstart.encoding.spelling import UNKNOWN
 from headstart.encoding.text import as_texts
 from headstart.encoding.values import FEW_VALUES, checked
 
@@ -34,6 +36,14 @@ class Boolean(Number):
             return values.to_numpy(float, na_value=np.nan)
         texts = as_texts(values)
         return checked(values, texts, _truths(texts.distinct), "which is neither true nor false.")
+
+    def encode_cell(self, cell: object) -> list[float]:
+        if is_blank(cell):
+            return [np.nan]
+        text = str(cell) if type(cell) in BOOLEANS else text_of(cell)
+        if (truth := _TRUTH.get(text.lower())) is None or self.spelling != UNKNOWN:
+            raise NotPlainError
+        return [self.scaling.apply_one(truth)]
 
     def decode(self, encoded: list[Array]) -> Array | pd.arrays.BooleanArray:
         truth, blank = self.scaling.undo(encoded[0]) > 0.5, np.isnan(encoded[0])

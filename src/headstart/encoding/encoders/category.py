@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from headstart.compute import Array
+from headstart.encoding.batch import UNSEEN
 from headstart.encoding.encoder import Column, Encoder, Feature
+from headstart.encoding.plain import BOOLEANS, NotPlainError, text_of
 from headstart.encoding.text import Texts, as_texts, spell
 from headstart.encoding.values import FEW_VALUES, parse_numbers
 from headstart.errors import InputError, counted, warn
@@ -58,24 +61,32 @@ class Category(Encoder):
 
     def encode(self, values: pd.Series) -> list[Array]:
         texts = as_texts(values)
-        found = self._lookup.get_indexer(pd.Index(texts.distinct, dtype=object))
-        for text, equal in _EQUAL.items():
-            if text not in self._lookup and equal in self._lookup:
-                found[texts.distinct == text] = self._lookup.get_loc(equal)
-        return [texts.per_row(found.astype(np.float32), np.nan)]
+        found = map(self._codes.get, texts.distinct, repeat(UNSEEN))
+        return [texts.per_row(np.fromiter(found, np.float32), np.nan)]
+
+    def encode_cell(self, cell: Any) -> list[float]:
+        if type(cell) not in BOOLEANS:
+            return [self._codes.get(text, UNSEEN) if (text := text_of(cell)) else np.nan]
+        # Beside a 1 or a 0, a boolean is spelt as that number, which must then be the same level.
+        code = self._codes.get(str(cell))
+        if code is None or code != self._codes[str(int(cell))]:
+            raise NotPlainError
+        return [code]
 
     def decode(self, encoded: list[Array]) -> Array:
         codes = np.where(encoded[0] >= 0, encoded[0], -1).astype(int)
         return np.array([*self.levels, None], object)[codes]
 
     @cached_property
-    def _lookup(self) -> pd.Index:
-        return pd.Index(self.levels, dtype=object)
+    def _codes(self) -> dict[str, int]:
+        codes = {level: code for code, level in enumerate(self.levels)}
+        return {text: codes[equal] for text, equal in _EQUAL.items() if equal in codes} | codes
 
 
 @dataclass(frozen=True)
 class Ordered(Category):
     tag = "ordered"
+    encode_cell = Category.encode_cell
 
     @classmethod
     def recognises(cls, column: Column) -> bool:

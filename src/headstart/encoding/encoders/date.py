@@ -1,7 +1,7 @@
 """Dates, stored as a trend, and as the weekday and the hour where those vary."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,16 @@ from headstart.encoding.moments import (
     as_datetimes,
     find_zone,
     offset_name,
+    plain_clock,
     read_moments,
     zones_of,
 )
+from headstart.encoding.plain import NotPlainError, is_blank
 from headstart.encoding.spelling import FileOptions, Spelling, naming_arguments
 from headstart.encoding.values import MISSING, matches
 from headstart.records import Sizes, stored
+
+_Days = TypeVar("_Days", Array, float)
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _ROUNDINGS = 1 / np.array([1, 24, 24 * 60, 24 * 3600])  # in days
@@ -107,6 +111,15 @@ class Date(Encoder):
         hours = [self.hours.apply(_hours(days))] if self.hours else []
         return [self.days.apply(days), *[_weekdays(days)] * self.weekday, *hours]
 
+    def encode_cell(self, cell: object) -> list[float]:
+        if is_blank(cell):
+            return [np.nan] * len(self.features)
+        if type(cell) is str and self.spelling.date_format:
+            raise NotPlainError
+        days = plain_clock(cell, self.zones) / DAY
+        hours = [self.hours.apply_one(_hours(days))] if self.hours else []
+        return [self.days.apply_one(days), *[_weekdays(days)] * self.weekday, *hours]
+
     def decode(self, encoded: list[Array]) -> Array:
         days = self.days.undo(encoded[0], _ROUNDINGS)
         if self.hours:  # the hour holds the time of day more exactly than the trend does
@@ -169,9 +182,9 @@ def _as_array(moments: Moments) -> Any:
     return np.where(blank, None, np.datetime_as_string(clock).astype(object) + endings[codes])
 
 
-def _weekdays(days: Array) -> Array:
+def _weekdays(days: _Days) -> _Days:
     return (np.floor(days) + 3) % 7  # 1970 began on a Thursday
 
 
-def _hours(days: Array) -> Array:
+def _hours(days: _Days) -> _Days:
     return days % 1 * 24

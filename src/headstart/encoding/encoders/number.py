@@ -1,5 +1,6 @@
 """Numbers, stored as their distance from the median in standard deviations."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -11,6 +12,7 @@ from pandas.api.types import infer_dtype
 from headstart.compute import Array, map_threads
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
+from headstart.encoding.plain import number_of
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
 from headstart.encoding.values import FEW_VALUES, MISSING, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
@@ -51,6 +53,10 @@ class Scaling(Record):
     @np.errstate(over="ignore")
     def apply(self, numbers: Array) -> Array:
         return ((numbers - self.origin) / self.scale).clip(-_LARGEST, _LARGEST)
+
+    def apply_one(self, number: float) -> float:
+        scaled = (number - self.origin) / self.scale
+        return math.copysign(_LARGEST, scaled) if abs(scaled) > _LARGEST else scaled
 
     @np.errstate(all="ignore")  # a rounding that overflows fails the comparison
     def undo(self, scaled: Array, steps: Array | None = None) -> Array:
@@ -135,6 +141,10 @@ class Number(Encoder):
         if self.spelling != UNKNOWN and values.dtype.kind in "OU":
             values = parse_as_at_fit(values, self.spelling)
         return [self.scaling.apply(self.read(values))]
+
+    def encode_cell(self, cell: object) -> list[float]:
+        written = type(cell) is str and self.spelling == UNKNOWN
+        return [self.scaling.apply_one(number_of(cell, written))]
 
     def decode(self, encoded: list[Array]) -> Any:
         return self.scaling.undo(encoded[0])

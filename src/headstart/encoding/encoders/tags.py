@@ -2,9 +2,10 @@
 
 import ast
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headstart.compute import Array
+from headstart.encoding.batch import UNSEEN
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.frames import cell_error
 from headstart.encoding.lists import (
@@ -22,6 +24,7 @@ from headstart.encoding.lists import (
     listed_cells,
     lists_of,
 )
+from headstart.encoding.plain import text_of
 from headstart.encoding.text import Texts, as_texts
 from headstart.encoding.tokens import Bags, Tokens, copies_of, verbatim
 from headstart.encoding.values import MISSING, matches
@@ -113,6 +116,18 @@ class Tags(Encoder):
         common = bags.among(pd.Index(self.common, dtype=object)).T.toarray()
         rare = self.rare.encode(bags.among(self.rare.lookup), cells)
         return [*(cells.per_row(held, False) for held in common), verbatim(cells), *rare]
+
+    def cell_text(self, cell: object) -> str:
+        return _JOINT.join(sorted(self._plain_tags(cell)))
+
+    def encode_cell(self, cell: object) -> list[float]:
+        tags = self._plain_tags(cell)
+        common = [tag in tags for tag in self.common]
+        return [*common, UNSEEN if tags else np.nan, *self.rare.encode_cell(tags)]
+
+    def _plain_tags(self, cell: object) -> set[str]:
+        items = cell if type(cell) in (list, tuple, set) else _split(text_of(cell), self.separator)
+        return {plain_text(text_of(item)) for item in cast(Iterable[object], items)} - {""}
 
     def unseen(self, values: pd.Series) -> int:
         cells = self.cells(values)

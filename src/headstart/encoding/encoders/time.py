@@ -1,5 +1,7 @@
 """Times of day without a date, stored as the hour."""
 
+import datetime
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +13,7 @@ from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
 from headstart.encoding.encoders.numerals import plain_numbers
 from headstart.encoding.moments import DAY, as_datetimes
+from headstart.encoding.plain import NotPlainError, text_of
 from headstart.encoding.text import as_texts
 from headstart.encoding.values import MISSING, checked, matches
 from headstart.records import stored
@@ -55,6 +58,12 @@ class Time(Encoder):
 
     def encode(self, values: pd.Series) -> list[Array]:
         return [self.hours.apply(read_hours(values))]
+
+    def encode_cell(self, cell: object) -> list[float]:
+        text = str(cell) if type(cell) is datetime.time else text_of(cell)
+        if text and not re.fullmatch(_TIME, text, re.ASCII):
+            raise NotPlainError
+        return [self.hours.apply_one(_hour(text.lower())) if text else np.nan]
 
     def decode(self, encoded: list[Array]) -> Array:
         clock = (self.hours.undo(encoded[0], _ROUNDINGS) * _HOUR).clip(0, DAY - 1)

@@ -1,0 +1,53 @@
+"""The posteriors of the tasks that were last asked about one at a time."""
+
+from collections import OrderedDict
+from threading import Lock
+from typing import Any
+
+from headstart.core.contracts import Posterior, Prior
+from headstart.encoding.batch import Batch, Rows
+
+_ROOM = 4_000_000  # numbers for each prior: 32 MB
+_OVERHEAD = 1500  # what a posterior's Python objects take, counted in numbers
+
+
+def posterior_of(prior: Prior, held: Batch) -> Posterior:
+    """`prior.condition` for one task, unless that was done lately for the very same rows."""
+    if (recent := vars(prior).get("_recent")) is None:
+        recent = vars(prior)["_recent"] = _Recent()
+    key = held.names[0], *[part.tobytes() for part in held.rows]
+    if (posterior := recent.find(key)) is None:
+        # A view would keep all of the store's rows alive.
+        own = Batch(held.names, held.starts, Rows(*[part.copy() for part in held.rows]))
+        posterior = prior.condition(labelled := own.replicated())
+        row_cost, task_cost = prior.costs()
+        size = len(labelled.labels) * (row_cost + labelled.values.shape[1]) + task_cost
+        recent.keep(key, posterior, size + prior.basis_cost(labelled) + _OVERHEAD)
+    return posterior
+
+
+class _Recent:
+    """It lives on its prior, and is keyed by the rows' content, so no entry can be out of date."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[object, tuple[Posterior, int]] = OrderedDict()
+        self._used, self._lock = 0, Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()  # a pickle of the prior holds no task's rows
+
+    def find(self, key: object) -> Posterior | None:
+        with self._lock:
+            if (entry := self._entries.get(key)) is None:
+                return None
+            self._entries.move_to_end(key)
+            return entry[0]
+
+    def keep(self, key: object, posterior: Posterior, size: int) -> None:
+        with self._lock:
+            if size > _ROOM or key in self._entries:
+                return
+            self._entries[key] = posterior, size
+            self._used += size
+            while self._used > _ROOM:
+                self._used -= self._entries.popitem(last=False)[1][1]
