@@ -7,7 +7,13 @@ starts without importing scikit-learn.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from headstart.errors import DataWarning, InputError, NewLevelWarning, UnknownTaskWarning
+from headstart.errors import (
+    DataWarning,
+    InputError,
+    NewLevelWarning,
+    StoreError,
+    UnknownTaskWarning,
+)
 
 if TYPE_CHECKING:
     from headstart.core.reading import read_table
@@ -17,7 +23,7 @@ if TYPE_CHECKING:
     from headstart.evaluation.study import evaluate
     from headstart.methods.baselines import Pooled, TargetOnly
     from headstart.methods.knn import VirtualInstanceKNN
-    from headstart.methods.loading import load
+    from headstart.methods.loading import connect, load
     from headstart.methods.logistic import LearnedPriorLogistic
     from headstart.methods.naive_bayes import HierarchicalNaiveBayes
     from headstart.methods.transfer import TransferClassifier, TransferRegressor
@@ -38,12 +44,14 @@ __all__ = [
     "NewLevelWarning",
     "Pooled",
     "PooledRegressor",
+    "StoreError",
     "TargetOnly",
     "TargetOnlyRegressor",
     "TransferClassifier",
     "TransferRegressor",
     "UnknownTaskWarning",
     "VirtualInstanceKNN",
+    "connect",
     "evaluate",
     "load",
     "locked",
@@ -65,6 +73,7 @@ _HOMES = {
     "TransferClassifier": "methods.transfer",
     "TransferRegressor": "methods.transfer",
     "VirtualInstanceKNN": "methods.knn",
+    "connect": "methods.loading",
     "evaluate": "evaluation.study",
     "load": "methods.loading",
     "locked": "storage.locking",

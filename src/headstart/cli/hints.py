@@ -10,6 +10,7 @@ from headstart.errors import InputError
 def naming_flags(message: object) -> str:
     text = str(message).replace("use TransferRegressor.", "use --outcome number.")
     text = text.replace("leave out text_encoder=.", "leave out --text-encoder.")
+    text = text.replace("use overwrite=True.", "use --overwrite.")
     text = re.sub(r"[Nn]ame (its owner|it as the owner)", r"\g<0> with --owner", text)
     return text.replace(" with positive=:", " with --positive:")
 

@@ -20,6 +20,7 @@ from headstart.errors import InputError, counted, listing
 from headstart.files.atomic import require_writable
 from headstart.files.header import ROW_NAMES
 from headstart.files.sources import NoRowsError, expand
+from headstart.storage.urls import is_url, refuse_database
 
 _WIDE_TASK = "task"
 _TYPES = {"categorical": "category"} | {kind: kind for kind in ("tags", "text", "vector", "ignore")}
@@ -131,9 +132,11 @@ def read_query(
     return cells, read.typed(cells.assign(**{name: args.for_task}))
 
 
-def load(args: Namespace) -> FewShotEstimator:
-    """A command may ask about its rows several times, and embeds their texts only once."""
-    model = hs.load(args.model, text_encoder=args.text_encoder)
+def load(args: Namespace, copy: bool = False) -> FewShotEstimator:
+    """A model in a database stays there, unless the command needs a `copy` in memory."""
+    opener = hs.connect if is_url(args.model) and not copy else hs.load
+    model = opener(args.model, text_encoder=args.text_encoder)
+    # A command may ask about its rows several times, and embeds their texts only once.
     for embedding in embeddings_of(schema_of(model)).values():
         assert embedding.embedder is not None
         embedding.embedder.remember()
@@ -141,7 +144,7 @@ def load(args: Namespace) -> FewShotEstimator:
 
 
 def load_to_predict(args: Namespace, jobs: int) -> FewShotEstimator:
-    model = load(args)
+    model = load(args, copy=args.scheduler is not None)
     policy = args.on_unknown_task or model.on_unknown_task
     return model.set_params(n_jobs=jobs, on_unknown_task=policy)
 
@@ -159,16 +162,17 @@ def task_column(task: str | int | None, option: str) -> str:
     return task
 
 
-def protect(output: Path | None, inputs: Sequence[Path] = ()) -> None:
+def protect(output: Path | None, inputs: Sequence[Path | str] = ()) -> None:
     """Refuse an output that would replace an input or has no folder, before any work is done."""
     if output is None:
         return
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
     require_writable(output)
-    paths = []
-    if inputs and output.exists():
-        paths = calendars.files_in(inputs) if calendars.are_calendars(inputs) else expand(inputs)
+    refuse_database(output)
+    paths, files = [], [each for each in inputs if isinstance(each, Path)]
+    if files and output.exists():
+        paths = calendars.files_in(files) if calendars.are_calendars(files) else expand(files)
     if any(path.exists() and output.samefile(path) for path in paths):
         raise InputError(f"The output {output} is also an input. Choose another name.")
     if not output.parent.is_dir():

@@ -8,11 +8,11 @@ from headstart.cli.inputs import load, protect, read_cells, reader
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note
 from headstart.cli.querying import note_new_tags
-from headstart.core.estimator import schema_of
+from headstart.core.estimator import label_counts, schema_of, task_hint
 from headstart.core.ranking import with_scores
 from headstart.core.regressor import FewShotRegressor
 from headstart.encoding.text import spell
-from headstart.errors import InputError, did_you_mean
+from headstart.errors import InputError
 
 
 def rank(args: Namespace) -> None:
@@ -39,8 +39,8 @@ def rank(args: Namespace) -> None:
         # Reading has matched the id's spelling to the model's, as it does for predict.
         task = spell(rows[column].iloc[0] if len(rows) else args.for_task)[0]
     best = model.rank(task, rows, args.n, **options)
-    if task is not None and task not in model.tasks_:
-        hint = did_you_mean(task, model.tasks_[:10_000])
+    if task is not None and not label_counts(model, spell(task)).any():
+        hint = task_hint(model, task)
         note(f"note: The model has no labels for task {task!r}, which got the prior.{hint}")
     note_new_tags(model, rows)
     write_table(with_scores(cells.loc[best.index], best.iloc[:, -1].to_numpy()), args.output)

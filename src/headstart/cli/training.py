@@ -1,26 +1,22 @@
-"""The commands that write a model: `fit`, `adapt`, `refresh` and `forget`."""
+"""The commands that write a model: `fit`, `adapt`, `refresh`, `forget` and `copy`."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
 
 import pandas as pd
 
-from headstart.cli import clustered, inputs
+from headstart.cli import clustered, destinations, inputs
 from headstart.cli.hints import offering_label
 from headstart.cli.outcomes import fitting_for, settle_outcome
 from headstart.cli.printing import note, print_table
-from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.core.estimator import FewShotEstimator, label_counts, schema_of
 from headstart.encoding.text import spell
 from headstart.errors import InputError, counted, listing
-from headstart.storage.locking import locked
 
 _SHOWN_COLUMNS = 40
 
 
 def fit(args: Namespace) -> None:
-    inputs.protect(args.output, args.data)
+    destinations.protect(args, args.data)
     settle_outcome(args, [args.method])
     if args.scheduler is not None:
         fitting, y = clustered.fit_prior(args), None
@@ -34,16 +30,15 @@ def fit(args: Namespace) -> None:
         fitting = fitting_for(args, task, y)
         model, y = fitting.model.fit(X, y, weights), _counting(y, weights)
         done = f"{args.method} on {counted(len(y), 'row')} of {counted(len(model.tasks_), 'task')}"
-    with locked(args.output):
-        model.save(args.output)
+    destinations.save(model, args)
     note(f"Fitted {done}.\n{fitting.summary(y)}\n")
     _show_columns(model)
-    note(f"Wrote {args.output}.")
+    note(destinations.wrote(args))
 
 
 def adapt(args: Namespace) -> None:
-    with _updating(args, args.data) as model:
-        before, weight = len(model.tasks_), args.weight or model.weight_name_
+    with destinations.updating(args, args.data) as model:
+        weight = args.weight or model.weight_name_
         if weight != model.weight_name_ and weight in _used_columns(model):
             raise InputError(f"The model already uses {weight!r}, so it cannot be the --weight.")
         X, y = _new_labels(args, model, weight)
@@ -51,41 +46,40 @@ def adapt(args: Namespace) -> None:
             note(
                 f"note: The table has no column {weight!r}, so each row counts once. See --weight."
             )
+        counting = X if weights is None else X[weights.to_numpy(float) > 0]
+        tasks = schema_of(model).tasks(counting).distinct if len(counting) else spell([])
+        new = int((label_counts(model, tasks) == 0).sum())
         model.adapt(X, y, weights)
     if own := [name for name in X if name != weight and schema_of(model).is_own(name)]:
         note(f"note: Columns that count only for the tasks that fill them: {listing(own, 12)}.")
-    added, new = len(_counting(y, weights)), len(model.tasks_) - before
-    note(f"Added {counted(added, 'label')} and {counted(new, 'new task')}. Wrote {args.output}.")
+    added = f"{counted(len(counting), 'label')} and {counted(new, 'new task')}"
+    note(f"Added {added}. {destinations.wrote(args)}")
 
 
 def refresh(args: Namespace) -> None:
-    with _updating(args) as model:
+    with destinations.updating(args) as model:
         own_jobs = model.n_jobs
         model.set_params(n_jobs=args.jobs).refresh().set_params(n_jobs=own_jobs)
-    rows, tasks = counted(len(model.labels()), "row"), counted(len(model.tasks_), "task")
-    note(f"Learned the prior again from {rows} of {tasks}. Wrote {args.output}.")
+    sizes = label_counts(model, model.tasks_)
+    rows, tasks = counted(int(sizes.sum()), "row"), counted(len(sizes), "task")
+    note(f"Learned the prior again from {rows} of {tasks}. {destinations.wrote(args)}")
 
 
 def forget(args: Namespace) -> None:
     named = pd.Index(spell(args.tasks)).unique()
-    with _updating(args) as model:
-        held = named.isin(model.tasks_)
+    with destinations.updating(args) as model:
+        held = label_counts(model, named.to_numpy(object)) > 0
         model.forget(named[held])
     for task in named[~held]:
         note(f"note: The model holds no labels for task {task!r}.")
-    note(f"Forgot {counted(held.sum(), 'task')}. Wrote {args.output}.")
+    note(f"Forgot {counted(held.sum(), 'task')}. {destinations.wrote(args)}")
     note("A forgotten task's share in the prior stays until you run headstart refresh.")
 
 
-@contextmanager
-def _updating(args: Namespace, data: Sequence[Path] = ()) -> Iterator[FewShotEstimator]:
-    """Load the model under the lock, and save it to `args.output` unless the block fails."""
-    args.output = args.output or args.model
-    inputs.protect(args.output, data)
-    args.model.stat()  # a missing model should fail before a lock is made for it
-    with locked(args.output):
-        yield (model := inputs.load(args))
-        model.save(args.output)
+def copy(args: Namespace) -> None:
+    destinations.protect(args)
+    destinations.save(inputs.load(args), args)
+    note(destinations.wrote(args))
 
 
 def _new_labels(

@@ -38,7 +38,7 @@ class Adviser(FewShotEstimator):
         It is positive for one that explains them better, and negative for one that misleads.
         """
         target = self._store.get(self._held([task])).replicated()
-        names, figures = [], []
+        names, figures = [target.names[:0]], [np.zeros(0)]
         for page, _ in self._store.pages():
             is_source = (page.where(page.rows.learned).sizes > 0) & (page.names != target.names[0])
             sources = page.select(np.flatnonzero(is_source)).replicated()

@@ -21,7 +21,7 @@ from headstart.core.chunked import per_row
 from headstart.core.contracts import Posterior, Prior, Sources
 from headstart.core.recent import posterior_of
 from headstart.core.refreshing import MisfitError, Translation, decoded
-from headstart.core.saving import Fitted, pack
+from headstart.core.saving import Fitted, pack, pack_state
 from headstart.core.settings import require_seed
 from headstart.core.views import pinned, reads
 from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
@@ -45,10 +45,11 @@ from headstart.encoding.tables import FrameTable, PlainTable, Table, encode_tabl
 from headstart.encoding.text import Texts, spell
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, did_you_mean, listing, require_choice
-from headstart.storage.archive import write_archive
+from headstart.storage.archive import to_bytes, write_archive
 from headstart.storage.memory import MemoryStore
 from headstart.storage.repository import Encoded, MemoryRepository, Repository, View
 from headstart.storage.store import Store
+from headstart.storage.urls import is_url
 
 _MOST_REPLICATED_ROWS = 4_000_000  # bounds the memory that weights can cost at fit
 _REFRESH_TRIES = 3
@@ -314,10 +315,18 @@ class FewShotEstimator(BaseEstimator, ABC):
         return self
 
     @reads
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file. It contains the encoded rows of every task in `tasks_`."""
-        content = pack(self.get_params(), self._state, self._store)
-        write_archive(path, {"method": self._method, **content}, __version__)
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model to one file, or to a database's URL, with the rows of every task.
+
+        A file is always replaced. A database that holds a model needs `overwrite=True`.
+        """
+        settings, state, method = self.get_params(), self._state, {"method": self._method}
+        if not is_url(path):
+            return write_archive(path, method | pack(settings, state, self._store), __version__)
+        from headstart.storage.sql.repository import write_model  # files need no SQLAlchemy
+
+        content = to_bytes(method | pack_state(settings, state), __version__)
+        write_model(path, content, View(state, self._store), overwrite)
 
     @property
     @reads

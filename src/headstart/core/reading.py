@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import map_threads
-from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.core.estimator import FewShotEstimator, label_counts, schema_of
 from headstart.core.label_cells import OUTCOMES, LabelCells, as_at_fit, may_be_numbers
 from headstart.core.numeric_cells import put_back, set_aside
 from headstart.encoding.encoder import Column, Encoder
@@ -88,6 +88,8 @@ class Reader:
                 find_column(names, name, "task" if name == task else "feature")
         else:
             is_own = schema_of(self.model).is_own
+            if task is not None and task in names:
+                levels[task] = _known_tasks(self.model, cells[task])
             kinds = {name: "ignore" for name in names if not is_own(name)} | kinds
         if labels:
             cells = _labelled_rows(cells, labels, task, outcome)
@@ -133,7 +135,6 @@ class Reader:
             kinds |= {} if schema.own is None else schema.own.types
             kinds |= {encoder.name: encoder.tag for encoder in schema.encoders}
             levels = {feature.name: feature.levels for feature in reversed(schema.features)}
-            levels[task or ""] = self.model.tasks_.tolist()
         roles = {name: "category" for name in (task, key) if name is not None}
         return task, key, roles | kinds, levels
 
@@ -182,6 +183,12 @@ def read_table(
     reader = Reader(task, labels, None, model, column_types or {}, {}, *options)
     with naming_arguments():
         return reader.typed(reader.cells(source))
+
+
+def _known_tasks(model: FewShotEstimator, ids: pd.Series) -> list[str]:
+    """Listing every task is slow in a large database, and only a strange id needs matching."""
+    distinct = as_texts(ids).distinct
+    return (distinct if label_counts(model, distinct).all() else model.tasks_).tolist()
 
 
 def _parsed(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.core.contracts import Prior
+from headstart.encoding.batch import Batch, Rows
 from headstart.encoding.labels import Outcome
 from headstart.encoding.own_columns import check_cells
 from headstart.encoding.ranges import Ranges
@@ -38,6 +39,13 @@ def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, An
         "model": to_tree(fitted),
         "tasks": to_tree(SavedTasks.of(store, fitted.schema)),
     }
+
+
+def pack_state(settings: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
+    """With no tasks, for a database, which keeps those in a table."""
+    no_rows = Rows.unlabelled(np.zeros((0, fitted.schema.slots), np.float32))
+    no_tasks = Batch(np.zeros(0, object), np.zeros(1, np.int64), no_rows)
+    return pack(settings, fitted, MemoryStore(no_tasks, Vocabulary()))
 
 
 def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, MemoryStore]:

@@ -52,8 +52,7 @@ class Schema(Record):
         require(self._used <= set(self.names), "columns")
         require(len({each.name for each in self.encoders}) == len(self.encoders), "columns")
         require(self.order in {None, *(e.name for e in self.encoders if e.tag in _ORDERS)}, "order")
-        sizes["features"], sizes["slots"] = len(self.features), self.width
-        sizes["slots"] += 0 if self.own is None else OWN_SLOTS
+        sizes["features"], sizes["slots"] = len(self.features), self.slots
         for slot, feature in enumerate(self.features):
             sizes["levels", slot] = len(feature.levels)
         for block, slots in self.blocks:
@@ -77,6 +76,11 @@ class Schema(Record):
     def width(self) -> int:
         """How many slots a stored row has, before any for own columns."""
         return self.blocks[-1][1].stop if self.blocks else len(self.features)
+
+    @cached_property
+    def slots(self) -> int:
+        """How many a stored row has in all."""
+        return self.width + (0 if self.own is None else OWN_SLOTS)
 
     @cached_property
     def order_slot(self) -> int | None:

@@ -39,6 +39,20 @@ class Vocabulary:
                     place += 1
                 self.codes[column][level], self.levels[column][code] = code, level
 
+    def absorb(self, other: Mapping[str, Mapping[str, float]]) -> dict[str, dict[float, float]]:
+        """Take in another's levels. Returns, by column, the codes that are different here."""
+        moved: dict[str, dict[float, float]] = defaultdict(dict)
+        for column, theirs in other.items():
+            codes, levels = self.codes[column], self.levels[column]
+            for level, code in theirs.items():
+                if level not in codes and code not in levels:
+                    codes[level], levels[code] = code, level
+                elif level not in codes:
+                    self.add({column: [level]})
+                if codes[level] != code:
+                    moved[column][code] = codes[level]
+        return moved
+
     def used_by(self, values: Array) -> "Vocabulary":
         """Without the levels that none of these stored rows has."""
         used = set(np.unique(values[values < UNSEEN]).tolist())

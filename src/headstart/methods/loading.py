@@ -1,15 +1,20 @@
-"""Open a model file as an estimator of the method that it names."""
+"""Open a model file or a database as an estimator of the method that it names."""
 
 import os
+import weakref
+from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
-from headstart.core.saving import unpack
+from headstart import __version__
+from headstart.core.saving import Fitted, pack_state, unpack
 from headstart.core.text_encoders import reconnect
 from headstart.encoding.embedding import TextEncoder
 from headstart.errors import InputError
 from headstart.methods.registry import SAVED_METHODS, saved_class
-from headstart.storage.archive import MALFORMED, damaged, read_archive
-from headstart.storage.repository import MemoryRepository
+from headstart.storage.archive import MALFORMED, damaged, from_bytes, read_archive, to_bytes
+from headstart.storage.repository import MemoryRepository, Repository
+from headstart.storage.urls import is_url, without_password
 
 
 def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = None) -> Any:
@@ -17,25 +22,78 @@ def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = Non
 
     A text encoder is found again by its name or folder. Give `text_encoder` if it was a function,
     or if its folder has moved. It must give the vectors that it gave at `fit`.
+
+    Given a database's URL, it returns a copy in memory. `connect` works on the database itself.
     """
-    model = _read(path)
-    try:
-        fitted, settings = reconnect(model._state, text_encoder)
-    except InputError as error:
-        raise InputError(f"{os.fspath(path)} cannot be opened. {error}") from error
-    vars(model).update(settings)
-    return model._hold(MemoryRepository(fitted, model._store))
+    if is_url(path):
+        live = connect(path, text_encoder=text_encoder)
+        return live._hold(deepcopy(live._repository))
+    return _estimator(read_archive(path), os.fspath(path), text_encoder)
 
 
-def _read(path: str | os.PathLike[str]) -> Any:
-    content = read_archive(path)
+def connect(url: str, *, text_encoder: TextEncoder | None = None) -> Any:
+    """Use the model that `save(url)` put in a database. Its rows stay there.
+
+    `adapt`, `forget` and `refresh` write to the database, and every process that is connected sees
+    the change at its next call. `text_encoder` is as for `load`.
+    """
+    if not is_url(url):
+        raise InputError(
+            "connect takes a URL, such as sqlite:///people.db or postgresql://host/database. "
+            "Open a model file with hs.load."
+        )
+    from headstart.storage.sql.repository import SqlRepository  # files need no SQLAlchemy
+
+    codec = _Codec(without_password(url), text_encoder)
+    repository = SqlRepository(url, codec)
+    return codec.attach(repository)
+
+
+class _Codec:
+    """Reads and writes the states of one connected estimator, and keeps its settings in step."""
+
+    def __init__(self, source: str, text_encoder: TextEncoder | None) -> None:
+        self._source, self._text_encoder = source, text_encoder
+        self._connected: Callable[[], Any] = lambda: None
+        self._latest: Any = None
+        self._saved: dict[str, Any] = {}
+
+    def attach(self, repository: Repository) -> Any:
+        with repository.reading():  # which decodes the state
+            model = type(self._latest)(**self._latest.get_params())._hold(repository)
+        self._connected = weakref.ref(model)  # so that its connections close as soon as it goes
+        return model
+
+    def encode(self, state: Fitted) -> bytes:
+        """With the settings as they were saved, since `set_params` is for one process alone."""
+        return to_bytes(pack_state({}, state) | self._saved, __version__)
+
+    def decode(self, stored: bytes) -> Fitted:
+        content = from_bytes(stored, self._source)
+        latest = _estimator(content, self._source, self._text_encoder)
+        if (model := self._connected()) is not None:
+            if type(latest) is not type(model):
+                raise InputError(f"{self._source} now holds another kind of model. Connect again.")
+            before, now = self._latest.get_params(), latest.get_params()
+            model.set_params(**{name: now[name] for name in now if now[name] != before[name]})
+        self._latest, self._saved = latest, {key: content[key] for key in ("method", "settings")}
+        return latest._state
+
+
+def _estimator(content: dict[str, Any], source: str, text_encoder: TextEncoder | None) -> Any:
     if isinstance(method := content.get("method"), str) and method not in SAVED_METHODS:
-        raise InputError(f"{os.fspath(path)} needs a newer release: {method!r} is unknown here.")
+        raise InputError(f"{source} needs a newer release: {method!r} is unknown here.")
     try:
         kind = saved_class(content["method"])
         settings, fitted, store = unpack(content)
-        return kind(**settings)._hold(MemoryRepository(fitted, store))
+        model: Any = kind(**settings)
     except InputError as error:
-        raise InputError(f"{os.fspath(path)} cannot be opened. {error}") from error
+        raise InputError(f"{source} cannot be opened. {error}") from error
     except MALFORMED as error:
-        raise damaged(path, error) from error
+        raise damaged(source, error) from error
+    try:
+        fitted, found = reconnect(fitted, text_encoder)
+    except InputError as error:
+        raise InputError(f"{source} cannot be opened. {error}") from error
+    vars(model).update(found)
+    return model._hold(MemoryRepository(fitted, store))

@@ -1,5 +1,6 @@
 """A zip that holds `model.json` and one `.npy` file for each array that it refers to."""
 
+import io
 import json
 import math
 import os
@@ -7,7 +8,7 @@ import zipfile
 import zlib
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from headstart.compute import Array
 from headstart.errors import InputError
 from headstart.files.atomic import replacing
 from headstart.storage.migrations import migrate
+from headstart.storage.urls import refuse_database
 
 FORMAT_VERSION = 2
 _MANIFEST = "model.json"
@@ -22,6 +24,28 @@ _MANIFEST = "model.json"
 
 def write_archive(path: str | os.PathLike[str], content: dict[str, Any], release: str) -> None:
     """Write a tree of JSON values and arrays. The same content always gives the same bytes."""
+    refuse_database(path)
+    with replacing(path) as file:
+        _write(file, content, release)
+
+
+def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The content as the current format has it, whichever release wrote the file."""
+    refuse_database(path)
+    with Path(path).open("rb") as file:
+        return _read(file, os.fstat(file.fileno()).st_size, os.fspath(path))
+
+
+def to_bytes(content: dict[str, Any], release: str) -> bytes:
+    _write(file := io.BytesIO(), content, release)
+    return file.getvalue()
+
+
+def from_bytes(archive: bytes, source: str) -> dict[str, Any]:
+    return _read(io.BytesIO(archive), len(archive), source)
+
+
+def _write(file: BinaryIO, content: dict[str, Any], release: str) -> None:
     arrays: dict[str, Array] = {}
 
     def refer(value: object) -> object:
@@ -36,30 +60,27 @@ def write_archive(path: str | os.PathLike[str], content: dict[str, Any], release
 
     header = {"format": "headstart", "version": FORMAT_VERSION, "release": release}
     manifest = json.dumps({**header, "content": content}, default=refer)
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
-def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The content as the current format has it, whichever release wrote the file."""
-    with Path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                declared = sum(member.file_size for member in archive.infolist())
-                # We never compress, so a file cannot honestly hold more than its own size.
-                if declared > os.fstat(file.fileno()).st_size:
-                    raise ValueError("it declares more data than it holds")
-                manifest = json.loads(archive.read(_MANIFEST))
-                _check_version(manifest, path)
-                content = dict(_resolve(manifest["content"], archive, set(archive.namelist())))
-                return migrate(content, manifest["version"])
-        except InputError:
-            raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *MALFORMED) as error:
-            raise damaged(path, error) from error
+def _read(file: BinaryIO, size: int, source: str) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            # We never compress, so a file cannot honestly hold more than its own size.
+            if sum(member.file_size for member in archive.infolist()) > size:
+                raise ValueError("it declares more data than it holds")
+            manifest = json.loads(archive.read(_MANIFEST))
+            _check_version(manifest, source)
+            content = dict(_resolve(manifest["content"], archive, set(archive.namelist())))
+            return migrate(content, manifest["version"])
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *MALFORMED) as error:
+        raise damaged(source, error) from error
 
 
 MALFORMED = (
@@ -75,19 +96,19 @@ MALFORMED = (
 """What Python raises on content of the wrong shape."""
 
 
-def damaged(path: str | os.PathLike[str], cause: Exception) -> InputError:
+def damaged(source: str, cause: Exception) -> InputError:
     return InputError(
-        f"{os.fspath(path)} is damaged or is not a headstart model ({cause}). "
+        f"{source} is damaged or is not a headstart model ({cause}). "
         "Check that you named the model file. If you did, restore it from a copy or fit again."
     )
 
 
-def _check_version(manifest: dict[str, Any], path: str | os.PathLike[str]) -> None:
+def _check_version(manifest: dict[str, Any], source: str) -> None:
     if manifest["format"] != "headstart" or manifest["version"] < 1:
         raise ValueError("its format is unknown")
     if manifest["version"] > FORMAT_VERSION:
         raise InputError(
-            f"{os.fspath(path)} comes from a newer release of headstart ({manifest['release']}, "
+            f"{source} comes from a newer release of headstart ({manifest['release']}, "
             f"format {manifest['version']}). Upgrade to open it."
         )
 

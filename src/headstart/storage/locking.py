@@ -7,7 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from headstart.errors import InputError
 from headstart.files.atomic import hidden_beside
+from headstart.storage.urls import is_url
 
 
 @contextmanager
@@ -17,6 +19,8 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
     The lock is on an empty hidden file beside the path, since a rename would take one on the model
     itself away. We never delete that file: a waiter and a newcomer could then each lock their own.
     """
+    if is_url(path):
+        raise InputError("A database needs no lock: use hs.connect, whose calls are transactions.")
     if Path(path).exists() and not Path(path).is_file():
         yield  # a pipe or a device has no content to lose
         return

@@ -1,9 +1,11 @@
 """The commands and their options. This imports nothing heavy."""
 
 from argparse import ArgumentParser
+from typing import NoReturn
 
 from headstart import __version__
 from headstart.cli.arguments import calendars, querying, studies, training
+from headstart.storage.urls import without_password
 
 # What adds a command's options and gives it its name, the module that runs it, and its summary.
 _COMMANDS = (
@@ -13,6 +15,7 @@ _COMMANDS = (
     (training.adapt, "training", "Add labelled rows to new or known tasks."),
     (training.refresh, "training", "Learn the prior again from the rows a model holds."),
     (training.forget, "training", "Remove tasks' labelled rows from a model."),
+    (training.copy, "training", "Copy a model between files and databases."),
     (querying.predict, "querying", "Predict each row by its own task."),
     (querying.explain, "explaining", "Show what tasks share, and what one has learned."),
     (querying.changes, "querying", "List the tasks that have lately changed."),
@@ -23,8 +26,13 @@ _COMMANDS = (
 )
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_password(message))  # argparse repeats what it cannot place
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="headstart",
         description="Predict for a new task from a few labels, by learning from related tasks.",
         allow_abbrev=False,

@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from datetime import date
-from pathlib import Path
 
 from headstart.cli.arguments import shared
 
@@ -12,7 +11,7 @@ def meetings(parser: ArgumentParser) -> None:
         "data",
         metavar="CALENDARS",
         nargs="+",
-        type=Path,
+        type=shared.path,
         help="one person's or a team's: .ics files, folders of them, or zip exports",
     )
     parser.add_argument(

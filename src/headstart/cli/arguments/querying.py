@@ -2,7 +2,6 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
-from pathlib import Path
 
 from headstart.cli.arguments import shared
 from headstart.cli.arguments.shared import DEFAULT
@@ -45,7 +44,9 @@ def predict(parser: ArgumentParser) -> None:
     shared.jobs(parser)
     shared.output(parser, "FILE", "a .csv, .tsv or .parquet file; default: standard output")
     cluster = shared.cluster(parser)
-    cluster.add_argument("--labelled", metavar="DIR", type=Path, help="Parquet rows to adapt on")
+    cluster.add_argument(
+        "--labelled", metavar="DIR", type=shared.path, help="Parquet rows to adapt on"
+    )
     cluster.add_argument("--label", metavar="COL", help="their label column; default: as at fit")
     shared.weight(cluster, "their weight column; default: as at fit")
 
@@ -77,7 +78,10 @@ def explain(parser: ArgumentParser) -> None:
         "--positive", metavar="CLASS", help="with --tasks: the class; default: the later of two"
     )
     parser.add_argument(
-        "--plot", metavar="FILE", type=Path, help="with --tasks: a .png, .svg or .pdf file to draw"
+        "--plot",
+        metavar="FILE",
+        type=shared.path,
+        help="with --tasks: a .png, .svg or .pdf file to draw",
     )
 
 

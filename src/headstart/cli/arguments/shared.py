@@ -1,13 +1,36 @@
 """Options that several commands have."""
 
-from argparse import ArgumentParser, _ArgumentGroup
+import os
+from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
 from pathlib import Path
+
+from headstart.storage.urls import is_url
 
 DEFAULT = "default: %(default)s"
 
 
+PLACES = "a file, a database's URL, or env:NAME for the URL in that environment variable"
+
+
+def path(text: str) -> Path:
+    if is_url(text):
+        raise ArgumentTypeError("name a file, since only a model can be at a URL")
+    return Path(text)
+
+
+def place(text: str) -> Path | str:
+    """Where a model is: a path, or a URL as text."""
+    if text.startswith("env:") and not Path(text).exists():
+        name = text.removeprefix("env:")
+        if not (text := os.environ.get(name, "").strip()):
+            raise ArgumentTypeError(f"the environment variable {name} is not set")
+        if not is_url(text):  # it is not shown, since it may hold a password in another form
+            raise ArgumentTypeError(f"the environment variable {name} holds no URL")
+    return text if is_url(text) else Path(text)
+
+
 def model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", type=Path, help="a model file")
+    parser.add_argument("model", metavar="MODEL", type=place, help=PLACES)
     text_encoder(parser, "where the model's text encoder is now; default: where it was at fit")
 
 
@@ -20,7 +43,7 @@ def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = 
         f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, calendars, "
         "a folder, or - for standard input"
     )
-    parser.add_argument("data", metavar=metavar, nargs=nargs, type=Path, help=summary)
+    parser.add_argument("data", metavar=metavar, nargs=nargs, type=path, help=summary)
     reading = parser.add_argument_group("reading the files")
     reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
@@ -36,7 +59,7 @@ def calendars(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading calendars")
     group.add_argument("--owner", metavar="ADDRESS", help="whose they are, if they do not show it")
     group.add_argument(
-        "--people", metavar="CSV", type=Path, help="inviters' address, job and relationship"
+        "--people", metavar="CSV", type=path, help="inviters' address, job and relationship"
     )
 
 
@@ -109,7 +132,14 @@ def weight(parser: ArgumentParser | _ArgumentGroup, summary: str) -> None:
 
 
 def model_output(parser: ArgumentParser) -> None:
-    output(parser, "MODEL2", "write here instead of updating MODEL")
+    summary = "write here instead of updating MODEL"
+    parser.add_argument("-o", "--output", metavar="MODEL2", type=place, help=summary)
+    overwrite(parser)
+
+
+def overwrite(parser: ArgumentParser) -> None:
+    summary = "replace the model that the output's database holds, with all its labels"
+    parser.add_argument("--overwrite", action="store_true", help=summary)
 
 
 def for_task(parser: ArgumentParser) -> None:
@@ -119,7 +149,7 @@ def for_task(parser: ArgumentParser) -> None:
 
 def report(parser: ArgumentParser, default: str | None) -> None:
     summary = "write the HTML report here" + (f"; {DEFAULT}" if default else "")
-    parser.add_argument("--report", metavar="FILE.html", type=Path, default=default, help=summary)
+    parser.add_argument("--report", metavar="FILE.html", type=path, default=default, help=summary)
 
 
 def seed(parser: ArgumentParser) -> None:
@@ -131,4 +161,4 @@ def jobs(parser: ArgumentParser) -> None:
 
 
 def output(parser: ArgumentParser, name: str, summary: str, required: bool = False) -> None:
-    parser.add_argument("-o", "--output", metavar=name, type=Path, required=required, help=summary)
+    parser.add_argument("-o", "--output", metavar=name, type=path, required=required, help=summary)

@@ -17,7 +17,10 @@ def fit(parser: ArgumentParser) -> None:
     shared.weight(parser, "how many times each row counts; this column is no feature")
     shared.seed(parser)
     shared.jobs(parser)
-    shared.output(parser, "MODEL", "the model file to write", required=True)
+    parser.add_argument(
+        "-o", "--output", metavar="MODEL", type=shared.place, required=True, help=shared.PLACES
+    )
+    shared.overwrite(parser)
     shared.cluster(parser).add_argument(
         "--max-rows", metavar="N", type=int, help="the size of the sample; default: 500000"
     )
@@ -43,3 +46,9 @@ def forget(parser: ArgumentParser) -> None:
     shared.model(parser)
     parser.add_argument("tasks", metavar="TASK", nargs="+", help="the ids of the tasks")
     shared.model_output(parser)
+
+
+def copy(parser: ArgumentParser) -> None:
+    shared.model(parser)
+    parser.add_argument("output", metavar="MODEL2", type=shared.place, help="where the copy goes")
+    shared.overwrite(parser)

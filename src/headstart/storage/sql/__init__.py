@@ -1,0 +1,1 @@
+"""A model that lives in SQLite or PostgreSQL, where many processes share it."""

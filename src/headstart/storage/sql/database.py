@@ -1,0 +1,66 @@
+"""Transactions on one database, whose failures become `StoreError`s that show no password."""
+
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import SQLAlchemyError
+
+from headstart.errors import StoreError
+from headstart.storage.sql.dialects import dialect_for
+from headstart.storage.urls import without_password
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+class Database:
+    def __init__(self, url: str, may_create: bool = False) -> None:
+        self.dialect, self.name = dialect_for(url, may_create), without_password(url)
+        _engines.add(engine := self.dialect.engine)
+        self.close = weakref.finalize(self, engine.dispose)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """Every statement sees the database as it was at the first."""
+        try:
+            with self.dialect.engine.connect() as connection:
+                connection.exec_driver_sql(self.dialect.begin_reading)
+                yield connection
+                connection.commit()  # a rollback would make psycopg drop its prepared statements
+        except SQLAlchemyError as error:
+            raise self._failure(error) from None
+
+    @contextmanager
+    def writing(self, alone: bool = False) -> Iterator[Connection]:
+        with self.reporting(), self.dialect.engine.connect() as connection:
+            self.dialect.begin_writing(connection, alone)
+            yield connection
+            with self.reporting(" It is not known whether the change was saved."):
+                connection.commit()
+
+    @contextmanager
+    def reporting(self, if_lost: str = "") -> Iterator[None]:
+        try:
+            yield
+        except SQLAlchemyError as error:
+            raise self._failure(error, if_lost) from None
+
+    def _failure(self, error: SQLAlchemyError, if_lost: str = "") -> StoreError:
+        cause = str(getattr(error, "orig", None) or error).partition("\n")[0].rstrip(".")
+        if getattr(error, "connection_invalidated", False):
+            return StoreError(
+                f"Lost the connection to {self.name}: {cause}.{if_lost} The next call reconnects."
+            )
+        return StoreError(f"Cannot use {self.name}: {cause}.")
+
+
+def _close_idle_connections() -> None:
+    """A forked worker must open its own. One that it shared with its parent would be corrupted."""
+    for engine in list(_engines):
+        engine.dispose()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_idle_connections)

@@ -1,0 +1,124 @@
+"""Move a database to a refreshed state, while others go on reading and writing.
+
+Every task is encoded again into a new generation, a page at a time. Meanwhile, writers list the
+tasks that they change as pending, and those are copied again. Only the last few are copied with
+writers held off, in the transaction that makes the new generation the live one.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import or_, select
+
+from headstart.encoding.schema import Schema
+from headstart.encoding.vocabulary import Vocabulary
+from headstart.errors import StoreError
+from headstart.storage.repository import Encoded, Repository, State, Translate, View
+from headstart.storage.sql.packing import PackedTask, pack
+from headstart.storage.sql.store import PAGE_TASKS, SqlStore, as_names
+from headstart.storage.sql.tables import levels, model, pending, tasks
+
+_CATCH_UPS = 3  # passes over the pending tasks, before writers must wait
+
+
+@dataclass
+class Publication:
+    repository: Repository
+    old: int
+    new: int
+    schema: Schema
+    translate: Translate
+
+    def run(self, state: bytes) -> None:
+        with self._opened(self.repository.writing(alone=True), begun=False) as (_, store):
+            store.connection.execute(model.update().values(building=self.new))
+            store.connection.execute(pending.delete())
+        try:
+            self._copy(pending_only=False)
+            for _ in range(_CATCH_UPS):
+                self._copy(pending_only=True)
+            self._switch(state)
+        finally:
+            with suppress(StoreError):  # what is left is never read, and the next refresh sweeps it
+                self._sweep()
+
+    def _copy(self, pending_only: bool) -> None:
+        after = b""
+        while True:
+            with self._opened(self.repository.reading()) as (state, store):
+                keys = _pending(store, after) if pending_only else store.page_after(after)
+                read, rows = store.checksums(keys), _rows(state, store, keys)
+            if not keys:
+                return
+            packed, after = self._translated(rows), keys[-1]
+            with self._opened(self.repository.writing(alone=True)) as (_, store):
+                # A task that has changed since it was read is pending, or else forgotten.
+                now = store.checksums(keys)
+                unchanged = [task for task in packed if now.get(task.name) == read[task.name]]
+                store.write(unchanged, self.new)
+                store.remove(pending, [task.name for task in unchanged])
+
+    def _switch(self, state: bytes) -> None:
+        with self._opened(self.repository.writing(alone=True)) as (old_state, store):
+            while keys := _pending(store, b""):
+                store.write(self._translated(_rows(old_state, store, keys)), self.new)
+                store.remove(pending, keys)
+            head = {"generation": self.new, "revision": self.new, "building": None, "state": state}
+            store.connection.execute(model.update().values(head))
+            store.connection.execute(levels.delete())
+
+    def _sweep(self) -> None:
+        """Delete the generations that nobody will read again: the old one, or ours if we failed."""
+        with self._connection() as connection:
+            connection.execute(
+                model.update().where(model.c.building == self.new).values(building=None)
+            )
+        in_use = or_(
+            model.c.generation == tasks.c.generation, model.c.building == tasks.c.generation
+        )
+        dead, after = ~select(model.c.revision).where(in_use).exists(), b""
+        while True:
+            with self.repository.reading() as view:
+                listed = select(tasks.c.name).where(tasks.c.name > after).order_by(tasks.c.name)
+                keys = _sql(view).connection.scalars(listed.limit(PAGE_TASKS)).all()
+            if not keys:
+                return
+            with self._connection() as connection:
+                connection.execute(
+                    tasks.delete().where(tasks.c.name.between(keys[0], keys[-1]), dead)
+                )
+            after = keys[-1]
+
+    def _translated(self, rows: Encoded) -> list[PackedTask]:
+        return pack(self.translate(rows, vocabulary := Vocabulary()), vocabulary, self.schema)
+
+    @contextmanager
+    def _opened(
+        self, transaction: AbstractContextManager[View], begun: bool = True
+    ) -> Iterator[tuple[State, SqlStore]]:
+        with transaction as view:
+            store = _sql(view)
+            if store.generation != self.old or (begun and store.building != self.new):
+                raise StoreError("The model was replaced during this refresh, which was dropped.")
+            yield view.state, store
+
+    @contextmanager
+    def _connection(self) -> Iterator[Any]:
+        with self.repository.writing(alone=True) as view:
+            yield _sql(view).connection
+
+
+def _sql(view: View) -> SqlStore:
+    assert isinstance(view.store, SqlStore)
+    return view.store
+
+
+def _pending(store: SqlStore, after: bytes) -> Sequence[bytes]:
+    listed = select(pending.c.name).where(pending.c.name > after).order_by(pending.c.name)
+    return store.connection.scalars(listed.limit(PAGE_TASKS)).all()
+
+
+def _rows(state: State, store: SqlStore, keys: Sequence[bytes]) -> Encoded:
+    return Encoded(state, store.get(as_names(keys)), store.vocabulary)
