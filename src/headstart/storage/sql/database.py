@@ -1,6 +1,7 @@
 """Transactions on one database, whose failures become `StoreError`s that show no password."""
 
 import os
+import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from headstart.errors import StoreError
 from headstart.storage.sql.dialects import dialect_for
 from headstart.storage.urls import without_password
 
+_FAILURES = SQLAlchemyError, sqlite3.Error
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 
 
@@ -26,10 +28,10 @@ class Database:
         """Every statement sees the database as it was at the first."""
         try:
             with self.dialect.engine.connect() as connection:
-                connection.exec_driver_sql(self.dialect.begin_reading)
+                self.dialect.begin_reading(connection)
                 yield connection
                 connection.commit()  # a rollback would make psycopg drop its prepared statements
-        except SQLAlchemyError as error:
+        except _FAILURES as error:
             raise self._failure(error) from None
 
     @contextmanager
@@ -44,10 +46,10 @@ class Database:
     def reporting(self, if_lost: str = "") -> Iterator[None]:
         try:
             yield
-        except SQLAlchemyError as error:
+        except _FAILURES as error:
             raise self._failure(error, if_lost) from None
 
-    def _failure(self, error: SQLAlchemyError, if_lost: str = "") -> StoreError:
+    def _failure(self, error: Exception, if_lost: str = "") -> StoreError:
         cause = str(getattr(error, "orig", None) or error).partition("\n")[0].rstrip(".")
         if getattr(error, "connection_invalidated", False):
             return StoreError(

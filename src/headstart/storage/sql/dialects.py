@@ -7,11 +7,22 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, Table, create_engine, make_url, text
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    QueuePool,
+    Select,
+    Table,
+    create_engine,
+    make_url,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 
@@ -26,11 +37,17 @@ _ENGINE: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": T
 
 class Dialect(ABC):
     engine: Engine
-    begin_reading: str
 
     @abstractmethod
     def prepare(self) -> None:
         """Get ready to take a model."""
+
+    @abstractmethod
+    def begin_reading(self, connection: Connection) -> None: ...
+
+    def first(self, connection: Connection, query: Select[Any], values: dict[str, Any]) -> Any:
+        """The first row or `None`, for the few queries that every prediction makes."""
+        return connection.execute(query, values).first()
 
     @abstractmethod
     def begin_writing(self, connection: Connection, alone: bool) -> None:
@@ -51,8 +68,6 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     """One writer at a time. With a write-ahead log, readers never wait."""
-
-    begin_reading = "BEGIN"
 
     def __init__(self, url: URL, may_create: bool) -> None:
         if url.host or url.query or url.database in (None, "", ":memory:"):
@@ -79,6 +94,13 @@ class SQLite(Dialect):
         with self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
+    def begin_reading(self, connection: Connection) -> None:
+        connection.connection.execute("BEGIN")
+
+    def first(self, connection: Connection, query: Select[Any], values: dict[str, Any]) -> Any:
+        # SQLAlchemy's result takes several times as long to build as SQLite takes to answer.
+        return connection.connection.execute(_for_sqlite(query), values).fetchone()
+
     def begin_writing(self, connection: Connection, alone: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
@@ -95,8 +117,6 @@ class SQLite(Dialect):
 class PostgreSQL(Dialect):
     """Advisory locks order the writers. They queue fairly, and cover tasks that have no row yet."""
 
-    begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-
     _OURS = 0x68656164  # "head" in ASCII: the first half of each lock's key
     _MODEL, _REFRESH = -1, -2
     _TASK_LOCKS = 64  # tasks share these, since the server has room for only so many
@@ -112,6 +132,9 @@ class PostgreSQL(Dialect):
 
     def prepare(self) -> None:
         """The database must exist already."""
+
+    def begin_reading(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def begin_writing(self, connection: Connection, alone: bool) -> None:
         # What is read after a lock must be what its last holder wrote, whatever the default level.
@@ -142,6 +165,11 @@ class PostgreSQL(Dialect):
         return postgresql.insert(table)
 
 
+@cache
+def _for_sqlite(query: Select[Any]) -> str:
+    return str(query.compile(dialect=sqlite.dialect(paramstyle="named")))
+
+
 def dialect_for(address: str, may_create: bool) -> Dialect:
     shown = without_password(address)
     try:
@@ -150,9 +178,9 @@ def dialect_for(address: str, may_create: bool) -> Dialect:
         raise InputError(
             f"{shown} is not a URL such as postgresql://user:password@host:5432/database."
         ) from None
-    if url.drivername in ("sqlite", "sqlite+pysqlite"):
+    if url.get_backend_name() == "sqlite":
         return SQLite(url, may_create)
-    if url.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
+    if url.get_backend_name() not in ("postgres", "postgresql"):  # whatever driver it names
         raise InputError(f"Cannot use {shown}. The URL must begin sqlite:/// or postgresql://.")
     if "@" in f"{url.host}{url.database}" or address.partition("?")[0].count("@") > 1:
         # The rest of the password would be taken for the host, and be sent out in a look-up.

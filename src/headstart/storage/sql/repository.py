@@ -88,14 +88,15 @@ class SqlRepository(Repository):
         publication.run(self._codec.encode(learned.state))
 
     def _view(self, connection: Connection) -> View:
-        version, revision, generation, building = connection.execute(_HEAD).one()
+        dialect = self.database.dialect
+        head: Any = dialect.first(connection, _HEAD, {}) or [None] * 4
+        version, revision, generation, building = head
         _require_readable(version, self.database)
         with self._decoding:
             if self._known[0] != revision:
                 content = connection.execute(select(model.c.state)).scalar_one()
                 self._known = revision, self._codec.decode(content)
             state = self._known[1]
-        dialect = self.database.dialect
         return View(state, SqlStore(connection, dialect, state.schema, generation, building))
 
 

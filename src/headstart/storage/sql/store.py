@@ -115,7 +115,7 @@ class SqlStore(Store):
     def packed(self, keys: Sequence[bytes]) -> list[PackedTask | None]:
         if len(keys) == 1:  # the commonest call, which a list of parameters would slow down
             wanted = {"generation": self.generation, "name": keys[0]}
-            return [self.connection.execute(_ONE, wanted).first()]  # type: ignore[list-item]
+            return [self._dialect.first(self.connection, _ONE, wanted)]
         found = {row[0]: PackedTask(*row) for row in self._among(_MANY, keys)}
         return [found.get(key) for key in keys]
 
