@@ -80,12 +80,12 @@ class Batch:
 
     @property
     def sizes(self) -> Array:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def owners(self) -> Array:
         """The task of each row."""
-        return np.repeat(np.arange(len(self)), self.sizes)
+        return np.arange(len(self.names)).repeat(self.sizes)
 
     @property
     def ranks(self) -> Array:

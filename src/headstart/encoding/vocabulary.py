@@ -77,7 +77,7 @@ def _code(place: int) -> float:
 
 def most_new_levels(labelled: Batch, slots: Array) -> int:
     """A cheap upper bound on the width of `NewLevelTerms`."""
-    return min(int((labelled.values[:, slots] < UNSEEN).sum()), MOST_NEW_LEVELS)
+    return min(int(np.count_nonzero(labelled.values.take(slots, 1) < UNSEEN)), MOST_NEW_LEVELS)
 
 
 class NewLevelTerms:

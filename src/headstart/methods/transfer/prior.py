@@ -57,6 +57,10 @@ class TransferPrior(Prior):
     def effects(self) -> RandomEffects:
         return random_effects_of(self.stages)
 
+    @cached_property
+    def shifting(self) -> list[Stage]:
+        return [stage for stage in self.stages if type(stage).shift is not Stage.shift]
+
     def inputs(self, values: Array) -> Inputs:
         return inputs_of(self.design, self.stages, values)
 
@@ -73,6 +77,10 @@ class TransferPrior(Prior):
         return self._extended(groups.widened(np.concatenate(spread, axis=2)))
 
     def costs(self) -> tuple[int, int]:
+        return self._costs
+
+    @cached_property
+    def _costs(self) -> tuple[int, int]:
         row_cost = len(self.design) + self._mixture.means[0].size
         row_cost += sum(stage.row_cost(self.likelihood.scores) for stage in self.stages)
         return row_cost, self._mixture.covariances.size
@@ -112,6 +120,9 @@ class TransferPosterior(BayesianPosterior):
     def predict(self, query: Batch) -> Array:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
         features = self._features(query, inputs)
+        if not self.prior.shifting:  # the groups of tasks need not be kept apart from the others
+            prediction = likelihood.predict(self._weights.scores(features, query.starts))
+            return likelihood.mixed([prediction], [np.ones(len(prediction))])
         prediction = likelihood.predict(self._groups.scores(features, query.starts))
         if shifts := self._shifts(Predicted(query, inputs, prediction)):
             prediction = likelihood.shifted(prediction, sum(shifts[1:], shifts[0]))
@@ -211,5 +222,5 @@ class TransferPosterior(BayesianPosterior):
         return with_basis_features(common, [basis.at(rows, inputs) for basis in self.bases])
 
     def _shifts(self, rows: Predicted) -> list[Array]:
-        shifts = (stage.shift(self, rows) for stage in self.prior.stages)
+        shifts = (stage.shift(self, rows) for stage in self.prior.shifting)
         return [shift for shift in shifts if shift is not None]

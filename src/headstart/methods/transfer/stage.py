@@ -126,10 +126,12 @@ def task_features(matrix: Array, shared: Array, own_terms: Array) -> Array:
     """What a task's weights multiply: the shared score, then the terms that are its own."""
     features = np.empty((*shared.shape, 1 + len(own_terms)))
     features[:, :, 0] = shared
-    features[:, :, 1:] = matrix[:, None, own_terms]
+    features[:, :, 1:] = matrix.take(own_terms, axis=1)[:, None]
     return features
 
 
 def with_basis_features(features: Array, bases: list[Array]) -> Array:
+    if not bases:
+        return features
     spread = [np.broadcast_to(each, (*features.shape[:2], each.shape[2])) for each in bases]
-    return np.concatenate([features, *spread], axis=2) if bases else features
+    return np.concatenate([features, *spread], axis=2)

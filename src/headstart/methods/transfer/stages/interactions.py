@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headstart.compute import Array
+from headstart.compute import Array, kernel
 from headstart.methods.transfer.mixed_model import Terms
 from headstart.methods.transfer.sample import NARROW, Sample
 from headstart.methods.transfer.stage import Stage
@@ -26,7 +26,7 @@ class Interactions(Stage):
     offset: Array = stored("offset", "scores")
 
     def score(self, values: Array, matrix: Array) -> Array:
-        return _products(matrix, self.pairs) @ self.weights.T + self.offset
+        return _score(matrix, self.pairs, self.weights, self.offset)
 
     def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
         halves = _products(matrix, self.pairs)[..., None] * self.weights.T / 2
@@ -50,6 +50,20 @@ def propose(sample: Sample, gradient: Array) -> Terms:
 
 def _products(matrix: Array, pairs: Array) -> Array:
     return matrix[:, pairs[0]] * matrix[:, pairs[1]]
+
+
+@kernel
+def _score(matrix: Array, pairs: Array, weights: Array, offset: Array) -> Array:
+    """`_products` times the weights, without holding the products."""
+    scores = np.empty((len(matrix), len(offset)))
+    for row in range(len(matrix)):
+        for k in range(len(offset)):
+            total = offset[k]
+            for at in range(pairs.shape[1]):
+                one, other = np.uint64(pairs[0, at]), np.uint64(pairs[1, at])
+                total += weights[k, at] * matrix[row, one] * matrix[row, other]
+            scores[row, k] = total
+    return scores
 
 
 def _tested_pairs(sample: Sample, gradient: Array) -> tuple[Array, Array]:

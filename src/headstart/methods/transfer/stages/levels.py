@@ -37,8 +37,8 @@ class Levels(Stage):
         return np.array([self.slot]), self.at(values)[:, None]
 
     def at(self, values: Array) -> Array:
-        known = values[:, self.slot] >= 0
-        return self.effects[np.where(known, values[:, self.slot], 0).astype(int)] * known[:, None]
+        codes = values[:, self.slot]
+        return self.effects.take(np.fmax(codes, 0).astype(int), axis=0) * (codes >= 0)[:, None]
 
 
 class LevelFit:

@@ -26,9 +26,9 @@ class NewLevels(Stage):
     variances: Array = stored("variances", "categories", "own scores", least=5e-324)
 
     def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis | None:
-        terms = NewLevelTerms(labelled, self.slots)
-        if not terms.width:
+        if not self.basis_width(labelled):
             return None
+        terms = NewLevelTerms(labelled, self.slots)
         # One variance stays on the weights, so that the guard can replace it with a wide one.
         usual = self.variances.mean(axis=0)
         heights = np.sqrt(self.variances / usual)

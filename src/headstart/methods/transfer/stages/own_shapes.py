@@ -61,6 +61,8 @@ class OwnShapes(Stage):
     likelihood: Likelihood = stored("likelihood")
 
     def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis | None:
+        if not self.basis_width(labelled):
+            return None
         found = {}
         for task in np.flatnonzero(labelled.sizes >= ENOUGH_LABELS):
             first, size = labelled.starts[task], labelled.sizes[task]
@@ -82,7 +84,8 @@ class OwnShapes(Stage):
         return TaskBasis(at, np.outer(np.where(self._sloped, 1.0, ep.INERT), np.ones(width)))
 
     def basis_width(self, labelled: Batch) -> int:
-        return MOST_SHAPES * bool((labelled.sizes >= ENOUGH_LABELS).any())
+        enough = len(labelled.labels) >= ENOUGH_LABELS and labelled.sizes.max() >= ENOUGH_LABELS
+        return MOST_SHAPES if enough else 0
 
     @property
     def _sloped(self) -> Array:

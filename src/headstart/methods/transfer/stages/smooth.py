@@ -1,6 +1,7 @@
 """A smooth surface over the terms: Gaussian basis functions at the centres of clusters of rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import exprel
@@ -28,8 +29,17 @@ class Smooth(Stage):
     offset: Array = stored("offset", "scores")
 
     def score(self, values: Array, matrix: Array) -> Array:
-        points = matrix[:, : len(self.scales)] * self.scales
-        return _kernel(points, self.centres) @ self.weights.T + self.offset
+        """`_kernel` times the weights, with what depends on the centres alone worked out once."""
+        terms, (slopes, heights, squares) = matrix[:, : len(self.scales)], self._expanded
+        closeness = terms @ slopes
+        closeness -= heights
+        closeness -= (terms * terms) @ squares
+        return np.exp(closeness, out=closeness) @ self.weights.T + self.offset
+
+    @cached_property
+    def _expanded(self) -> tuple[Array, Array, Array]:
+        slopes = np.ascontiguousarray((2 * self.centres * self.scales).T)
+        return slopes, (self.centres**2).sum(axis=1), self.scales[:, None] ** 2
 
     def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
         """A basis function's change from the average row is split as that of its logarithm is."""
