@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import numba
 import numpy.typing as npt
@@ -41,6 +41,19 @@ def kernel(function: _Function, inline: Literal["never", "always"] = "never") ->
 def inline_kernel(function: _Function) -> _Function:
     """A kernel for an inner loop, where passing arrays to a call would cost more than the work."""
     return kernel(function, "always")
+
+
+class remembered(Generic[_Result]):
+    """`cached_property` without the lock by which, before Python 3.12, all instances take turns."""
+
+    def __init__(self, method: Callable[[Any], _Result]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, instance: Any, owner: object = None) -> _Result:
+        if instance is None:
+            return cast(_Result, self)
+        value = vars(instance)[self._method.__name__] = self._method(instance)
+        return value
 
 
 def map_threads(

@@ -7,6 +7,7 @@ import numpy as np
 
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Posterior, Prior
+from headstart.core.recent import posterior_of
 from headstart.encoding.batch import CHUNK_COST, Batch, chunks
 
 _Result = TypeVar("_Result")
@@ -21,6 +22,8 @@ def per_chunk(
     costs: tuple[int, int],
 ) -> list[_Result]:
     """Condition on the tasks' `held` rows a chunk at a time, and put the question to each chunk."""
+    if len(query) == 1:
+        return [ask(posterior_of(prior, held), query)]
     row_cost, task_cost = costs
     labelled = held.replicated()
 

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import BayesianPosterior, Posterior
 from headstart.core.estimator import FewShotEstimator
+from headstart.core.recent import posterior_of
 from headstart.core.settings import require_count, require_seed
 from headstart.encoding.batch import CHUNK_COST, Batch
 from headstart.encoding.frames import as_frame, has_names
@@ -41,7 +42,7 @@ def rank(
     if not fresh.any():
         return with_scores(table.iloc[:0], np.zeros(0))
     query, order = query.where(fresh[order]), order[fresh[order]]
-    posterior = state.prior.condition(labelled.replicated())
+    posterior = posterior_of(state.prior, labelled)
     predict = _drawn(posterior, random_state) if explore else posterior.predict
     window = max(CHUNK_COST // state.prior.costs()[0], 1)
 

@@ -20,9 +20,9 @@ def posterior_of(prior: Prior, held: Batch) -> Posterior:
         # A view would keep all of the store's rows alive.
         own = Batch(held.names, held.starts, Rows(*[part.copy() for part in held.rows]))
         posterior = prior.condition(labelled := own.replicated())
-        row_cost, task_cost = prior.costs()
-        size = len(labelled.labels) * (row_cost + labelled.values.shape[1]) + task_cost
-        recent.keep(key, posterior, size + prior.basis_cost(labelled) + _OVERHEAD)
+        row_cost, task_cost = prior.draw_costs(labelled.values.shape[1])
+        size = len(labelled.labels) * row_cost + task_cost + prior.basis_cost(labelled)
+        recent.keep(key, posterior, 2 * size + _OVERHEAD)  # questions add to what it holds
     return posterior
 
 

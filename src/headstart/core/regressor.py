@@ -106,10 +106,10 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
 
     def _floor(self, posterior: Any, rows: Batch) -> Array:
         """Zero for the rows of a task that, like the sources, has no negative label."""
-        own = posterior.labelled
-        bounded = own.where(own.labels < 0).sizes == 0
-        bounded &= cast(Numbers, self._state.outcome).never_negative
-        return np.where(bounded, 0, -np.inf)[rows.owners]
+        own, bounded = posterior.labelled, cast(Numbers, self._state.outcome).never_negative
+        floors = np.full(len(own), 0.0 if bounded else -np.inf)
+        floors[own.owners[own.labels < 0]] = -np.inf
+        return floors.repeat(rows.sizes)
 
 
 def quantile_levels(levels: Any, argument: str) -> Array:

@@ -135,7 +135,9 @@ class Likelihood(Tagged, ABC):
 
 class _Categorical(Likelihood):
     def predict(self, scores: Scores) -> Array:
-        parts = list(map(self._averaged, scores.means, scores.variances))
+        components, rows, width = scores.means.shape
+        parts = self._averaged(scores.means.reshape(-1, width), scores.variances.reshape(-1, width))
+        parts = parts.reshape(components, rows, parts.shape[1])
         return np.einsum("mn,mnk->nk", scores.membership, parts)
 
     def inverse_link(self, scores: Array) -> Array:
@@ -146,7 +148,8 @@ class _Categorical(Likelihood):
         return probabilities((np.diff(logs) if self.scores == 1 else logs) + shift)
 
     def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
-        return np.einsum("mn,mnk->nk", shares, predictions).clip(1e-12, 1 - 1e-12)
+        parts = [each * share[:, None] for each, share in zip(predictions, shares, strict=True)]
+        return np.minimum(np.maximum(sum(parts[1:], parts[0]), 1e-12), 1 - 1e-12)
 
     def usual_scores(self, labels: Array, weights: Array) -> Array:
         logs = np.log(np.bincount(labels.astype(int), weights, max(self.scores, 2)) + 0.5)

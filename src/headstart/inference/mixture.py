@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from headstart.compute import Array, kernel
+from headstart.compute import Array, kernel, remembered
 from headstart.inference import ep
 from headstart.inference.draws import more_normals, standard_normals
 from headstart.records import Record, Sizes, require, stored
@@ -85,7 +85,7 @@ class Posteriors:
     def log_evidence(self) -> Array:
         return logsumexp(self.log_joint, axis=0)
 
-    @property
+    @remembered
     def membership(self) -> Array:
         odds = np.exp(self.log_joint - self.log_joint.max(axis=0))
         return odds / odds.sum(axis=0)
@@ -119,12 +119,22 @@ class Posteriors:
         return component, mean + np.einsum("kij,kj->ki", root, rng.standard_normal(mean.shape))
 
     def scores(self, features: Array, starts: Array) -> "Scores":
+        if len(features) == 1 == self.log_joint.shape[1]:
+            # One call of the kernel, with each component as a task, costs less than one for each.
+            rows = features.repeat(len(self.means), axis=0)
+            centres, spreads = ep.score_moments(rows, *self._components_as_tasks)
+            return Scores(self.membership, centres[:, None], spreads[:, None])
         moments = [
             ep.score_moments(features, starts, mean, covariance)
             for mean, covariance in zip(self.means, self.covariances, strict=True)
         ]
         means, variances = map(np.array, zip(*moments, strict=True))
         return Scores(np.repeat(self.membership, np.diff(starts), axis=1), means, variances)
+
+    @remembered
+    def _components_as_tasks(self) -> tuple[Array, Array, Array]:
+        starts = np.arange(len(self.means) + 1)
+        return starts, np.concatenate(self.means), np.concatenate(self.covariances)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from headstart.compute import Array
+from headstart.compute import Array, remembered
 from headstart.core.contracts import BayesianPosterior, Prior
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
@@ -127,8 +127,8 @@ class TransferPosterior(BayesianPosterior):
         if shifts := self._shifts(Predicted(query, inputs, prediction)):
             prediction = likelihood.shifted(prediction, sum(shifts[1:], shifts[0]))
         predictions, novelty = [prediction], self.novelty[query.owners]
-        if len((others := self._weights.components(slice(self._group_count, None))).means):
-            predictions.append(likelihood.predict(others.scores(features, query.starts)))
+        if self._others.means:
+            predictions.append(likelihood.predict(self._others.scores(features, query.starts)))
         return likelihood.mixed(predictions, [1 - novelty, novelty][: len(predictions)])
 
     def draws(self, query: Batch, count: int) -> Array:
@@ -153,7 +153,7 @@ class TransferPosterior(BayesianPosterior):
     def log_evidence(self) -> Array:
         return self._weights.log_evidence
 
-    @cached_property
+    @remembered
     def novelty(self) -> Array:
         """Each task's posterior weight on the components that no source shaped."""
         return self._weights.membership[self._group_count :].sum(axis=0).clip(max=1)
@@ -162,7 +162,7 @@ class TransferPosterior(BayesianPosterior):
         scores = self._groups.scores(self._features(rows, inputs), rows.starts)
         return Predicted(rows, inputs, self.prior.likelihood.predict(scores))
 
-    @cached_property
+    @remembered
     def neighbours(self) -> Predicted:
         """The labelled rows that stages may compare a query with."""
         kept = self.conditioned.current > 0.5
@@ -195,7 +195,7 @@ class TransferPosterior(BayesianPosterior):
         features = self._features(self.labelled, self.inputs)
         return self.prior.likelihood.observe(features, self.labelled)
 
-    @cached_property
+    @remembered
     def conditioned(self) -> Conditioned:
         mixture, observed = self.prior.mixture(self.bases), self.observed
         found = (stage.condition(mixture, observed, self.labelled) for stage in self.prior.stages)
@@ -211,9 +211,13 @@ class TransferPosterior(BayesianPosterior):
     def _group_count(self) -> int:
         return len(self.prior.effects.mixture)
 
-    @cached_property
+    @remembered
     def _groups(self) -> Posteriors:
         return self._weights.components(slice(self._group_count))
+
+    @remembered
+    def _others(self) -> Posteriors:
+        return self._weights.components(slice(self._group_count, None))
 
     def _features(self, rows: Batch, inputs: Inputs) -> Array:
         effects = self.prior.effects
