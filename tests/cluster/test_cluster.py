@@ -1,6 +1,7 @@
 """A cluster gives one machine's answers."""
 
 import copy
+import gc
 import os
 import signal
 import sys
@@ -63,7 +64,7 @@ def test_fit_and_predict_equal_one_machine(client, model):
     assert_same(answers, clone(model).fit(*people()), X, y, query)
 
 
-def test_ids_of_different_types_keys_and_empty_partitions(client):
+def test_ids_of_different_types_keys_and_empty_partitions(client, route):
     X, y = people()
     model = clone(LOGISTIC).set_params(key="row").fit(X.assign(row=X.index), y)
     X, y, query, _ = newcomers(3)
@@ -108,7 +109,7 @@ def test_classes_come_from_the_whole_frame(client):
     assert model.classes is None
 
 
-def test_weights_count_as_on_one_machine(client, run):
+def test_weights_count_as_on_one_machine(client, run, route):
     def weighted(X):
         return X.assign(n=X.index % 4 / 2)
 
@@ -215,8 +216,17 @@ def test_a_missing_extra_is_named(run, monkeypatch):
     assert "cluster extra" in run("predict", "m", "q", "--scheduler", "local", status=2).err
 
 
-@both_methods
-def test_a_worker_is_killed_in_mid_run(client, model, tmp_path):
+def test_persisted_frames_may_be_let_go(client, route):
+    X, y, query, _ = newcomers()
+    model = clone(LOGISTIC).fit(*people())
+    lazy = cluster.predict(model, scattered(X, y).persist(), scattered(query).persist())
+    alone = cluster.predict(model, None, scattered(query, partitions=2).persist())
+    gc.collect()
+    assert_same(alone.compute(), model, X[:0], y[:0], query)
+    assert_same(lazy.compute(), model, X, y, query)
+
+
+def test_a_worker_is_killed_in_mid_run(client, route, tmp_path):
     def held(rows):
         """Keeps the run going until the kill has happened."""
         (tmp_path / f"{os.getpid()}.pid").touch()
@@ -226,7 +236,7 @@ def test_a_worker_is_killed_in_mid_run(client, model, tmp_path):
 
     client.wait_for_workers(2)
     X, y, query, _ = newcomers()
-    model = clone(model).fit(*people())
+    model = clone(LOGISTIC).fit(*people())
     lazy = cluster.predict(model, scattered(X, y), scattered(query))
     running = client.compute(lazy.map_partitions(held, meta=lazy._meta))
     while not (busy := list(tmp_path.glob("*.pid"))):

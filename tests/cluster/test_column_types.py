@@ -50,7 +50,7 @@ def save(table, folder):
 
 
 @pytest.mark.parametrize("labelled", [(), ("--labelled", "labels[1]")], ids=["prior", "adapted"])
-def test_predict_echoes_every_type(there, run, labelled):
+def test_predict_echoes_every_type(there, route, run, labelled):
     X, y = people(3, ROWS // 3)
     X = X.assign(person=2**60 + 1 + X.index // 200, row=X.index, **ECHOED)
     used = X[["person", "price", "wide", "sizes", "flag"]]
@@ -69,7 +69,7 @@ def test_predict_echoes_every_type(there, run, labelled):
     np.testing.assert_allclose(answers["p_yes"], expected[:, 1], atol=1e-6)
 
 
-def test_large_task_ids_beside_a_blank_stay_apart(there, run):
+def test_large_task_ids_beside_a_blank_stay_apart(there, route, run):
     X, y = people(3, ROWS // 3, classes=(0, 1))
     X = X.assign(person=pd.array(2**60 + 1 + X.index // 200, "Int64"), row=X.index)
     labelled = X.assign(buys=y.astype(float))
@@ -86,7 +86,7 @@ def test_large_task_ids_beside_a_blank_stay_apart(there, run):
     np.testing.assert_allclose(answers[["p_0", "p_1"]], expected, atol=1e-6)
 
 
-def test_the_library_keeps_objects_and_categories(there, tmp_path):
+def test_the_library_keeps_objects_and_categories(there, route, tmp_path):
     X, y = people(3, ROWS // 3)
     model, X = hs.LearnedPriorLogistic("person").fit(X, y), X.assign(**ECHOED)
     with dask.config.set({"dataframe.convert-string": False}):
@@ -123,7 +123,7 @@ def test_files_that_differ(tmp_path):
         read({"a": [1]}, {"a": [1], "b": [2]})
 
 
-def test_open_columns_may_differ_between_files(there, run):
+def test_open_columns_may_differ_between_files(there, route, run):
     kind = hs.TransferClassifier
     known, labels = sources(kind)
     X, y = table(kind, 2, 32, slope=3)

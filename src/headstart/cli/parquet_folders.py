@@ -30,7 +30,10 @@ def read_folder(locations: Sequence[Path], same_columns: bool) -> tuple["DataFra
 def with_labels(frame: "DataFrame", label: str) -> "DataFrame":
     """Rows without a label are left out, as on one machine."""
     label = find_column(frame.columns.tolist(), label, "label")
-    return frame.map_partitions(_with_labels, label, meta=_with_labels(frame._meta, label))
+    # Unlike a function of whole partitions, these steps let Dask read one column alone.
+    kept = frame.dropna(subset=[label])
+    labels = kept[label].map_partitions(_as_written, meta=_as_written(kept._meta[label]))
+    return kept.assign(**{label: labels})
 
 
 def protect_folder(output: Path | None, inputs: Sequence[Path]) -> None:
@@ -56,9 +59,7 @@ def write_folder(frame: "DataFrame", output: Path, types: pa.Schema) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _with_labels(rows: pd.DataFrame, label: str) -> pd.DataFrame:
-    kept = rows.dropna(subset=label)
-    labels = kept[label]
-    # Blanks may have turned a file's whole numbers into floats, which would rename the classes.
+def _as_written(labels: pd.Series) -> pd.Series:
+    """Blanks may have turned a file's whole numbers into floats, which would rename the classes."""
     whole = labels.dtype.kind == "f" and ((labels % 1 == 0) & (labels.abs() < 2**53)).all()
-    return kept.astype({label: "int64"}) if whole else kept
+    return labels.astype("int64") if whole else labels

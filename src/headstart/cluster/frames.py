@@ -1,15 +1,20 @@
 """What fitting and predicting both ask of a Dask frame."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.dataframe.dispatch import concat
 
 from headstart.compute import Array
 from headstart.encoding.frames import as_frame
 from headstart.encoding.text import as_ids
+from headstart.encoding.values import matches
 from headstart.errors import InputError
+
+_LONG, _SHORT = 10**18, r"^-?[0-9]{1,18}$"  # whole numbers that are sure to fit in 64 bits
 
 
 def column_names(frame: Any, title: str) -> list[str]:
@@ -30,10 +35,30 @@ def require_task(task: str | int | None) -> str | int:
     return task
 
 
+def stacked(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Dask's `concat` keeps a column categorical when the parts' categories differ."""
+    return concat([part for part in parts if len(part)] or parts[:1], ignore_order=True)
+
+
 def id_hashes(ids: pd.Series, role: str = "task id", seed: int = 0) -> Array:
     """A hash of each row's canonical id, which is the same in every process and for every dtype."""
     if ids.empty:
         return np.zeros(0, np.uint64)
     texts = as_ids(ids, role)
     hashes = pd.util.hash_array(texts.distinct, hash_key=f"{seed:016x}", categorize=False)
+    return hashes[texts.codes]
+
+
+def routing_hashes(ids: pd.Series) -> Array:
+    """Like `id_hashes`, but a whole number is hashed without being spelt, which is much faster."""
+    if ids.empty:
+        return np.zeros(0, np.uint64)
+    if ids.dtype.kind in "iu" and not ids.hasnans and -_LONG < ids.min() <= ids.max() < _LONG:
+        return pd.util.hash_array(ids.to_numpy(np.int64))
+    texts = as_ids(ids, "task id")
+    whole, hashes = matches(texts.distinct, _SHORT), np.empty(len(texts.distinct), np.uint64)
+    hashes[whole] = pd.util.hash_array(
+        np.array([int(text.strip()) for text in texts.distinct[whole]], np.int64)
+    )
+    hashes[~whole] = pd.util.hash_array(texts.distinct[~whole], categorize=False)
     return hashes[texts.codes]

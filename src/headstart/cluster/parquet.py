@@ -153,8 +153,13 @@ def _to_pandas(table: pa.Table, with_blanks: list[str]) -> pd.DataFrame:
     """A column has one type in all partitions, whichever of them hold its blanks."""
     frame = table.to_pandas(types_mapper=_NULLABLE.get, integer_object_nulls=True)
     whole = [f.name for f in table.schema if f.type in _NULLABLE and f.name not in with_blanks]
-    return frame.astype({name: frame[name].dtype.numpy_dtype for name in whole})
+    for name in whole:  # `frame.astype` would take every other column apart too
+        frame[name] = frame[name].astype(frame[name].dtype.numpy_dtype)
+    return frame
 
 
 def _write(rows: pd.DataFrame, path: str, schema: pa.Schema) -> None:
-    pq.write_table(pa.Table.from_pandas(rows, schema, preserve_index=False), path)
+    """Floats seldom repeat, and trying a dictionary on them takes most of the writer's time."""
+    table = pa.Table.from_pandas(rows, schema, preserve_index=False, nthreads=1)
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    pq.write_table(table, path, use_dictionary=repeating)

@@ -4,19 +4,19 @@ import copy
 import pickle
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import dask
 import dask.dataframe as dd
-import pandas as pd
 from dask.delayed import Delayed
 
 from headstart.cluster.frames import column_names, require_task
-from headstart.cluster.shuffling import by_task, in_order
-from headstart.core.answers import Answers, answers_for
+from headstart.cluster.graphs import deferred
+from headstart.cluster.routes import Job, in_place, routed
+from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
-from headstart.core.notes import rehearsal
 from headstart.encoding.frames import find_column
-from headstart.encoding.labels import as_weights
 from headstart.errors import DataWarning, InputError
 
 
@@ -42,7 +42,8 @@ def predict(
     model
         A fitted model with a task column. Labels that it already holds count too.
     labelled
-        Rows to adapt on, or `None`. A task's rows may be in any partitions.
+        Rows to adapt on, or `None`. A task's rows may be in any partitions. If they are in a few,
+        as in files sorted or split by task, nothing is shuffled.
     query
         Rows to predict.
     label
@@ -57,6 +58,7 @@ def predict(
         An interval's level, and a number of reasons per row, as for `headstart predict`.
     """
     require_task(model.task)
+    model = copy.deepcopy(model)  # of a model in a database, this is a copy in memory
     kinds = model.columns_.set_index("column")["read_as"]
     task, schema = str((kinds == "task").idxmax()), schema_of(model)
     used, is_open = [encoder.name for encoder in schema.encoders], schema.own is not None
@@ -64,13 +66,11 @@ def predict(
     _require_columns(query, "query", {k: v for k, v in needed.items() if k != schema.order})
     columns = answers_for(model, prefix, quantiles, interval, reasons)
     columns.require_room(query, "a prefix, for example new_")
-    meta = _predict(query._meta, model, columns)  # a bad setting fails here, before any work
-    # As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses.
-    shipped = dask.delayed(pickle.loads)(pickle.dumps(model))
+    job = Job(model, columns, task, label, weight)
+    meta = job.answer(query._meta)  # a bad setting fails here, before any work
     if labelled is None:
         query = query.optimize()  # this may merge partitions, so it comes before their divisions
-        answers = [dask.delayed(_predict)(rows, shipped, columns) for rows in query.to_delayed()]
-        return _joined(answers, meta, query.divisions)
+        return deferred(partial(in_place, query, _shipped(job), meta), meta, query.divisions)
     needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
     needed |= {} if schema.order is None else {schema.order: "order"}
     if weight is None and model.weight_name_ in column_names(labelled, "labelled"):
@@ -81,22 +81,14 @@ def predict(
         message = f"The labelled rows have no column {model.weight_name_!r}, so each counts once."
         warnings.warn(message, DataWarning, stacklevel=2)
     _require_columns(labelled, "labelled", needed)
-    partitions = max(labelled.npartitions, query.npartitions)
-    pairs = zip(
-        by_task(query, task, partitions).to_delayed(),
-        by_task(labelled if is_open else labelled[list(needed)], task, partitions).to_delayed(),
-        strict=True,
-    )
-    answer = dask.delayed(_adapt_and_predict)
-    answers = [answer(*pair, shipped, label, weight, columns) for pair in pairs]
-    return _joined(answers, meta)
+    job, labelled = replace(job, weight=weight), labelled if is_open else labelled[list(needed)]
+    build = partial(routed, query, labelled, task, _shipped(job), job.encode(labelled._meta), meta)
+    return deferred(build, meta, (None,) * (query.npartitions + 1))
 
 
-def _joined(
-    parts: list[Delayed], meta: pd.DataFrame, divisions: tuple | None = None
-) -> dd.DataFrame:
-    with dask.config.set({"dataframe.convert-string": False}):  # it would turn any object into text
-        return dd.from_delayed(parts, meta=meta, divisions=divisions, verify_meta=False)
+def _shipped(job: Job) -> Delayed:
+    """As bytes, the model is safe from later changes and from Dask, which rebuilds dataclasses."""
+    return dask.delayed(pickle.loads)(pickle.dumps(job))
 
 
 def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> None:
@@ -106,26 +98,3 @@ def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> 
             find_column(names, name, role)
         except InputError as error:
             raise InputError(str(error).replace("The table", f"The {title} table", 1)) from None
-
-
-def _adapt_and_predict(
-    query: pd.DataFrame,
-    labelled: pd.DataFrame,
-    model: FewShotEstimator,
-    label: str,
-    weight: str | None,
-    columns: Answers,
-) -> pd.DataFrame:
-    if len(labelled):
-        rows = in_order(labelled)
-        weights = None if weight is None else rows[weight]
-        model = copy.deepcopy(model)
-        # Some methods would take on a new class, but the output's columns are already fixed.
-        model._state.outcome.encode(rows[label][as_weights(weights, rows, whole=False) > 0])
-        with rehearsal():
-            model.adapt(rows, rows[label], weights)
-    return _predict(in_order(query), model, columns)
-
-
-def _predict(query: pd.DataFrame, model: FewShotEstimator, columns: Answers) -> pd.DataFrame:
-    return query.assign(**columns.of(model, query))
