@@ -13,6 +13,8 @@ from headstart.methods.transfer import empirical_bayes
 from headstart.methods.transfer.empirical_bayes import Hyperprior
 from headstart.methods.transfer.forest import from_lightgbm
 from headstart.methods.transfer.neighbourhood import BANDWIDTHS, neighbour_votes
+from headstart.methods.transfer.stages.interactions import Interactions
+from headstart.methods.transfer.stages.smooth import Smooth
 
 
 def test_a_forest_predicts_as_lightgbm_does():
@@ -20,8 +22,22 @@ def test_a_forest_predicts_as_lightgbm_does():
     X, y = rng.normal(size=(300, 5)).round(1), rng.integers(3, size=300)
     settings = {"objective": "multiclass", "num_class": 3, "max_depth": 4, "verbose": -1}
     booster = lightgbm.train({**settings, "num_threads": 1}, lightgbm.Dataset(X, y), 10)
-    ours = from_lightgbm(booster.dump_model(), 4).predict(X)
-    assert_allclose(ours, booster.predict(X, raw_score=True, num_threads=1))
+    forest = from_lightgbm(booster.dump_model(), 4)
+    for rows in (X, X[:3]):  # a few rows have a kernel of their own
+        assert_allclose(forest.predict(rows), booster.predict(rows, raw_score=True, num_threads=1))
+
+
+def test_the_shared_scores_match_their_definitions():
+    rng = np.random.default_rng(0)
+    matrix, weights, offset = rng.normal(size=(7, 4)), rng.normal(size=(2, 5)), rng.normal(size=2)
+    pairs, scales, centres = rng.integers(4, size=(2, 5)), rng.random(3), rng.normal(size=(5, 3))
+    products = matrix[:, pairs].prod(axis=1)
+    bumps = np.exp(-cdist(matrix[:, :3] * scales, centres, "sqeuclidean"))
+    for stage, terms in (
+        (Interactions(pairs, weights, offset), products),
+        (Smooth(scales, centres, weights, offset), bumps),
+    ):
+        assert_allclose(stage.score(None, matrix), terms @ weights.T + offset)
 
 
 def test_votes_match_a_plain_version():

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from headstart.compute import Array, kernel, remembered
 from headstart.inference import ep
@@ -83,7 +82,7 @@ class Posteriors:
 
     @property
     def log_evidence(self) -> Array:
-        return logsumexp(self.log_joint, axis=0)
+        return np.logaddexp.reduce(self.log_joint)
 
     @remembered
     def membership(self) -> Array:

@@ -7,7 +7,7 @@ which cut the task's rows into cells. A segment is a run of cells without a chan
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from headstart.compute import Array
 from headstart.encoding.batch import starts_of
@@ -18,6 +18,7 @@ from headstart.inference.mixture import Mixture, Posteriors
 AGES = np.r_[0, np.rint(2 ** np.arange(1, 40, 0.5))].astype(np.int64)
 _ROWS_PER_CELL = 64  # enough to tell whether a cell is like its neighbours
 _UNLIKELY = 0.003
+_log_sum = np.logaddexp.reduce  # over the first axis; SciPy's has a high cost per call
 
 
 class LastChange(NamedTuple):
@@ -58,10 +59,10 @@ class Segments:
             log_odds = np.where(stops == self.ends, 0, exposure + np.log(-np.expm1(-exposure)))
         # The log odds of a change at each age, times the evidence of everything before it.
         for first in range(self.count - 1, 0, -1):
-            before = logsumexp((self.evidence[first] + log_odds)[first + 1 :], axis=0)
+            before = _log_sum((self.evidence[first] + log_odds)[first + 1 :])
             log_odds[first] += np.where(first < self.ends, before, 0)
         joint = self.evidence[0] + log_odds
-        return LastChange(softmax(joint, axis=0), logsumexp(joint, axis=0) - exposure.sum(axis=0))
+        return LastChange(softmax(joint, axis=0), _log_sum(joint) - exposure.sum(axis=0))
 
     def current(self, last: LastChange) -> Array:
         """The chance that each row came after its task's last change."""
@@ -96,7 +97,7 @@ class Segments:
                 covariance[tasks] += shares[stop, k, tasks, None, None, None] * around
             means.append(mean)
             covariances.append(covariance)
-        return Posteriors(logsumexp(log_shares, axis=0) + log_evidence, means, covariances)
+        return Posteriors(_log_sum(log_shares) + log_evidence, means, covariances)
 
     def _weigh(self, stop: int, oldest_first: Array) -> None:
         """One sweep forward in time predicts each row from those before, which gives every
@@ -112,7 +113,7 @@ class Segments:
             joint[k] = by_cell[::-1, tasks].cumsum(axis=0)[::-1]
             joint[k, 0] = ep.propagate(seen, *start, sites).log_evidence
         weights = np.log(self.prior.weights)[:, None, None]
-        self.evidence[:stop, stop, tasks] = logsumexp(joint + weights, axis=0)
+        self.evidence[:stop, stop, tasks] = _log_sum(joint + weights)
 
     def _taken(self, rows: Array, tasks: Array) -> ep.Observations:
         features, targets, weights, _, branch, parameters = self.observed

@@ -8,6 +8,8 @@ import numpy as np
 from headstart.compute import Array, kernel
 from headstart.records import Record, Sizes, positions, require, stored
 
+_FEW_ROWS = 6  # too few to hide the wait for each node behind the other rows
+
 
 @dataclass(frozen=True)
 class Forest(Record):
@@ -34,7 +36,8 @@ class Forest(Record):
 
     def predict(self, matrix: Array) -> Array:
         depth = self.leaves.shape[1].bit_length() - 1
-        return _predict(matrix, self.columns, self.thresholds, self.leaves, depth, self.outputs)
+        descend = _predict_few if len(matrix) < _FEW_ROWS else _predict
+        return descend(matrix, self.columns, self.thresholds, self.leaves, depth, self.outputs)
 
 
 def mean_forest(forests: list[Forest]) -> Forest:
@@ -84,4 +87,23 @@ def _predict(
             output = tree % outputs
             for row in range(len(block)):
                 sums[row, output] += leaves[tree, np.uint32(nodes[row] - columns.shape[1])]
+    return totals
+
+
+@kernel
+def _predict_few(
+    matrix: Array, columns: Array, thresholds: Array, leaves: Array, depth: int, outputs: int
+) -> Array:
+    """Here a row descends all the trees together."""
+    totals, nodes = np.zeros((len(matrix), outputs)), np.empty(len(leaves), np.uint32)
+    for row in range(len(matrix)):
+        nodes[:] = 0
+        for _ in range(depth):
+            for tree in range(len(nodes)):
+                node = nodes[tree]
+                right = matrix[row, np.uint32(columns[tree, node])] > thresholds[tree, node]
+                nodes[tree] = 2 * node + 1 + right
+        for output in range(outputs):
+            for tree in range(output, len(nodes), outputs):
+                totals[row, output] += leaves[tree, np.uint32(nodes[tree] - columns.shape[1])]
     return totals

@@ -42,38 +42,43 @@ class Neighbourhood(Record):
             *self._points(labelled), labelled.batch.codes, labelled.prediction, *self._points(query)
         )
         classes, scores = query.prediction.shape[1], query.inputs.shared.shape[1]
-        counts = np.zeros((len(labelled.batch), classes))
-        np.add.at(counts, (labelled.batch.owners, labelled.batch.codes), 1)
-        counts = counts[query.batch.owners]
-        labels = counts.sum(axis=1, keepdims=True)
-        own, crowd = np.log(query.prediction.clip(1e-9)), np.log(probabilities(query.inputs.shared))
-        closeness = np.log(nearest + 0.02)
-        linear = np.stack(
-            [
-                own,
-                own * np.log1p(labels).clip(max=4) / 2,
-                crowd,
-                crowd / (1 + labels / 4),
-                np.log((counts + 0.5) / (labels + 0.5 * classes)),
-                counts == 0,
-                closeness,
-                closeness * (counts > 0),
-                nearest * (counts > 0),
-                *((seen - expected) / (variance + 1)).transpose(1, 0, 2),
-                *np.log1p(10 * seen).transpose(1, 0, 2),
-            ],
-            axis=2,
+        cells = labelled.batch.owners * classes + labelled.batch.codes
+        counts = np.bincount(cells, minlength=len(labelled.batch) * classes).reshape(-1, classes)
+        counts = counts.repeat(query.batch.sizes, axis=0).astype(float)
+        labels, met = counts.sum(axis=1, keepdims=True), counts > 0
+        own = np.log(np.maximum(query.prediction, 1e-9))
+        crowd, closeness = np.log(probabilities(query.inputs.shared)), np.log(nearest + 0.02)
+        linear = _stacked(
+            own,
+            own * np.minimum(np.log1p(labels), 4) / 2,
+            crowd,
+            crowd / (1 + labels / 4),
+            np.log((counts + 0.5) / (labels + 0.5 * classes)),
+            ~met,
+            closeness,
+            closeness * met,
+            nearest * met,
+            *((seen - expected) / (variance + 1)).transpose(1, 0, 2),
+            *np.log1p(10 * seen).transpose(1, 0, 2),
         )
-        first, second = np.hsplit(np.sort(nearest, axis=1)[:, :2], 2)
-        rival = np.where(nearest == first, second, first)
-        context = np.broadcast_arrays(labels, counts, nearest, rival, np.arange(classes))
+        ranked = np.sort(nearest, axis=1)
+        rival = np.where(nearest == ranked[:, :1], ranked[:, 1:2], ranked[:, :1])
+        context = _stacked(labels.repeat(classes, 1), counts, nearest, rival, np.arange(classes))
         if scores == 1:
-            own, linear = np.diff(own, axis=1), np.diff(linear, axis=1)
-        return Predictors(own, linear, np.stack(context, axis=2)[:, -scores:])
+            own, linear = own[:, 1:] - own[:, :1], linear[:, 1:] - linear[:, :1]
+        return Predictors(own, linear, context[:, -scores:])
 
     def _points(self, rows: Predicted) -> tuple[Array, Array, Array]:
-        points = np.take(rows.inputs.matrix, self.terms, axis=1) * self.scale
-        return points, np.take(rows.batch.values, self.level_slots, axis=1), rows.batch.starts
+        points = rows.inputs.matrix.take(self.terms, axis=1) * self.scale
+        return points, rows.batch.values.take(self.level_slots, axis=1), rows.batch.starts
+
+
+def _stacked(*parts: Array) -> Array:
+    """`np.stack` along a last axis, which also broadcasts, and costs far less for one row."""
+    stacked = np.empty((*parts[0].shape, len(parts)))
+    for place, part in enumerate(parts):
+        stacked[..., place] = part
+    return stacked
 
 
 @kernel

@@ -166,6 +166,8 @@ class TransferPosterior(BayesianPosterior):
     def neighbours(self) -> Predicted:
         """The labelled rows that stages may compare a query with."""
         kept = self.conditioned.current > 0.5
+        if len(kept) <= _NEIGHBOURS and kept.all():
+            return self.predicted(self.labelled, self.inputs)
         kept[kept] = self.labelled.where(kept).ranks < _NEIGHBOURS
         return self.predicted(self.labelled.where(kept), self.inputs.take(kept))
 

@@ -59,7 +59,7 @@ class Correction(Stage):
         if self.forest is not None:
             shift += self.forest.predict(predictors.for_trees()).reshape(shift.shape)
         labels, many = posterior.labelled.sizes[rows.batch.owners], 2 * self.most_labels
-        return shift * (many / labels.clip(many))[:, None]
+        return shift * (many / np.maximum(labels, many))[:, None]
 
     def row_cost(self, scores: int) -> int:
         return 60 * scores

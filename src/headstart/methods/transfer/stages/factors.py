@@ -65,11 +65,11 @@ class Factors(Stage):
         return np.array([self.slot]), self.score(values, matrix)[:, None]
 
     def at(self, values: Array, matrix: Array) -> Array:
-        known = values[:, self.slot] >= 0
-        items = self.residuals[np.where(known, values[:, self.slot], 0).astype(int)]
-        items = items * known[:, None] + matrix[:, self.item_terms] @ self.loadings
-        tastes = np.tensordot(matrix[:, self.task_terms], self.tastes, 1)
-        return np.hstack([np.einsum("nkd,nd->nk", tastes, items), items @ self.rotation])
+        items = Levels(self.slot, self.residuals).at(values)
+        items += matrix.take(self.item_terms, axis=1) @ self.loadings
+        tastes = matrix.take(self.task_terms, axis=1) @ self.tastes.swapaxes(0, 1)
+        scores = np.einsum("knd,nd->nk", tastes, items)
+        return np.concatenate([scores, items @ self.rotation], axis=1)
 
     def row_cost(self, scores: int) -> int:
         return (scores + 2) * len(self.rotation)
