@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, TypeVar, cast
 import numba
 import numpy.typing as npt
 from joblib import effective_n_jobs
+from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
 
 from headstart.progress import steps
@@ -22,6 +23,12 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _limiting_blas = threading.Lock()
 _every_core: ContextVar[int] = ContextVar("every_core", default=-1)
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+INNER_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 
 
 def kernel(function: _Function, inline: Literal["never", "always"] = "never") -> _Function:
@@ -30,8 +37,7 @@ def kernel(function: _Function, inline: Literal["never", "always"] = "never") ->
     The cache does not notice edits to a callee in another file, so a kernel calls only kernels of
     its own file. Sums may be reordered, which lets loops vectorise; NaN keeps its meaning.
     """
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    jit = partial(numba.njit, function, nogil=True, inline=inline, **options)
+    jit = partial(numba.njit, function, nogil=True, inline=inline, **_OPTIONS)
     try:
         return cast(_Function, jit(cache=True))
     except RuntimeError:  # a read-only install with no writable home
@@ -54,6 +60,14 @@ class remembered(Generic[_Result]):
             return cast(_Result, self)
         value = vars(instance)[self._method.__name__] = self._method(instance)
         return value
+
+
+def inner_kernel(function: _Function) -> _Function:
+    """A part of other kernels, which allocates nothing and which Python cannot call.
+
+    It costs nothing to call, since it counts no references, and is quick to compile.
+    """
+    return cast(_Function, register_jitable(**INNER_OPTIONS)(function))
 
 
 def map_threads(

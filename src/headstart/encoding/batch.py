@@ -36,7 +36,11 @@ class Rows(NamedTuple):
         return cls(values, np.zeros(count), np.ones(count), keys, learned)
 
     def take(self, positions: Array | slice) -> "Rows":
-        return Rows(*(np.ascontiguousarray(part[positions]) for part in self))
+        if isinstance(positions, slice):
+            return Rows(*(np.ascontiguousarray(part[positions]) for part in self))
+        # For a matrix, `take` is several times faster than indexing.
+        positions = np.flatnonzero(positions) if positions.dtype == bool else positions
+        return Rows(*(part.take(positions, axis=0) for part in self))
 
     def join(self, other: "Rows") -> "Rows":
         return Rows(*map(np.concatenate, zip(self, other, strict=True)))
@@ -185,17 +189,36 @@ def ranges(firsts: Array, sizes: Array) -> Array:
     return np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
 
 
-@kernel
 def _grouped_order(owners: Array, starts: Array, within: Array) -> Array:
-    order, free = np.empty(len(owners), np.int64), starts.copy()
+    order = np.empty(len(owners), np.int64)
+    keys = np.array(within, np.uint64)
+    _sort(np.array(owners, np.int64), starts, keys, starts.copy(), order, np.empty_like(order))
+    return order
+
+
+@kernel
+def _sort(
+    owners: Array, starts: Array, keys: Array, free: Array, order: Array, spare: Array
+) -> None:
+    """A counting sort by task, then a merge sort of each task. Numba's own is slow to compile."""
     for row in range(len(owners)):
         order[free[owners[row]]] = row
         free[owners[row]] += 1
     for task in range(len(starts) - 1):
-        own = order[starts[task] : starts[task + 1]]
-        if len(own) > 1:
-            own[:] = own[np.argsort(within[own], kind="mergesort")]
-    return order
+        first, stop, run = starts[task], starts[task + 1], 1
+        while run < stop - first:
+            for begin in range(first, stop - run, 2 * run):
+                left, right, end = begin, begin + run, min(begin + 2 * run, stop)
+                for at in range(begin, end):
+                    if right < end and (
+                        left == begin + run or keys[order[right]] < keys[order[left]]
+                    ):
+                        spare[at], right = order[right], right + 1
+                    else:
+                        spare[at], left = order[left], left + 1
+                for at in range(begin, end):
+                    order[at] = spare[at]
+            run *= 2
 
 
 @kernel

@@ -3,17 +3,22 @@
 `features` is shaped (rows, scores, terms). Each score has weights of its own, and the posterior is
 Gaussian and independent between scores. Each row's likelihood is replaced by a Gaussian *site* on
 each of its scores. Only rank-one updates are used, so a prior covariance may be singular.
+Eight tasks advance in step, so that one pass through the likelihood serves a row of each.
 
 Numba's cache misses edits to a callee in another file, so each likelihood's compiled part is here,
 as a branch of `_tilt`. The rest of it is in `likelihoods`.
 """
 
 import math
-from typing import NamedTuple
+from collections import namedtuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 
-from headstart.compute import Array, inline_kernel, kernel
+from headstart.compute import INNER_OPTIONS, Array, inner_kernel
+from headstart.inference import lanes
+from headstart.inference.lanes import LANES, Lanes, if_less, lanes_kernel, maximum, minimum
 
 # The logistic function as a mixture of probits (Monahan and Stefanski), within 5e-5.
 _SHARES = (0.25220157809828, 0.58522505923574, 0.16257336266598)
@@ -24,6 +29,12 @@ _POINTS = (-2.85697001387281, -1.35562617997427, 0.0, 1.35562617997427, 2.856970
 _MASSES = (0.01125741132772, 0.22207592200561, 0.53333333333333, 0.22207592200561, 0.01125741132772)
 
 BERNOULLI, SOFTMAX, LOADED_SOFTMAX, NORMAL = range(4)
+_Logistic = namedtuple("_Logistic", "parameters")
+_Softmax = namedtuple("_Softmax", "parameters")
+_Loaded = namedtuple("_Loaded", "parameters")
+_Normal = namedtuple("_Normal", "parameters")
+_BRANCHES = _Logistic, _Softmax, _Loaded, _Normal
+_PEAK = 1 / math.sqrt(math.tau)  # of a standard normal's density
 
 INERT = 1e-12
 """A prior variance so small that the kernels skip its weight, if only such weights follow it."""
@@ -39,6 +50,10 @@ _CALM_SWEEPS = 5  # after these, outliers' sites may be cycling, and take half s
 
 _LONGEST_STEP = 1.0  # in a score, for a site that stands for many rows and could overshoot
 _MANY_ROWS = 256  # with more, many small moves of single sites can add up to a large one
+_CACHED = 1 << 15  # numbers in the covariances of the tasks that advance in step
+# A score's Gaussian stands in `work` as rows padded to whole lanes: the mean, the weights'
+# covariances with the score last projected, a copy of those, and then the covariance matrix.
+_HEADER = 3
 
 
 class Observations(NamedTuple):
@@ -83,118 +98,277 @@ def propagate(
     tolerance: float = 0.05,
 ) -> Propagated:
     """Refine `sites` in place, until no score moves by `tolerance` standard deviations."""
-    return Propagated(*_propagate(*observed, mean, covariance, sites, sweeps, tolerance))
+    features, targets, weights, starts, branch, parameters = observed
+    tasks, (count, scores, width) = len(starts) - 1, features.shape
+    posteriors = np.empty((tasks, scores, width)), np.empty((tasks, scores, width, width))
+    cavities, evidence, fit = np.empty((2, count, scores)), np.zeros(tasks), np.zeros((count, 1))
+    found = *posteriors, evidence, cavities[0], cavities[1], fit
+    inputs = map(_plain, (features, targets, weights.reshape(-1, 1), starts, mean, covariance))
+    pairs = sites.reshape(count, 2 * scores)
+    limits = sweeps, tolerance, *((1e-10, _CALM_SWEEPS) if branch == NORMAL else (1e-3, sweeps))
+    _propagate(_BRANCHES[branch](_plain(parameters)), *inputs, pairs, *limits, *found)
+    return Propagated(*found[:-1], fit[:, 0])
 
 
-@kernel
+def score_moments(
+    features: Array, starts: Array, means: Array, covariances: Array
+) -> tuple[Array, Array]:
+    """The mean and variance of each row's scores, under its own task's weights."""
+    moments = np.empty(features.shape[:2]), np.empty(features.shape[:2])
+    _score_moments(*map(_plain, (features, starts, means, covariances)), *moments)
+    return moments
+
+
+def tilted(
+    branch: int, parameters: Array, targets: Array, mean: Array, variance: Array
+) -> tuple[Array, Array, Array]:
+    """`_tilt` for each row. The derivatives are in the means of its scores."""
+    fit, gradient, curvature = np.empty((len(mean), 1)), np.empty(mean.shape), np.empty(mean.shape)
+    inputs, rows = map(_plain, (targets, mean, variance)), np.empty(LANES, np.int64)
+    _tilted(_BRANCHES[branch](_plain(parameters)), rows, *inputs, fit, gradient, curvature)
+    return fit[:, 0], gradient, curvature
+
+
+def _plain(array: Array) -> Array:
+    """Lanes need contiguous arrays, and a read-only one would be compiled for afresh."""
+    return array if array.flags.carray else array.copy()
+
+
+@lanes_kernel
 def _propagate(
+    branch: Any,
     features: Array,
     targets: Array,
     weights: Array,
     starts: Array,
-    branch: int,
-    parameters: Array,
     prior_mean: Array,
     prior_covariance: Array,
     sites: Array,
     sweeps: int,
     tolerance: float,
-) -> tuple[Array, Array, Array, Array, Array, Array]:
+    least_kept: float,
+    calm_sweeps: int,
+    means: Array,
+    covariances: Array,
+    evidence: Array,
+    cavity_mean: Array,
+    cavity_variance: Array,
+    fit: Array,
+) -> None:
     tasks, (count, scores, width) = len(starts) - 1, features.shape
-    means, covariances = np.empty((tasks, scores, width)), np.empty((tasks, scores, width, width))
-    evidence, fit, mass = np.zeros(tasks), np.zeros(count), np.zeros(count)
-    cavity_mean, cavity_variance = np.empty((count, scores)), np.empty((count, scores))
-    reach, before = np.empty((scores, width)), np.empty((scores, width))
-    work = np.empty((4, scores))
-    centre, variance, gradient, curvature = work[0], work[1], work[2], work[3]
-    used, (coupled, varying) = np.empty(scores, np.int64), _extents(prior_covariance)
-    least_kept = 1e-10 if branch == NORMAL else 1e-3
-    for task in range(tasks):
-        mean, covariance = means[task], covariances[task]
+    size = (width + _HEADER) * _padded(width)
+    together = max(min(min(_CACHED // (scores * size) + 1, LANES), tasks), 1)
+    work, before = (
+        np.empty((together * scores * size + LANES, 1)),
+        np.empty((LANES * scores, width)),
+    )
+    origin = _aligned(work)
+    gradient, curvature = np.empty((count, scores)), np.empty((count, scores))
+    # Each row's sums of `_mass`'s exponents and products of its widenings, which saves logarithms.
+    masses = np.empty((count, 2 * scores))
+    # By task and score: the last projection's mean and variance, and the step that waits.
+    steps, moved = np.empty((LANES, 4 * scores)), np.empty((LANES, 1))
+    whole = np.empty((LANES + 3, max(scores, LANES)), np.int64)
+    used, rows, members, sizes = whole[:LANES], whole[LANES], whole[LANES + 1], whole[LANES + 2]
+    for first in range(0, tasks, together):
+        present, resumed = min(together, tasks - first), False
         for k in range(scores):
-            for i in range(width):
-                mean[k, i] = prior_mean[k, i]
-                for j in range(width):
-                    covariance[k, i, j] = prior_covariance[k, i, j]
-        rows = range(starts[task], starts[task + 1])
-        for k in range(scores):
-            used[k] = coupled[k]
-            for row in rows:
-                used[k] = _last_term(features, row, k, used[k], varying[k])
-        for row in rows:
-            for k in range(scores):
-                tau, nu = sites[row, k, 0], sites[row, k, 1]
-                if tau != 0.0 or nu != 0.0:
-                    m, v = _project(features, row, k, mean, covariance, reach, used[k])
-                    _absorb(mean, covariance, reach, k, used[k], m, v, tau, nu)
-                    mass[row] += _log_mass(m, v, tau, nu)
-        for sweep in range(sweeps):
-            moved = 0.0
-            before[:] = mean
-            for row in rows:
-                # A heavy row's site is that of several equal rows, and the cavity lacks just one.
-                weight = weights[row]
-                own = min(1.0, 1.0 / weight)
-                for k in range(scores):
-                    m, v = _project(features, row, k, mean, covariance, reach, used[k])
-                    kept = max(1.0 - own * sites[row, k, 0] * v, 1e-9)
-                    cavity_mean[row, k] = (m - own * sites[row, k, 1] * v) / kept
-                    centre[k], variance[k], cavity_variance[row, k] = m, v, v / kept
-                fit[row] = weight * _tilt(
-                    branch,
-                    parameters,
-                    targets,
-                    row,
-                    cavity_mean,
-                    cavity_variance,
-                    gradient,
-                    curvature,
-                )
-                for k in range(scores):
-                    m, v = cavity_mean[row, k], cavity_variance[row, k]
-                    kept = max(1.0 - curvature[k] * v, least_kept)
-                    tau, nu = curvature[k] / kept, (gradient[k] + m * curvature[k]) / kept
-                    fit[row] -= weight * _log_mass(m, v, tau, nu)
-                    tau, nu = weight * tau - sites[row, k, 0], weight * nu - sites[row, k, 1]
-                    m, v = centre[k], variance[k]
-                    moved = max(moved, (nu - tau * m) ** 2 * v, (tau * v) ** 2)
-                    if weight > 1.0:
-                        room = abs(nu - tau * m) * v / _LONGEST_STEP - tau * v
-                        tau, nu = tau / max(room, 1.0), nu / max(room, 1.0)
-                    if branch == NORMAL and sweep >= _CALM_SWEEPS:
-                        tau, nu = tau / 2, nu / 2
-                    sites[row, k, 0] += tau
-                    sites[row, k, 1] += nu
-                    _absorb(mean, covariance, reach, k, used[k], m, v, tau, nu)
-                    mass[row] += _log_mass(m, v, tau, nu)
-            if len(rows) > _MANY_ROWS:
-                for k in range(scores):
-                    for i in range(width):
-                        drift = (mean[k, i] - before[k, i]) ** 2
-                        moved = max(moved, drift / (covariance[k, i, i] + 1e-300))
-            if moved < tolerance**2 or (len(rows) == 1 and weights[starts[task]] <= 1.0):
+            coupled, varying = _extents(prior_covariance, k)
+            for member in range(present):
+                at, terms = origin + (member * scores + k) * size, coupled
+                _unpack(prior_mean, prior_covariance, k, width, work, at)
+                for row in range(starts[first + member], starts[first + member + 1]):
+                    terms = _last_term(features, row, k, terms, varying)
+                    masses[row, 2 * k], masses[row, 2 * k + 1] = 0.0, 1.0
+                    resumed |= (sites[row, 2 * k] != 0.0) | (sites[row, 2 * k + 1] != 0.0)
+                used[member, k], steps[member, 4 * k + 2], steps[member, 4 * k + 3] = terms, 0, 0
+                sizes[member] = starts[first + member + 1] - starts[first + member]
+        for sweep in range(-1 if resumed else 0, sweeps):  # sweep -1 takes in the sites as they are
+            longest = 0
+            for member in range(present):
+                moved[member, 0], longest = 0.0, max(longest, sizes[member])
+            if not longest:
                 break
-        for row in rows:
-            fit[row] += mass[row]
-            evidence[task] += fit[row]
-    return means, covariances, evidence, cavity_mean, cavity_variance, fit
+            for rank in range(longest + 1):
+                active = 0
+                for member in range(present):
+                    row, own = starts[first + member] + rank, sizes[member]
+                    if rank < own:
+                        rows[active], members[active], active = row, member, active + 1
+                    elif rank > own or not own:
+                        continue
+                    else:
+                        exact = own == 1 and weights[row - 1, 0] <= 1.0
+                        settled = sweep >= 0 and (exact or moved[member, 0] < tolerance * tolerance)
+                        if not (settled or sweep == sweeps - 1 or own > _MANY_ROWS):
+                            continue
+                        row -= 1  # any row will do, to make the last step
+                        sizes[member] = 0 if settled else own
+                    for k in range(scores):
+                        at = origin + (member * scores + k) * size
+                        _advance(features, row, k, work, at, used[member, k], steps, member)
+                    if rank == own > _MANY_ROWS:
+                        drift = _drift(
+                            work, origin, member, prior_mean, before, sweep > -int(resumed)
+                        )
+                        if drift >= tolerance * tolerance:
+                            sizes[member] = own
+                if not active:
+                    break
+                for spare in range(active, LANES):
+                    rows[spare], members[spare] = rows[0], members[0]
+                weight = lanes.gather(weights, rows, 0)
+                if sweep >= 0:
+                    _find_cavities(
+                        rows, members, weight, steps, sites, cavity_mean, cavity_variance
+                    )
+                    _tilt(
+                        branch,
+                        rows,
+                        active,
+                        targets,
+                        cavity_mean,
+                        cavity_variance,
+                        fit,
+                        gradient,
+                        curvature,
+                    )
+                for k in range(scores):
+                    m, v = (
+                        lanes.gather(steps, members, 4 * k),
+                        lanes.gather(steps, members, 4 * k + 1),
+                    )
+                    tau, nu = lanes.gather(sites, rows, 2 * k), lanes.gather(sites, rows, 2 * k + 1)
+                    if sweep >= 0:
+                        new = _site(
+                            rows, k, cavity_mean, cavity_variance, gradient, curvature, least_kept
+                        )
+                        narrower, higher = weight * new[2] - tau, weight * new[3] - nu
+                        pull, narrowing = higher - narrower * m, narrower * v
+                        move = maximum(pull * pull * v, narrowing * narrowing)
+                        lanes.scatter(
+                            moved, members, 0, maximum(lanes.gather(moved, members, 0), move)
+                        )
+                        room = maximum(lanes.magnitude(pull) * v / _LONGEST_STEP - narrowing, 1.0)
+                        share = (1.0 if sweep < calm_sweeps else 0.5) / if_less(
+                            1.0, weight, room, 1.0
+                        )
+                        lanes.scatter(sites, rows, 2 * k, tau + share * narrower)
+                        lanes.scatter(sites, rows, 2 * k + 1, nu + share * higher)
+                        tau, nu = share * narrower, share * higher
+                    exponent, widening = _mass(m, v, tau, nu)
+                    lanes.scatter(steps, members, 4 * k + 2, (nu - tau * m) * (1.0 / widening))
+                    lanes.scatter(steps, members, 4 * k + 3, tau * (1.0 / widening))
+                    lanes.scatter(masses, rows, 2 * k, lanes.gather(masses, rows, 2 * k) + exponent)
+                    widening *= lanes.gather(masses, rows, 2 * k + 1)
+                    lanes.scatter(masses, rows, 2 * k + 1, widening)
+        for slot in range(present * scores):
+            _pack(work, origin + slot * size, means, covariances, first * scores + slot, width)
+    for first in range(starts[0], starts[tasks], LANES):
+        _consecutive(rows, first, starts[tasks])
+        weight = lanes.gather(weights, rows, 0)
+        found = weight * lanes.gather(fit, rows, 0)
+        for k in range(scores):
+            widening = lanes.gather(masses, rows, 2 * k + 1)
+            found += 0.5 * (lanes.gather(masses, rows, 2 * k) - lanes.log(widening))
+            if sweeps:
+                new = _site(rows, k, cavity_mean, cavity_variance, gradient, curvature, least_kept)
+                exponent, widening = _mass(*new)
+                found -= 0.5 * weight * (exponent - lanes.log(widening))
+        lanes.scatter(fit, rows, 0, found)
+    for task in range(tasks):
+        for row in range(starts[task], starts[task + 1]):
+            evidence[task] += fit[row, 0]
 
 
-@kernel
-def _extents(covariance: Array) -> tuple[Array, Array]:
-    """By score, how many weights come before the independent ones, and before the inert ones."""
-    coupled, varying = np.zeros(len(covariance), np.int64), np.zeros(len(covariance), np.int64)
-    for k in range(len(covariance)):
-        for i in range(covariance.shape[1]):
-            if covariance[k, i, i] > 100 * INERT:
-                varying[k] = i + 1
-                for j in range(i):
-                    if covariance[k, i, j] != 0.0:
-                        coupled[k] = i + 1
+@lanes_kernel
+def _score_moments(
+    features: Array, starts: Array, means: Array, covariances: Array, centre: Array, variance: Array
+) -> None:
+    _, scores, width = features.shape
+    work = np.empty(((width + _HEADER) * _padded(width) + LANES, 1))
+    at = _aligned(work)
+    for task in range(len(starts) - 1):
+        for k in range(scores if starts[task] < starts[task + 1] else 0):
+            varying = width
+            while varying and covariances[task, k, varying - 1, varying - 1] <= 100 * INERT:
+                varying -= 1
+            _unpack(means[task], covariances[task], k, width, work, at)
+            for row in range(starts[task], starts[task + 1]):
+                used = _last_term(features, row, k, 0, varying)
+                centre[row, k], variance[row, k] = _project(features, row, k, work, at, used)
+
+
+@lanes_kernel
+def _tilted(
+    branch: Any,
+    rows: Array,
+    targets: Array,
+    mean: Array,
+    variance: Array,
+    fit: Array,
+    gradient: Array,
+    curvature: Array,
+) -> None:
+    for first in range(0, len(mean), LANES):
+        count = _consecutive(rows, first, len(mean))
+        _tilt(branch, rows, count, targets, mean, variance, fit, gradient, curvature)
+
+
+@inner_kernel
+def _consecutive(rows: Array, first: int, stop: int) -> int:
+    for lane in range(LANES):
+        rows[lane] = first + lane if first + lane < stop else first
+    return min(stop - first, LANES)
+
+
+@inner_kernel
+def _padded(width: int) -> int:
+    return (width + LANES - 1) & -LANES
+
+
+@inner_kernel
+def _aligned(work: Array) -> int:
+    """The first place at which lanes do not straddle two lines of the processor's cache."""
+    return -np.int64(work.ctypes.data >> 3) & (LANES - 1)  # type: ignore[return-value]
+
+
+@inner_kernel
+def _unpack(mean: Array, covariance: Array, k: int, width: int, work: Array, at: int) -> None:
+    stride = _padded(width)
+    for i in range(0, width, LANES):
+        lanes.store(work, at + i, lanes.load_head(mean, k * width + i, width - i))
+        lanes.store(work, at + stride + i, lanes.filled(0.0))
+        for j in range(width):
+            part = lanes.load_head(covariance, (k * width + j) * width + i, width - i)
+            lanes.store(work, at + (j + _HEADER) * stride + i, part)
+
+
+@inner_kernel
+def _pack(work: Array, at: int, means: Array, covariances: Array, slot: int, width: int) -> None:
+    stride = _padded(width)
+    for i in range(0, width, LANES):
+        lanes.store_head(means, slot * width + i, lanes.load(work, at + i), width - i)
+        for j in range(width):
+            part = lanes.load(work, at + (j + _HEADER) * stride + i)
+            lanes.store_head(covariances, (slot * width + j) * width + i, part, width - i)
+
+
+@inner_kernel
+def _extents(covariance: Array, k: int) -> tuple[int, int]:
+    """How many of a score's weights come before the independent ones, and before the inert ones."""
+    coupled = varying = 0
+    for i in range(covariance.shape[1]):
+        if covariance[k, i, i] > 100 * INERT:
+            varying = i + 1
+            for j in range(i):
+                if covariance[k, i, j] != 0.0:
+                    coupled = i + 1
+                    break
     return coupled, varying
 
 
-@inline_kernel
+@inner_kernel
 def _last_term(features: Array, row: int, k: int, least: int, most: int) -> int:
     """How many terms come before a row's trailing zeros, within these bounds."""
     count = most
@@ -203,101 +377,200 @@ def _last_term(features: Array, row: int, k: int, least: int, most: int) -> int:
     return count
 
 
-@inline_kernel
+@inner_kernel
 def _project(
-    features: Array, row: int, k: int, mean: Array, covariance: Array, reach: Array, used: int
+    features: Array, row: int, k: int, work: Array, at: int, used: int
 ) -> tuple[float, float]:
-    """A score's mean and variance. `reach` receives its covariance with each weight."""
-    m = v = 0.0
-    for i in range(features.shape[2]):
-        m += mean[k, i] * features[row, k, i]
-    for i in range(used):
-        total = 0.0
-        for j in range(used):
-            total += covariance[k, i, j] * features[row, k, j]
-        reach[k, i] = total
-        v += total * features[row, k, i]
-    return m, max(v, 0.0)
+    """A score's mean and variance."""
+    _, scores, width = features.shape
+    first, stride = (row * scores + k) * width, _padded(width)
+    m = v = lanes.filled(0.0)
+    for i in range(0, width, LANES):
+        terms, matrix = lanes.load_head(features, first + i, width - i), at + _HEADER * stride + i
+        m += terms * lanes.load(work, at + i)
+        if i < used:
+            reach = lanes.weighted_rows(work, matrix, stride, used, features, first, None)
+            v += terms * lanes.head(reach, used - i)
+    return lanes.total(m), max(lanes.total(v), 0.0)
 
 
-@inline_kernel
-def _absorb(
-    mean: Array,
-    covariance: Array,
-    reach: Array,
-    k: int,
-    used: int,
-    m: float,
-    v: float,
-    tau: float,
-    nu: float,
+@inner_kernel
+def _advance(
+    features: Array, row: int, k: int, work: Array, at: int, used: int, steps: Array, member: int
 ) -> None:
-    damping = 1.0 / (1.0 + tau * v)
-    for i in range(used):
-        mean[k, i] += (nu - tau * m) * damping * reach[k, i]
-        shrink = tau * damping * reach[k, i]
-        for j in range(used):
-            covariance[k, i, j] -= shrink * reach[k, j]
+    """Make the step that waits and `_project` the next row, in one pass over the covariance."""
+    _, scores, width = features.shape
+    first, stride = (row * scores + k) * width, _padded(width)
+    pull, shrink = steps[member, 4 * k + 2], -steps[member, 4 * k + 3]
+    for i in range(0, width, LANES):
+        lanes.store(work, at + 2 * stride + i, lanes.load(work, at + stride + i))
+    m = v = lanes.filled(0.0)
+    for i in range(0, width, LANES):
+        terms, matrix = lanes.load_head(features, first + i, width - i), at + _HEADER * stride + i
+        reach = lanes.load(work, at + stride + i)
+        mean = lanes.load(work, at + i) + pull * reach
+        lanes.store(work, at + i, mean)
+        m += terms * mean
+        if i < used:
+            change = at + 2 * stride, shrink * reach
+            reach = lanes.weighted_rows(work, matrix, stride, used, features, first, change)
+            reach = lanes.head(reach, used - i)
+            lanes.store(work, at + stride + i, reach)
+            v += terms * reach
+    steps[member, 4 * k], steps[member, 4 * k + 1] = lanes.total(m), max(lanes.total(v), 0.0)
+    steps[member, 4 * k + 2] = steps[member, 4 * k + 3] = 0.0
 
 
-@kernel
-def _log_mass(m: float, v: float, tau: float, nu: float) -> float:
-    """The log of a site's mean over a Gaussian score."""
-    widening = 1.0 + tau * v
-    return 0.5 * ((nu * nu * v + 2.0 * nu * m - tau * m * m) / widening - math.log(widening))
+@inner_kernel
+def _drift(
+    work: Array, origin: int, member: int, prior: Array, before: Array, again: bool
+) -> float:
+    """The furthest that a weight has moved since the last call, squared and over its variance."""
+    (scores, width), furthest = prior.shape, 0.0
+    stride = _padded(width)
+    for k in range(scores):
+        slot = member * scores + k
+        for i in range(width):
+            at = origin + slot * (width + _HEADER) * stride + i
+            move = work[at, 0] - (before[slot, i] if again else prior[k, i])
+            furthest = max(furthest, move * move / (work[at + (i + _HEADER) * stride, 0] + 1e-300))
+            before[slot, i] = work[at, 0]
+    return furthest
 
 
-@inline_kernel
-def _tilt(
-    branch: int,
-    parameters: Array,
-    targets: Array,
-    row: int,
+@inner_kernel
+def _find_cavities(
+    rows: Array,
+    members: Array,
+    weight: Lanes,
+    steps: Array,
+    sites: Array,
+    mean: Array,
+    variance: Array,
+) -> None:
+    """A heavy row's site is that of several equal rows, and the cavity lacks just one."""
+    for k in range(mean.shape[1]):
+        m, v = lanes.gather(steps, members, 4 * k), lanes.gather(steps, members, 4 * k + 1)
+        own = v / maximum(weight, 1.0)
+        widened = 1.0 / maximum(1.0 - own * lanes.gather(sites, rows, 2 * k), 1e-9)
+        lanes.scatter(mean, rows, k, (m - own * lanes.gather(sites, rows, 2 * k + 1)) * widened)
+        lanes.scatter(variance, rows, k, v * widened)
+
+
+@inner_kernel
+def _site(
+    rows: Array,
+    k: int,
     mean: Array,
     variance: Array,
     gradient: Array,
     curvature: Array,
-) -> float:
-    """A label's log probability under Gaussian scores, its gradient and minus its curvature."""
-    if branch == NORMAL:
-        scores = mean[row, 0], variance[row, 0], mean[row, 1], variance[row, 1]
-        fit, gradient[0], curvature[0], gradient[1], curvature[1] = _tilt_normal(
-            targets[row, 0], targets[row, 1], *scores, parameters
-        )
-        return fit
-    label = int(targets[row, 0])
-    if branch == SOFTMAX:
-        return _tilt_softmax(mean[row], variance[row], label, gradient, curvature)
-    if branch == LOADED_SOFTMAX:
-        return _tilt_loaded(mean, variance, row, label, gradient, curvature, parameters)
-    sign = 2.0 * label - 1.0
-    log_probability, first, second = _tilt_logistic(sign * mean[row, 0], variance[row, 0])
-    gradient[0], curvature[0] = sign * first, second
-    return log_probability
+    least_kept: float,
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The cavity's mean and variance, and the site that gives it the tilted moments."""
+    m, v = lanes.gather(mean, rows, k), lanes.gather(variance, rows, k)
+    bend = lanes.gather(curvature, rows, k)
+    widened = 1.0 / maximum(1.0 - bend * v, least_kept)
+    return m, v, bend * widened, (lanes.gather(gradient, rows, k) + m * bend) * widened
 
 
-@kernel
-def _tilt_logistic(m: float, v: float) -> tuple[float, float, float]:
+@inner_kernel
+def _mass(m: Lanes, v: Lanes, tau: Lanes, nu: Lanes) -> tuple[Lanes, Lanes]:
+    """A site's mean over a Gaussian score is the root of `exp(exponent) / widening`."""
+    widening = 1.0 + tau * v
+    return (nu * nu * v + 2.0 * nu * m - tau * m * m) * (1.0 / widening), widening
+
+
+def _tilt(*arguments: Any) -> None:
+    """Write labels' log probabilities under Gaussian scores, with gradients and minus curvatures.
+
+    Of the eight `rows`, any after the first `count` are repeats.
+    """
+    raise NotImplementedError
+
+
+@overload(_tilt, strict=False, jit_options=INNER_OPTIONS)
+def _only_the_branch_in_use(
+    branch: Any,
+    rows: Any,
+    count: Any,
+    targets: Any,
+    mean: Any,
+    variance: Any,
+    fit: Any,
+    gradient: Any,
+    curvature: Any,
+) -> Any:
+    """A branch is chosen by its type, so the others are never compiled."""
+    return _TILTS[branch.instance_class]
+
+
+def _tilt_logistic(
+    branch: Any,
+    rows: Array,
+    count: int,
+    targets: Array,
+    mean: Array,
+    variance: Array,
+    fit: Array,
+    gradient: Array,
+    curvature: Array,
+) -> None:
+    sign, v = 2.0 * lanes.gather(targets, rows, 0) - 1.0, lanes.gather(variance, rows, 0)
+    m = sign * lanes.gather(mean, rows, 0)
     # Probit tails are too thin, so reflect unlikely labels: sigmoid(f) = exp(f) sigmoid(-f).
-    reflect = m < -0.5 * v
-    at = -m - v if reflect else m
-    probability = first = second = 0.0
+    lead = m + 0.5 * v
+    at = if_less(lead, 0.0, -1.0 * m - v, m)
+    probability = first = second = lanes.filled(0.0)
     for part in range(3):
-        scale = _SLOPES[part] / math.sqrt(1.0 + _SLOPES[part] ** 2 * v)
-        z = max(scale * at, -30.0)
-        density = _SHARES[part] * scale * math.exp(-0.5 * z * z) / math.sqrt(2.0 * math.pi)
-        probability += _SHARES[part] * 0.5 * math.erfc(-z / math.sqrt(2.0))
+        scale = _SLOPES[part] / lanes.sqrt(1.0 + _SLOPES[part] * _SLOPES[part] * v)
+        z = maximum(scale * at, -30.0)
+        below, height = lanes.normal(z)
+        density = _SHARES[part] * _PEAK * scale * height
+        probability += _SHARES[part] * below
         first += density
         second += density * z * scale
-    first /= probability
-    curvature = max(second / probability + first * first, 0.0)
-    if reflect:
-        return m + 0.5 * v + math.log(probability), 1.0 - first, curvature
-    return math.log(probability), first, curvature
+    inverse = 1.0 / probability
+    first *= inverse
+    lanes.scatter(fit, rows, 0, lanes.log(probability) + minimum(lead, 0.0))
+    lanes.scatter(gradient, rows, 0, sign * if_less(lead, 0.0, 1.0 - first, first))
+    lanes.scatter(curvature, rows, 0, maximum(second * inverse + first * first, 0.0))
 
 
-@kernel
 def _tilt_softmax(
+    branch: Any,
+    rows: Array,
+    count: int,
+    targets: Array,
+    mean: Array,
+    variance: Array,
+    fit: Array,
+    gradient: Array,
+    curvature: Array,
+) -> None:
+    for row in rows[:count]:
+        label = int(targets[row, 0])
+        fit[row, 0] = _row_softmax(mean[row], variance[row], label, gradient[row], curvature[row])
+
+
+def _tilt_loaded(
+    branch: Any,
+    rows: Array,
+    count: int,
+    targets: Array,
+    mean: Array,
+    variance: Array,
+    fit: Array,
+    gradient: Array,
+    curvature: Array,
+) -> None:
+    for row in rows[:count]:
+        label, derivatives = int(targets[row, 0]), (gradient[row], curvature[row])
+        fit[row, 0] = _row_loaded(mean, variance, row, label, *derivatives, branch.parameters)
+
+
+@inner_kernel
+def _row_softmax(
     mean: Array, variance: Array, label: int, gradient: Array, curvature: Array
 ) -> float:
     """Each rival's lead over the label is shrunk by its own uncertainty, as a probit's would be."""
@@ -321,8 +594,8 @@ def _tilt_softmax(
     return -top - math.log(total)
 
 
-@kernel
-def _tilt_loaded(
+@inner_kernel
+def _row_loaded(
     mean: Array,
     variance: Array,
     row: int,
@@ -331,9 +604,10 @@ def _tilt_loaded(
     curvature: Array,
     loadings: Array,
 ) -> float:
-    """`_tilt_softmax` for logits that are combinations of the scores."""
+    """`_row_softmax` for logits that are combinations of the scores."""
     total = 0.0
-    gradient[:] = curvature[:] = 0.0
+    for k in range(len(gradient)):
+        gradient[k] = curvature[k] = 0.0
     for rival in range(len(loadings)):
         lead = doubt = 0.0
         for k in range(len(gradient)):
@@ -353,19 +627,30 @@ def _tilt_loaded(
     return -math.log(total)
 
 
-@kernel
 def _tilt_normal(
-    low: float, high: float, m: float, v: float, log_noise: float, doubt: float, noises: Array
-) -> tuple[float, float, float, float, float]:
-    """A label between `low` and `high`, under a mixture of `noises`: variances, then shares.
+    branch: Any,
+    rows: Array,
+    count: int,
+    targets: Array,
+    mean: Array,
+    variance: Array,
+    fit: Array,
+    gradient: Array,
+    curvature: Array,
+) -> None:
+    """A label between two ends, under a mixture of noises: their variances, then their shares.
 
     An exact label's density is in units of the first noise. The log noise gets its expected
     curvature, which unlike the observed one is never negative.
     """
-    total = first = squared = second = by_noise = information = 0.0
+    noises, m, v = branch.parameters, lanes.gather(mean, rows, 0), lanes.gather(variance, rows, 0)
+    low, high = lanes.gather(targets, rows, 0), lanes.gather(targets, rows, 1)
+    log_noise, doubt = lanes.gather(mean, rows, 1), lanes.gather(variance, rows, 1)
+    total = first = squared = second = by_noise = information = lanes.filled(0.0)
     for point in range(len(_POINTS)):
-        at = log_noise + math.sqrt(doubt) * _POINTS[point]
-        scale = math.exp(2.0 * min(max(at, -NOISE_REACH), NOISE_REACH))
+        at = log_noise + lanes.sqrt(doubt) * _POINTS[point]
+        scale = lanes.exp(2.0 * minimum(maximum(at, -NOISE_REACH), NOISE_REACH))
+        free = if_less(lanes.magnitude(at), NOISE_REACH, 1.0, 0.0)
         for part in range(noises.shape[1]):
             noise = scale * noises[0, part]
             mass, slope, concavity = _cell(low - m, high - m, v + noise)
@@ -373,70 +658,51 @@ def _tilt_normal(
             total += mass
             first, squared = first + mass * slope, squared + mass * slope * slope
             second += mass * concavity
-            by_noise += mass * noise * (slope * slope - concavity) * (abs(at) < NOISE_REACH)
-            information += mass * 2.0 * (concavity * noise) ** 2
+            by_noise += mass * noise * (slope * slope - concavity) * free
+            information += mass * 2.0 * (concavity * noise) * (concavity * noise)
     if noises.shape[1] > 1:
-        total += _WILDEST * math.sqrt(v + noises[0, 0])
-    if total < 1e-280:
-        return -700.0, 0.0, 0.0, 0.0, 0.0
-    first, second, information = first / total, second / total, information / total
-    curvature = max(second - squared / total + first * first, _LEAST_CURVATURE * second)
-    steepest = 3.0 / math.sqrt(doubt + 1e-12)  # the points reach no further
-    by_noise = min(max(by_noise / total, -steepest), steepest)
-    fit = math.log(total * math.sqrt(noises[0, 0]) if low == high else total)
-    return fit, first, curvature, by_noise, information / (1.0 + information * doubt)
+        total += _WILDEST * lanes.sqrt(v + noises[0, 0])
+    inverse = if_less(total, 1e-280, 0.0, 1.0 / total)
+    first, second, information = first * inverse, second * inverse, information * inverse
+    bend = maximum(second - squared * inverse + first * first, _LEAST_CURVATURE * second)
+    steepest = 3.0 / lanes.sqrt(doubt + 1e-12)  # the points reach no further
+    found = lanes.log(if_less(low, high, total, total * math.sqrt(noises[0, 0])))
+    lanes.scatter(fit, rows, 0, if_less(total, 1e-280, -700.0, found))
+    lanes.scatter(gradient, rows, 0, first)
+    lanes.scatter(
+        gradient, rows, 1, minimum(maximum(by_noise * inverse, -1.0 * steepest), steepest)
+    )
+    lanes.scatter(curvature, rows, 0, bend)
+    lanes.scatter(curvature, rows, 1, information / (1.0 + information * doubt))
 
 
-@inline_kernel
-def _cell(low: float, high: float, variance: float) -> tuple[float, float, float]:
+@inner_kernel
+def _cell(low: Lanes, high: Lanes, variance: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """A centred normal's mass in a cell, or density at a point, and its log's derivatives."""
-    width = high - low
-    if width * width < 0.25 * variance:  # a narrow cell is a point with a little more noise
-        precision, middle = 1.0 / (variance + width * width / 12.0), 0.5 * (low + high)
-        density = math.exp(-0.5 * middle * middle * precision) * math.sqrt(precision / math.tau)
-        return density * (width if width > 0.0 else 1.0), middle * precision, precision
-    sign, deviation = 1.0 if low + high < 0.0 else -1.0, math.sqrt(variance)
-    far, near = min(sign * low, sign * high) / deviation, max(sign * low, sign * high) / deviation
-    mass, inner, outer = 0.5 * math.erfc(-near / math.sqrt(2.0)), math.exp(-0.5 * near * near), 0.0
-    if far > -40.0:
-        mass, outer = mass - 0.5 * math.erfc(-far / math.sqrt(2.0)), math.exp(-0.5 * far * far)
-    if mass < 1e-290:
-        return 0.0, 0.0, 0.0
-    slope = (outer - inner) / (math.sqrt(math.tau) * mass)
-    concavity = slope * slope + (near * inner - far * outer) / (math.sqrt(math.tau) * mass)
-    return mass, sign * slope / deviation, min(max(concavity, 0.0), 1.0) / variance
+    width, middle = high - low, 0.5 * (low + high)
+    excess = width * width - 0.25 * variance
+    mass = slope = concavity = lanes.filled(0.0)
+    if lanes.smallest(excess) < 0.0:  # a narrow cell is a point with a little more noise
+        concavity = 1.0 / (variance + width * width * (1 / 12))
+        slope = middle * concavity
+        mass = lanes.exp(-0.5 * middle * slope) * lanes.sqrt(concavity) * _PEAK
+        mass *= if_less(0.0, width, width, 1.0)
+    if lanes.largest(excess) < 0.0:
+        return mass, slope, concavity
+    scale = if_less(middle, 0.0, 1.0, -1.0) / lanes.sqrt(variance)
+    far, near = minimum(scale * low, scale * high), maximum(scale * low, scale * high)
+    (upper, inner), (lower, outer) = lanes.normal(near), lanes.normal(far)
+    between = if_less(upper - lower, 1e-290, 0.0, upper - lower)
+    inverse = if_less(0.0, between, _PEAK / between, 0.0)
+    rise = (outer - inner) * inverse
+    bend = minimum(maximum(rise * rise + (near * inner - far * outer) * inverse, 0.0), 1.0)
+    return (
+        if_less(excess, 0.0, mass, between),
+        if_less(excess, 0.0, slope, rise * scale),
+        if_less(excess, 0.0, concavity, bend * scale * scale),
+    )
 
 
-@kernel
-def score_moments(
-    features: Array, starts: Array, means: Array, covariances: Array
-) -> tuple[Array, Array]:
-    """The mean and variance of each row's scores, under its own task's weights."""
-    count, scores, width = features.shape
-    centre, variance = np.empty((count, scores)), np.empty((count, scores))
-    reach = np.empty((scores, width))
-    for task in range(len(starts) - 1):
-        mean, covariance = means[task], covariances[task]
-        for k in range(scores):
-            varying = width
-            while varying and covariance[k, varying - 1, varying - 1] <= 100 * INERT:
-                varying -= 1
-            for row in range(starts[task], starts[task + 1]):
-                used = _last_term(features, row, k, 0, varying)
-                centre[row, k], variance[row, k] = _project(
-                    features, row, k, mean, covariance, reach, used
-                )
-    return centre, variance
-
-
-@kernel
-def tilted(
-    branch: int, parameters: Array, targets: Array, mean: Array, variance: Array
-) -> tuple[Array, Array, Array]:
-    """`_tilt` for each row. The derivatives are in the means of its scores."""
-    fit, gradient, curvature = np.empty(len(mean)), np.empty_like(mean), np.empty_like(mean)
-    for row in range(len(mean)):
-        fit[row] = _tilt(
-            branch, parameters, targets, row, mean, variance, gradient[row], curvature[row]
-        )
-    return fit, gradient, curvature
+_TILTS = dict(
+    zip(_BRANCHES, (_tilt_logistic, _tilt_softmax, _tilt_loaded, _tilt_normal), strict=True)
+)

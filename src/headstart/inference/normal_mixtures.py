@@ -1,11 +1,16 @@
-"""A mixture of normals for each row, shaped (rows, parts, 3): a share, a mean and a deviation."""
+"""A mixture of normals for each row, shaped (rows, parts, 3): a share, a mean and a deviation.
+
+Any layout will do. The transpose of a contiguous array is the fastest.
+"""
 
 import math
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from headstart.compute import Array, kernel
+from headstart.compute import Array, inner_kernel
+from headstart.inference import lanes
+from headstart.inference.lanes import LANES, lanes_kernel
 
 _NEGLIGIBLE = 1e-7  # a part's share, beside that of the smaller tail
 _TOLERANCE = 0.01  # on the last step, in the narrowest part's deviations; about its cube is left
@@ -32,33 +37,36 @@ def below(parts: Array, points: Array | float) -> Array:
 def quantiles_of(parts: Array, levels: Array) -> Array:
     """Shaped (rows, levels). They never cross."""
     distinct, places = np.unique(levels, return_inverse=True)
-    found = _quantiles(np.ascontiguousarray(parts), distinct, ndtri(distinct))
+    found = np.empty((len(parts), len(distinct)))
+    _quantiles(np.ascontiguousarray(parts.T), distinct, ndtri(distinct), found)
     return np.maximum.accumulate(found, axis=1)[:, places]
 
 
-@kernel
-def _quantiles(parts: Array, levels: Array, normal_quantiles: Array) -> Array:
+@lanes_kernel
+def _quantiles(planes: Array, levels: Array, normal_quantiles: Array, found: Array) -> None:
     """Halley's method, with bisection when it strays. Each level starts from the one before."""
-    found = np.empty((len(parts), len(levels)))
-    for row in range(len(parts)):
-        own = parts[row]
-        _, centre, deviation = own[np.argmax(own[:, 0])]
-        spread, narrowest = deviation, own[:, 2].min()
-        for at, z in enumerate(normal_quantiles):
-            low, high, least = np.inf, -np.inf, _NEGLIGIBLE * min(levels[at], 1 - levels[at])
-            for part in range(len(own)):
-                end = own[part, 1] + z * own[part, 2]
-                low, high = min(low, end), max(high, end)
+    _, count, rows = planes.shape
+    padded = (count + LANES - 1) // LANES * LANES
+    own = np.empty((4, padded))  # shares, means, deviations and their inverses
+    for row in range(rows):
+        greatest, narrowest = 0, planes[2, 0, row]
+        for part in range(padded):
+            source = part if part < count else 0
+            own[0, part] = planes[0, part, row] if part < count else 0.0
+            own[1, part], own[2, part] = planes[1, source, row], planes[2, source, row]
+            greatest = part if own[0, part] > own[0, greatest] else greatest
+            narrowest = min(narrowest, own[2, part])
+        for part in range(0, padded, LANES):
+            lanes.store(own, 3 * padded + part, 1.0 / lanes.load(own, 2 * padded + part))
+        centre, deviation = own[1, greatest], own[2, greatest]
+        spread = deviation
+        for at in range(len(levels)):
+            z, least = normal_quantiles[at], _NEGLIGIBLE * min(levels[at], 1 - levels[at])
+            low, high = _bracket(own, z)
             point = min(max(centre + z * spread, low), high)
             for tried in range(_MOST_STEPS):
-                excess, density, slope = -levels[at], 1e-300, 0.0
-                for part in range(len(own)):
-                    share, mean, width = own[part, 0], own[part, 1], own[part, 2]
-                    if share > least:
-                        distance = (point - mean) / width
-                        excess += share * 0.5 * math.erfc(-distance / math.sqrt(2.0))
-                        height = share * math.exp(-0.5 * distance**2) / width
-                        density, slope = density + height, slope - height * distance / width
+                reached, density, slope = _at(own, point, least)
+                excess = reached - levels[at]
                 low, high = (low, point) if excess > 0 else (point, high)
                 step = excess * math.sqrt(2.0 * math.pi) / density
                 point -= step / max(1.0 - 0.5 * step * slope / density, 0.5)
@@ -69,4 +77,29 @@ def _quantiles(parts: Array, levels: Array, normal_quantiles: Array) -> Array:
             found[row, at] = point
             spread = min(math.exp(-0.5 * z * z) / density, 10 * deviation)
             centre = point - z * spread
-    return found
+
+
+@inner_kernel
+def _bracket(own: Array, z: float) -> tuple[float, float]:
+    """A mixture's quantile lies among those of its parts."""
+    padded, low, high = own.shape[1], lanes.filled(np.inf), lanes.filled(-np.inf)
+    for part in range(0, padded, LANES):
+        end = lanes.load(own, padded + part) + z * lanes.load(own, 2 * padded + part)
+        low, high = lanes.minimum(low, end), lanes.maximum(high, end)
+    return lanes.smallest(low), lanes.largest(high)
+
+
+@inner_kernel
+def _at(own: Array, point: float, least: float) -> tuple[float, float, float]:
+    """The probability below a point, and the density and its slope, in standard normal peaks."""
+    padded = own.shape[1]
+    reached = density = slope = lanes.filled(0.0)
+    for part in range(0, padded, LANES):
+        share, inverse = lanes.load(own, part), lanes.load(own, 3 * padded + part)
+        share = lanes.if_less(least, share, share, 0.0)
+        distance = (point - lanes.load(own, padded + part)) * inverse
+        probability, height = lanes.normal(distance)
+        height *= share * inverse
+        reached += share * probability
+        density, slope = density + height, slope - height * distance * inverse
+    return lanes.total(reached), lanes.total(density) + 1e-300, lanes.total(slope)

@@ -114,16 +114,22 @@ class WarpedNormal(Likelihood):
 
     def predict(self, scores: Scores) -> Array:
         """Wild slips are left out: they are too rare to move any quantile in ordinary use."""
-        tails, means, variances = self.tails[:3], scores.means, scores.variances
-        logs = means[..., 1:] + np.sqrt(variances[..., 1:]) * _NODES[0]
-        noises = np.exp(2 * logs.clip(-ep.NOISE_REACH, ep.NOISE_REACH))[..., None]
-        noises = noises * (self.noise * WIDENINGS[: len(tails)]) ** 2
-        parts = np.empty((means.shape[1], len(means), *noises.shape[2:], 3))
-        view = parts.swapaxes(0, 1)
-        view[..., 0] = scores.membership[..., None, None] * np.outer(_NODES[1], tails / tails.sum())
-        view[..., 1] = means[..., :1, None]
-        view[..., 2] = np.sqrt(variances[..., :1, None] + noises)
-        return parts.reshape(len(parts), np.prod(parts.shape[1:-1]), 3)
+        tails = self.tails[:3]
+        # By score, component, node, tail and row: rows come last, so that NumPy's loops are long.
+        means, variances = (
+            each.transpose(2, 0, 1)[:, :, None, None] for each in (scores.means, scores.variances)
+        )
+        logs = means[1] + np.sqrt(variances[1]) * _NODES[0][:, None, None]
+        noises = np.exp(2 * logs.clip(-ep.NOISE_REACH, ep.NOISE_REACH))
+        components, nodes, _, rows = noises.shape
+        shares, centres, deviations = planes = np.empty((3, components, nodes, len(tails), rows))
+        masses = np.outer(_NODES[1], tails / tails.sum())[..., None]
+        np.multiply(scores.membership[:, None, None], masses, out=shares)
+        centres[:] = means[0]
+        np.multiply(noises, (self.noise * WIDENINGS[: len(tails), None]) ** 2, out=deviations)
+        deviations += variances[0]
+        np.sqrt(deviations, out=deviations)
+        return planes.reshape(3, components * nodes * len(tails), rows).T
 
     def inverse_link(self, scores: Array) -> Array:
         """The location and the noise."""
@@ -132,15 +138,15 @@ class WarpedNormal(Likelihood):
 
     def shifted(self, prediction: Array, shift: Array) -> Array:
         """The second score widens the whole prediction about its mean."""
-        shares, means, deviations = prediction.transpose(2, 0, 1)
-        centre, widening = mean_of(prediction)[:, None], np.exp(shift[:, 1:])
-        means = centre + shift[:, :1] + widening * (means - centre)
-        return np.stack([shares, means, widening * deviations], axis=2)
+        centre, widening = mean_of(prediction), np.exp(shift[:, 1])
+        return _scaled(prediction, widening, centre + shift[:, 0] - widening * centre)
 
     def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
-        parts = np.concatenate(predictions, axis=1)
-        parts[..., 0] *= np.repeat(np.array(shares).T, [p.shape[1] for p in predictions], axis=1)
-        return parts
+        planes, stop = np.concatenate([each.T for each in predictions], axis=1), 0
+        for each, share in zip(predictions, shares, strict=True):
+            first, stop = stop, stop + each.shape[1]
+            planes[0, first:stop] *= share
+        return planes.T
 
     def in_units(self, effects: Array, deviations: Array) -> tuple[Array, Array]:
         """Effects on the warped scale, and the noise as a standard deviation on it."""
@@ -157,8 +163,18 @@ class WarpedNormal(Likelihood):
 
     def quantiles(self, prediction: Array, levels: Array) -> Array:
         if rounding := self.warp.rounding / self.spread:
-            prediction = np.dstack([prediction[..., :2], np.hypot(prediction[..., 2], rounding)])
+            prediction = prediction.copy("K")
+            prediction[..., 2] = np.sqrt(prediction[..., 2] ** 2 + rounding**2)
         return self.warp.restore(self.centre + self.spread * quantiles_of(prediction, levels))
 
     def mean(self, prediction: Array) -> Array:
-        return self.warp.mean(prediction * [1, self.spread, self.spread] + [0, self.centre, 0])
+        return self.warp.mean(_scaled(prediction, self.spread, self.centre))
+
+
+def _scaled(parts: Array, factor: Array | float, offset: Array | float) -> Array:
+    """The mixture of a variable times `factor` plus `offset`, which may be given by row."""
+    planes = np.empty(parts.T.shape)
+    planes[0] = parts.T[0]
+    np.multiply(parts.T[1:], factor, out=planes[1:])
+    planes[1] += offset
+    return planes.T
