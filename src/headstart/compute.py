@@ -1,14 +1,18 @@
 """How the library computes: compiled kernels that release the GIL, with threads around them."""
 
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, Literal, TypeVar, cast
 
 import numba
+import numpy as np
 import numpy.typing as npt
 from joblib import effective_n_jobs
 from numba.extending import register_jitable
@@ -21,6 +25,7 @@ Array = npt.NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_KEPT_BYTES = 24 << 20
 _limiting_blas = threading.Lock()
 _every_core: ContextVar[int] = ContextVar("every_core", default=-1)
 _OPTIONS: dict[str, Any] = {
@@ -28,20 +33,31 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-INNER_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+INNER_OPTIONS: Any = _OPTIONS | {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 
 
 def kernel(function: _Function, inline: Literal["never", "always"] = "never") -> _Function:
     """Compile a function once and cache it on disk, if there is anywhere to write.
 
-    The cache does not notice edits to a callee in another file, so a kernel calls only kernels of
-    its own file. Sums may be reordered, which lets loops vectorise; NaN keeps its meaning.
+    The cache does not notice edits to a callee in another file, so such a call needs
+    `kernel_calling`. Sums may be reordered, which lets loops vectorise; NaN keeps its meaning.
     """
     jit = partial(numba.njit, function, nogil=True, inline=inline, **_OPTIONS)
     try:
         return cast(_Function, jit(cache=True))
     except RuntimeError:  # a read-only install with no writable home
         return cast(_Function, jit())
+
+
+def kernel_calling(*modules: ModuleType) -> Callable[[_Function], _Function]:
+    """A kernel that calls those of other files. Its name in the cache changes when they do."""
+    source = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
+
+    def compile_renamed(function: _Function) -> _Function:
+        function.__qualname__ += f"_{zlib.crc32(source):x}"
+        return kernel(function)
+
+    return compile_renamed
 
 
 def inline_kernel(function: _Function) -> _Function:
@@ -67,7 +83,7 @@ def inner_kernel(function: _Function) -> _Function:
 
     It costs nothing to call, since it counts no references, and is quick to compile.
     """
-    return cast(_Function, register_jitable(**INNER_OPTIONS)(function))
+    return register_jitable(**INNER_OPTIONS)(function)
 
 
 def map_threads(
@@ -79,6 +95,9 @@ def map_threads(
     """Apply a function to each item on `n_jobs` threads, and keep the items' order."""
     if len(items) == 1:
         return [function(items[0])]
+    # Once glibc has freed a block this large, it keeps each item's memory for the next. Otherwise
+    # it returns every few megabytes to the system, and faulting them back in outlasts the work.
+    np.empty(_KEPT_BYTES, np.uint8)
     with steps(description, len(items)) as advance, serial_blas():
 
         def run(item: _Item) -> _Result:

@@ -6,14 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import null_space
 
 from headstart.encoding.batch import starts_of
-from headstart.inference import ep
+from headstart.inference import ep, tilts
 
 NOISES = np.array([[0.3, 2.0, 30.0], [0.9, 0.09, 0.01]])
 BRANCHES = {
-    "bernoulli": (ep.BERNOULLI, np.zeros((0, 0)), 1),
-    "softmax": (ep.SOFTMAX, np.zeros((0, 0)), 3),
-    "loaded": (ep.LOADED_SOFTMAX, null_space(np.ones((1, 3))), 2),
-    "normal": (ep.NORMAL, NOISES, 2),
+    "bernoulli": (tilts.BERNOULLI, np.zeros((0, 0)), 1),
+    "softmax": (tilts.SOFTMAX, np.zeros((0, 0)), 3),
+    "loaded": (tilts.LOADED_SOFTMAX, null_space(np.ones((1, 3))), 2),
+    "normal": (tilts.NORMAL, NOISES, 2),
 }
 
 
@@ -63,13 +63,13 @@ def plain(task, mean, covariance, sites, sweeps):
             cavities[:, row] = cavity = np.array([m - own[1] * v, v]) / (1 - own[0] * v).clip(1e-9)
             found = ep.tilted(branch, parameters, targets[row, None], *cavity[:, None])
             log_probability, gradient, curvature = (part[0] for part in found)
-            kept = (1 - curvature * cavity[1]).clip(1e-10 if branch == ep.NORMAL else 1e-3)
+            kept = (1 - curvature * cavity[1]).clip(1e-10 if branch == tilts.NORMAL else 1e-3)
             new = np.array([curvature, gradient + cavity[0] * curvature]) / kept
             fit[row] = weight * (log_probability - log_mass(*cavity, *new))
             tau, nu = step = weight * new - site.T
             moved = max(moved, *(nu - tau * m) ** 2 * v, *(tau * v) ** 2)
             step /= (abs(nu - tau * m) * v - tau * v).clip(1) if weight > 1 else 1
-            step /= 2 if branch == ep.NORMAL and sweep >= 5 else 1
+            step /= 2 if branch == tilts.NORMAL and sweep >= 5 else 1
             site += step.T
             mass += absorb(x, *step)
         if len(features) > 256:

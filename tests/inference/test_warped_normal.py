@@ -7,7 +7,7 @@ from scipy.stats import multivariate_normal, norm
 from sklearn.linear_model import Ridge
 
 from headstart.encoding.batch import Batch, Rows
-from headstart.inference import ep
+from headstart.inference import ep, gaussians
 from headstart.inference.mixture import Scores
 from headstart.inference.warped_normal import WIDENINGS, WarpedNormal
 from headstart.inference.warps import Amount, Count, Identity, Rating
@@ -57,7 +57,7 @@ def condition(likelihood, terms, labels, means, variances):
     rows = Rows.unlabelled(np.zeros((len(labels), 0), np.float32))._replace(labels=labels)
     task = Batch(np.array(["task"], object), np.array([0, len(labels)]), rows)
     features = np.repeat(terms[:, None], 2, axis=1)
-    mean, variance = np.zeros((2, terms.shape[1])), np.full((2, terms.shape[1]), ep.INERT)
+    mean, variance = np.zeros((2, terms.shape[1])), np.full((2, terms.shape[1]), gaussians.INERT)
     mean.flat[: len(means)], variance.flat[: len(means)] = means, variances
     covariance = variance[..., None] * np.eye(terms.shape[1])
     observed = likelihood.observe(features, task)
@@ -79,7 +79,7 @@ def test_plain_normal_noise_gives_ridge_regression():
 
 
 @each_case
-@pytest.mark.parametrize("doubt", [ep.INERT, 0.05], ids=["known noise", "unknown noise"])
+@pytest.mark.parametrize("doubt", [gaussians.INERT, 0.05], ids=["known noise", "unknown noise"])
 def test_one_labels_probability_and_gradient_match_integration(case, doubt):
     warp, seen_as, cell = CASES[case]
     likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, TAILS)

@@ -2,40 +2,31 @@
 
 The compiler does not vectorise short loops, nor any that call `exp` or `erfc`. `Lanes` take the
 arithmetic operators, among themselves or with a number. No lane's result depends
-on another's. Everything here but the decorator can be called only from a kernel.
+on another's. Only a kernel can call what is here.
 """
 
 import math
 import operator
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import alloca_once, for_range, get_or_insert_function, unpack_tuple
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from headstart.compute import inner_kernel, kernel
+from headstart.compute import inner_kernel
 
 LANES = 8
 Lanes: TypeAlias = Any
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _DOUBLES, _INTEGERS = (ir.VectorType(each, LANES) for each in (ir.DoubleType(), ir.IntType(64)))
 _FUSED = ("contract",)  # without flags of their own, numba would let these sums be reordered
-_SOURCE = zlib.crc32(Path(__file__).read_bytes())
-
-
-def lanes_kernel(function: _Function) -> _Function:
-    """A kernel that uses this file. Its name in the cache changes when this file does."""
-    function.__qualname__ += f"_{_SOURCE:x}"
-    return kernel(function)
+_intrinsic: Any = extending.intrinsic  # its own annotations count the typing context as an argument
 
 
 class _LanesType(types.Type):
@@ -87,11 +78,11 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 
 
 def _unary(emit: Callable[..., Any], result: Any = _LANES) -> Any:
-    return intrinsic(lambda _, x: (result(x), _lowered(emit)))
+    return _intrinsic(lambda _, x: (result(x), _lowered(emit)))
 
 
 def _binary(emit: Callable[..., Any], result: Any = _LANES) -> Any:
-    return intrinsic(lambda _, a, b: (result(a, b), _lowered(emit)))
+    return _intrinsic(lambda _, a, b: (result(a, b), _lowered(emit)))
 
 
 def _lesser(builder: Any, a: Any, b: Any) -> Any:
@@ -120,7 +111,7 @@ total = _reduction(lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
 smallest, largest = _reduction(_lesser), _reduction(_greater)
 
 
-@intrinsic
+@_intrinsic
 def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
@@ -132,7 +123,7 @@ def _first(builder: Any, count: Any) -> Any:
     return builder.icmp_signed("<", _INTEGERS(list(range(LANES))), _repeated(builder, count))
 
 
-@intrinsic
+@_intrinsic
 def head(_: Any, lanes: Any, count: Any) -> Any:
     """With zeros after the first `count`."""
 
@@ -163,17 +154,17 @@ def _access(emit: Callable[..., Any], result: Any, array: Any, *others: Any) -> 
     return result(array, types.int64, *others), lower
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
     return _access(lambda builder, address: builder.load(address, align=8), _LANES, array)
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     return _access(lambda b, address, x: b.store(x, address, align=8), types.none, array, lanes)
 
 
-@intrinsic
+@_intrinsic
 def load_head(_: Any, array: Any, at: Any, count: Any) -> Any:
     """Read no more than `count` numbers. Zeros follow them."""
 
@@ -184,7 +175,7 @@ def load_head(_: Any, array: Any, at: Any, count: Any) -> Any:
     return _access(emit, _LANES, array, types.int64)
 
 
-@intrinsic
+@_intrinsic
 def store_head(_: Any, array: Any, at: Any, lanes: Any, count: Any) -> Any:
     def emit(builder: Any, address: Any, lanes: Any, count: Any) -> Any:
         operands = lanes, address, ir.IntType(32)(8), _first(builder, count)
@@ -216,7 +207,7 @@ def _plus_product(builder: Any, base: Any, a: Any, b: Any) -> Any:
     return builder.fadd(base, builder.fmul(a, b, flags=_FUSED), flags=_FUSED)
 
 
-@intrinsic
+@_intrinsic
 def weighted_rows(
     _: Any, array: Any, at: Any, stride: Any, count: Any, weights: Any, first: Any, change: Any
 ) -> Any:
@@ -259,7 +250,7 @@ def _cells(context: Any, builder: Any, signature: Any, values: Any) -> list[tupl
     ]
 
 
-@intrinsic
+@_intrinsic
 def gather(_: Any, matrix: Any, rows: Any, column: Any) -> Any:
     """`matrix[rows, column]`, for eight rows."""
 
@@ -272,7 +263,7 @@ def gather(_: Any, matrix: Any, rows: Any, column: Any) -> Any:
     return (_LANES(matrix, rows, types.int64), lower) if _is_plain(matrix) else None
 
 
-@intrinsic
+@_intrinsic
 def scatter(_: Any, matrix: Any, rows: Any, column: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         for lane, address in _cells(context, builder, signature, values):

@@ -8,7 +8,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.inference import ep
+from headstart.inference import ep, tilts
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Scores, diagonal
 from headstart.records import Sizes, Tagged, require, stored
@@ -46,7 +46,7 @@ class Likelihood(Tagged, ABC):
     @property
     @abstractmethod
     def compiled(self) -> tuple[int, Array]:
-        """Its branch of the kernel in `ep`, and a matrix of parameters for that branch."""
+        """Its branch of the kernel in `tilts`, and a matrix of parameters for that branch."""
 
     @abstractmethod
     def predict(self, scores: Scores) -> Array:
@@ -180,7 +180,7 @@ class Bernoulli(_Categorical):
 
     @property
     def compiled(self) -> tuple[int, Array]:
-        return ep.BERNOULLI, _NO_PARAMETERS
+        return tilts.BERNOULLI, _NO_PARAMETERS
 
     def _averaged(self, mean: Array, variance: Array) -> Array:
         rarer = self._probability(1, -abs(mean), variance)[:, None]  # the small one is exact
@@ -208,8 +208,8 @@ class Softmax(_Categorical):
     @property
     def compiled(self) -> tuple[int, Array]:
         if self.directions is None:
-            return ep.SOFTMAX, _NO_PARAMETERS
-        return ep.LOADED_SOFTMAX, self.directions
+            return tilts.SOFTMAX, _NO_PARAMETERS
+        return tilts.LOADED_SOFTMAX, self.directions
 
     @property
     def comparisons(self) -> Array:

@@ -8,9 +8,9 @@ import math
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from headstart.compute import Array, inner_kernel
+from headstart.compute import Array, inner_kernel, kernel_calling
 from headstart.inference import lanes
-from headstart.inference.lanes import LANES, lanes_kernel
+from headstart.inference.lanes import LANES
 
 _NEGLIGIBLE = 1e-7  # a part's share, beside that of the smaller tail
 _TOLERANCE = 0.01  # on the last step, in the narrowest part's deviations; about its cube is left
@@ -42,7 +42,7 @@ def quantiles_of(parts: Array, levels: Array) -> Array:
     return np.maximum.accumulate(found, axis=1)[:, places]
 
 
-@lanes_kernel
+@kernel_calling(lanes)
 def _quantiles(planes: Array, levels: Array, normal_quantiles: Array, found: Array) -> None:
     """Halley's method, with bisection when it strays. Each level starts from the one before."""
     _, count, rows = planes.shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.inference import ep
+from headstart.inference import gaussians, tilts
 from headstart.inference.likelihoods import Likelihood, Scales
 from headstart.inference.mixture import Mixture, Scores, blend
 from headstart.inference.normal_mixtures import mean_of, normal_nodes, quantiles_of
@@ -80,15 +80,17 @@ class WarpedNormal(Likelihood):
 
     @property
     def compiled(self) -> tuple[int, Array]:
-        return ep.NORMAL, np.array([(self.noise * WIDENINGS[: len(self.tails)]) ** 2, self.tails])
+        return tilts.NORMAL, np.array(
+            [(self.noise * WIDENINGS[: len(self.tails)]) ** 2, self.tails]
+        )
 
     @property
     def scales(self) -> Scales:
         within = min(self.noise**2, 1.0)
-        tasks, columns = (_FIXED, ep.INERT) if self.plain else _NOISE_SCALES
+        tasks, columns = (_FIXED, gaussians.INERT) if self.plain else _NOISE_SCALES
         return Scales(
             intercepts=np.array([max(1 - within, 0.1), tasks]),
-            slopes=np.array([0.5 * within, ep.INERT]),
+            slopes=np.array([0.5 * within, gaussians.INERT]),
             shared=np.array([1.0, columns]),
         )
 
@@ -104,7 +106,7 @@ class WarpedNormal(Likelihood):
 
     def vague(self, usual: Array, terms: int) -> Mixture:
         def component(intercept: float, slopes: float, log_noise: float) -> Mixture:
-            means, variances = np.zeros((2, terms)), np.full((2, terms), ep.INERT)
+            means, variances = np.zeros((2, terms)), np.full((2, terms), gaussians.INERT)
             means[1, 1], variances[1, 1] = log_noise - np.log(self.noise), 0.6
             variances[0], variances[0, :2] = slopes, (1.0, intercept)
             return Mixture.gaussian(means, variances)
@@ -120,7 +122,7 @@ class WarpedNormal(Likelihood):
             each.transpose(2, 0, 1)[:, :, None, None] for each in (scores.means, scores.variances)
         )
         logs = means[1] + np.sqrt(variances[1]) * _NODES[0][:, None, None]
-        noises = np.exp(2 * logs.clip(-ep.NOISE_REACH, ep.NOISE_REACH))
+        noises = np.exp(2 * logs.clip(-tilts.NOISE_REACH, tilts.NOISE_REACH))
         components, nodes, _, rows = noises.shape
         shares, centres, deviations = planes = np.empty((3, components, nodes, len(tails), rows))
         masses = np.outer(_NODES[1], tails / tails.sum())[..., None]
@@ -133,7 +135,7 @@ class WarpedNormal(Likelihood):
 
     def inverse_link(self, scores: Array) -> Array:
         """The location and the noise."""
-        noise = self.noise * np.exp(scores[..., 1].clip(-ep.NOISE_REACH, ep.NOISE_REACH))
+        noise = self.noise * np.exp(scores[..., 1].clip(-tilts.NOISE_REACH, tilts.NOISE_REACH))
         return np.stack([scores[..., 0], noise], axis=-1)
 
     def shifted(self, prediction: Array, shift: Array) -> Array:

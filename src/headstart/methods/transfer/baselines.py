@@ -8,7 +8,7 @@ from headstart.compute import Array
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design, learn_design
-from headstart.inference import ep
+from headstart.inference import ep, gaussians
 from headstart.inference.mixture import Mixture, diagonal
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.choosing import choose_likelihood
@@ -82,7 +82,10 @@ def _start(sources: Sources, name: str) -> tuple[WarpedNormal, Design]:
 
 
 def _vague(likelihood: WarpedNormal, design: Design, slopes: float) -> tuple[Array, Array]:
-    mean, variances = np.zeros((2, len(design))), np.outer([slopes, ep.INERT], [1] * len(design))
+    mean, variances = (
+        np.zeros((2, len(design))),
+        np.outer([slopes, gaussians.INERT], [1] * len(design)),
+    )
     mean[1, 0], variances[:, 0] = np.log(_USUAL_NOISE / likelihood.noise), (1, _NOISE_VARIANCE)
     return mean, variances
 
@@ -97,7 +100,7 @@ def _prior(
     """The transfer model with no shared score, whose weight comes first and is left at zero."""
     nothing, first = np.zeros_like(mean), (1, 0)
     covariance = np.pad(covariance, ((0, 0), first, first))
-    covariance[:, 0, 0] = ep.INERT
+    covariance[:, 0, 0] = gaussians.INERT
     mixture = Mixture(np.ones(1), np.pad(mean, ((0, 0), first))[None], covariance[None], np.ones(1))
     effects = RandomEffects(np.arange(len(design)), np.zeros(2), nothing, mixture)
     return kind(likelihood, design, [Linear(nothing), effects])

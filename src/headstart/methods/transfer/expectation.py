@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.prior import TransferPosterior
 
 _STEP = 0.01  # in a score, for a derivative

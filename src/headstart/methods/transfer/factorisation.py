@@ -14,7 +14,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from headstart.compute import Array, kernel
 from headstart.encoding.batch import Batch
-from headstart.inference import ep
+from headstart.inference import ep, gaussians
 from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import diagonal
 
@@ -120,7 +120,7 @@ class Factorisation:
         self.targets, self.owners = likelihood.targets(rows.labels), rows.owners
         self.sites = np.zeros((2, *base.shape))
         intercepts, slopes, shared = likelihood.scales
-        self.ranks = np.where(slopes > ep.INERT, RANK, 0)
+        self.ranks = np.where(slopes > gaussians.INERT, RANK, 0)
         self.tasks = [
             Side(task_covariates, np.r_[variance, np.ones(rank)])
             for variance, rank in zip(intercepts, self.ranks, strict=True)

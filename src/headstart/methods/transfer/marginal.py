@@ -4,7 +4,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.inference import ep
+from headstart.inference import ep, gaussians
 from headstart.inference.mixture import diagonal
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import task_features
@@ -18,7 +18,7 @@ class Marginal:
 
     def __init__(self, sample: Sample, batch: Batch, matrix: Array, basis: Array) -> None:
         self.batch, self.own = batch, np.hstack([matrix[:, sample.own_terms], basis])
-        used = np.where(sample.likelihood.scales.slopes > ep.INERT, 1.0, ep.INERT)
+        used = np.where(sample.likelihood.scales.slopes > gaussians.INERT, 1.0, gaussians.INERT)
         self.basis_variances = np.outer(used, np.ones(basis.shape[1]))
         nothing = np.zeros((len(matrix), sample.scores))
         features = task_features(self.own, nothing, np.arange(self.own.shape[1]))

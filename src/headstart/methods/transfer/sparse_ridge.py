@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from headstart.compute import Array, map_threads
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.training import MixedFit

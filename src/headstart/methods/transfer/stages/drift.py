@@ -9,7 +9,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch, starts_of
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.copies import first_copies
 from headstart.methods.transfer.drift_fitting import DriftEvidence
 from headstart.methods.transfer.kernel_fitting import Residuals

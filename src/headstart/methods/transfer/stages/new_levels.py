@@ -8,7 +8,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import AT_LEAST, EQUALS
 from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.sample import INDICATOR_VARIANCE
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis
 from headstart.methods.transfer.stages.random_effects import random_effects_of

@@ -13,7 +13,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.design import AT_LEAST, EQUALS, NUMBER
 from headstart.encoding.own_columns import CELL_SLOTS, OWN_SLOTS
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.own_terms import MOST_TERMS, OwnTerms
 from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis

@@ -10,7 +10,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.inference import ep
+from headstart.inference import ep, gaussians
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer.shapes import MOST_SHAPES, Derivatives, Search, shape_values
 from headstart.methods.transfer.stage import Inputs, Stage, TaskBasis, task_features
@@ -81,7 +81,7 @@ class OwnShapes(Stage):
                 terms[span, 0, : len(own.shapes)] = own.at(inputs.matrix[span, self.terms])
             return terms
 
-        return TaskBasis(at, np.outer(np.where(self._sloped, 1.0, ep.INERT), np.ones(width)))
+        return TaskBasis(at, np.outer(np.where(self._sloped, 1.0, gaussians.INERT), np.ones(width)))
 
     def basis_width(self, labelled: Batch) -> int:
         enough = len(labelled.labels) >= ENOUGH_LABELS and labelled.sizes.max() >= ENOUGH_LABELS
@@ -91,7 +91,7 @@ class OwnShapes(Stage):
     def _sloped(self) -> Array:
         """Which of a task's own scores have slopes. The log noise of a number has none."""
         own_scores = len(self.likelihood.rotated(np.zeros(self.likelihood.scores)))
-        return self.likelihood.scales.slopes[:own_scores] > ep.INERT
+        return self.likelihood.scales.slopes[:own_scores] > gaussians.INERT
 
     def _search(self, task: Batch, inputs: Inputs) -> _Found | None:
         likelihood, own, sloped = self.likelihood, inputs.matrix[:, self.terms], self._sloped

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from headstart.compute import Array
-from headstart.inference import ep
+from headstart.inference import ep, tilts
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.training import Training
@@ -30,7 +30,7 @@ def learn(training: Training) -> None:
     def objective(parameters: Array) -> tuple[float, Array]:
         shares, moved = softmax(parameters[1:]), means + np.array([0, parameters[0]])
         parts = [
-            ep.tilted(ep.NORMAL, np.array([[noise], [1.0]]), targets, moved, variances)
+            ep.tilted(tilts.NORMAL, np.array([[noise], [1.0]]), targets, moved, variances)
             for noise in observed.parameters[0]
         ]
         # The kernel gives a density in units of its first noise.

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from headstart.compute import Array
 from headstart.encoding.design import BLANK, EQUALS, Design
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.information import information
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.sample import Sample

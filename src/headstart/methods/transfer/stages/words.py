@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, hstack
 from headstart.compute import Array
 from headstart.encoding.encoder import Block
 from headstart.encoding.schema import Schema
-from headstart.inference.ep import INERT
+from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.sample import LearnedTerms, Sample, numbered
 from headstart.methods.transfer.sparse_ridge import fit_ridge
 from headstart.methods.transfer.stage import NamedEffect, Stage
