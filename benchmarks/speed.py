@@ -1,15 +1,23 @@
 """Time the public interface, from frames in to results out, beside a peer in the same run.
 
-python benchmarks/speed.py [logistic transfer regressor latency scaling threads wide fits]
+python benchmarks/speed.py [logistic transfer regressor first_run scaling threads wide fits]
 python benchmarks/speed.py fits [--numbers] [--folder DIR]
+
+The two sides take turns, equally often, and each gets its median. Times are the processor's, on one
+thread, except in `threads`.
 """
 
 import copy
+import os
+import subprocess
+import sys
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
-from time import perf_counter
-from timeit import repeat
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter, process_time
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -27,8 +35,12 @@ import headstart as hs
 Rows = tuple[pd.DataFrame, np.ndarray]
 
 
-def seconds(call: Callable[[], object], runs: int = 3) -> float:
-    return min(repeat(call, number=1, repeat=runs))
+def seconds(
+    *calls: Callable[[], object], runs: int = 7, clock: Callable[[], float] = process_time
+) -> np.ndarray:
+    """Each call's median time. A first round is not timed, so nothing pays for compiling."""
+    rounds = [[timeit(call, number=1, timer=clock) for call in calls] for _ in range(1 + runs)]
+    return np.median(rounds[1:], axis=0)
 
 
 def simulate(tasks: int, rows: int, columns: int, first: int = 0) -> Rows:
@@ -38,8 +50,8 @@ def simulate(tasks: int, rows: int, columns: int, first: int = 0) -> Rows:
     return pd.DataFrame(values.T, copy=False).add_prefix("c").assign(task=first + task), score > 0
 
 
-def batch_time(model: hs.TransferClassifier, labelled: Rows, query: pd.DataFrame) -> float:
-    return seconds(lambda: copy.deepcopy(model).adapt(*labelled).predict_proba(query))
+def serve(model: hs.TransferClassifier, labelled: Rows, query: pd.DataFrame) -> np.ndarray:
+    return copy.deepcopy(model).adapt(*labelled).predict_proba(query)
 
 
 def new_tasks(table: pd.DataFrame, count: int) -> tuple[Rows, pd.DataFrame]:
@@ -61,23 +73,25 @@ def fitted(table: pd.DataFrame) -> hs.TransferClassifier | hs.TransferRegressor:
 def logistic() -> str:
     model = hs.LearnedPriorLogistic("task").fit(*simulate(100, 100, 64))
     (X, y), query = simulate(50_000, 8, 64, 100), simulate(50_000, 1, 64, 100)[0]
-    ours = batch_time(model, (X, y), query)
     # The peer gets ready-made arrays, and is timed on 2,000 tasks that have both classes.
     values, labels = X.drop(columns="task").to_numpy().reshape(-1, 8, 64), y.reshape(-1, 8)
-    mixed, started = np.flatnonzero(labels.any(axis=1) & ~labels.all(axis=1))[:2000], perf_counter()
-    for task in mixed:
-        peer = LogisticRegression(solver="liblinear").fit(values[task], labels[task])
-        peer.predict_proba(values[task, :1])
-    theirs = (perf_counter() - started) / len(mixed) * 50_000
-    return f"{ours:.2f} s, {theirs / ours:.0f} times faster than liblinear"
+    mixed = np.flatnonzero(labels.any(axis=1) & ~labels.all(axis=1))[:2000]
+
+    def liblinear() -> None:
+        for task in mixed:
+            peer = LogisticRegression(solver="liblinear").fit(values[task], labels[task])
+            peer.predict_proba(values[task, :1])
+
+    ours, theirs = seconds(partial(serve, model, (X, y), query), liblinear, runs=3)
+    return f"{ours:.2f} s, {theirs / len(mixed) * 50_000 / ours:.0f} times faster than liblinear"
 
 
 def transfer() -> str:
     table = TABLES["verbagg"]()
     (X, y), query = new_tasks(table, 10_000)
-    ours, peer = batch_time(fitted(table), (X, y), query), GPBOOST_PEERS["gpboost_slopes"](table)
-    theirs = seconds(lambda: peer(X.assign(y=y), query))
-    return f"{ours:.2f} s, {theirs / ours:.1f} times faster than GPBoost with slopes"
+    peer = partial(GPBOOST_PEERS["gpboost_slopes"](table), X.assign(y=y), query)
+    ours, theirs = seconds(partial(serve, fitted(table), (X, y), query), peer)
+    return f"{ours:.3f} s, {theirs / ours:.1f} times faster than GPBoost with slopes"
 
 
 def regressor() -> str:
@@ -99,26 +113,33 @@ def regressor() -> str:
     }
     lines = []
     for name, calls in work.items():
-        ours, theirs = map(seconds, calls)
+        ours, theirs = seconds(*calls)
         lines.append(f"{name} {ours:.2f} s, {ours / theirs:.1f} times GPBoost's with slopes")
     return "; ".join(lines)
 
 
-def one_row_time(model: hs.TransferClassifier) -> float:
-    X, y = simulate(200, 1, 20)
-    rows, times = [(X[at : at + 1], y[at : at + 1]) for at in range(len(X))], []
-    for row, label in rows:
-        started = perf_counter()
-        model.adapt(row, label).predict_proba(row)
-        times.append(perf_counter() - started)
-    return float(np.median(times))
-
-
-def latency() -> str:
-    model = hs.TransferClassifier("task", random_state=0).fit(*simulate(100, 10, 20))
-    few = one_row_time(copy.deepcopy(model))
-    many = one_row_time(model.adapt(*simulate(999_900, 2, 20, 100)))
-    return f"{many * 1000:.1f} ms with a million tasks, {many / few:.2f} times that with 100"
+def first_run() -> str:
+    """Each job runs in a new process with no compiled kernels, then again with those it left."""
+    labelled = "X, y = table.drop(columns='y'), table['y']"
+    serving = "model.adapt(X[:80], y[:80]).predict(X[:80])"
+    fitting = "model = hs.{}('task', random_state=0).fit(X, y); model.save('model')"
+    classes, numbers = TABLES["verbagg"](), NUMBER_TABLES["exam_scores"]()
+    jobs = {
+        "TransferClassifier": (classes, fitting.format("TransferClassifier")),
+        "its saved model": (classes, "model = hs.load('model')"),
+        "TransferRegressor": (numbers, fitting.format("TransferRegressor")),
+    }
+    lines = []
+    with TemporaryDirectory() as folder:
+        for name, (table, job) in jobs.items():
+            table.to_pickle(Path(folder, "table"))
+            loading = "import headstart as hs, pandas, time; table = pandas.read_pickle('table')"
+            script = "; ".join([loading, labelled, job, serving, "print(time.process_time())"])
+            settings = {"NUMBA_CACHE_DIR": str(Path(folder, name)), "OMP_NUM_THREADS": "1"}
+            run = partial(subprocess.check_output, cwd=folder, env=os.environ | settings)
+            first, second = (float(run([sys.executable, "-c", script])) for _ in range(2))
+            lines.append(f"{name} {first:.1f} s, then {second:.1f} s")
+    return "; ".join(lines)
 
 
 def scaling() -> str:
@@ -128,9 +149,9 @@ def scaling() -> str:
         times = []
         for X, y in tables:
             tracemalloc.start()
-            started = perf_counter()
+            started = process_time()
             method("task", random_state=0).fit(X, y)
-            times.append(perf_counter() - started)
+            times.append(process_time() - started)
             extra = tracemalloc.get_traced_memory()[1] / X.memory_usage().sum()
             tracemalloc.stop()
         growth = (
@@ -144,7 +165,8 @@ def threads() -> str:
     table = TABLES["verbagg"]()
     labelled, query = new_tasks(table, 30_000)
     model = fitted(table)
-    one, two = (batch_time(model.set_params(n_jobs=n), labelled, query) for n in (1, 2))
+    models = (copy.deepcopy(model).set_params(n_jobs=n) for n in (1, 2))
+    one, two = seconds(*(partial(serve, m, labelled, query) for m in models), clock=perf_counter)
     return f"two threads are {one / two:.2f} times faster"
 
 
@@ -152,9 +174,10 @@ def wide() -> str:
     sources, labelled = simulate(200, 50, 1000), simulate(2000, 8, 1000, 200)
     lines = []
     for method in (hs.LearnedPriorLogistic, hs.TransferClassifier):
-        started = perf_counter()
+        started = process_time()
         model = method("task", random_state=0).fit(*sources)
-        fit, batch = perf_counter() - started, batch_time(model, labelled, labelled[0][::8])
+        fit = process_time() - started
+        (batch,) = seconds(partial(serve, model, labelled, labelled[0][::8]), runs=3)
         lines.append(
             f"{method.__name__} fits in {fit:.1f} s, and serves 2,000 tasks in {batch:.1f} s"
         )
@@ -162,15 +185,12 @@ def wide() -> str:
 
 
 def fits(tables: dict[str, pd.DataFrame]) -> str:
-    """Each side first fits one table untimed, so that neither pays for loading or compiling."""
     sources = [next(split(table))[0] for table in tables.values()]
     peer = (NUMBER_PEERS if holds_numbers(sources[0]) else GPBOOST_PEERS)["gpboost_trees_slopes"]
-
-    def total(fit: Callable[[pd.DataFrame], object]) -> float:
-        fit(min(sources, key=len))
-        return sum(seconds(partial(fit, rows), runs=1) for rows in sources)
-
-    return f"{total(fitted):.1f} s, against {total(peer):.1f} s for GPBoost with trees and slopes"
+    ours, theirs = sum(
+        seconds(partial(fitted, rows), partial(peer, rows), runs=1) for rows in sources
+    )
+    return f"{ours:.1f} s, against {theirs:.1f} s for GPBoost with trees and slopes"
 
 
 if __name__ == "__main__":
@@ -179,7 +199,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     benchmarks = {
         each.__name__: each
-        for each in (logistic, transfer, regressor, latency, scaling, threads, wide)
+        for each in (logistic, transfer, regressor, first_run, scaling, threads, wide)
     }
     benchmarks["fits"] = lambda: fits(load_tables(options))
     with threadpool_limits(1):

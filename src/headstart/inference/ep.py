@@ -73,7 +73,7 @@ def propagate(
     rows = _plain(features), _plain(targets), _plain(weights[:, None]), _plain(starts)
     before = _plain(mean), _plain(covariance), sites.reshape(count, 2 * scores)
     least_kept, calm_sweeps = (1e-10, _CALM_SWEEPS) if branch == tilts.NORMAL else (1e-3, sweeps)
-    limits = sweeps, tolerance, least_kept, calm_sweeps
+    limits = int(sweeps), float(tolerance), least_kept, calm_sweeps
     found = mean_after, covariance_after, evidence, cavities[0], cavities[1]
     _propagate(tilts.BRANCHES[branch](_plain(parameters)), *rows, *before, *limits, *found, fit)
     return Propagated(*found, fit[:, 0])
