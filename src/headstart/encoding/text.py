@@ -15,6 +15,7 @@ from headstart.errors import InputError
 
 WHOLE_DECIMAL = r"^(0|-?[1-9]\d*)\.0+$"
 _MANY_SPELLINGS = "mixed", "mixed-integer", "decimal", "datetime"
+_PEEKED = 1000
 
 
 class Texts(NamedTuple):
@@ -33,6 +34,15 @@ class Texts(NamedTuple):
 
 def as_texts(column: pd.Series) -> Texts:
     """`7`, `7.0`, `"7"` and `"7.0"` all become `"7"`; `"007"` stays. Spaces alone are a blank."""
+    if column.dtype == object and len(column) > 4 * _PEEKED:
+        # Readers give equal cells the same object, and addresses are quicker to compare than text.
+        addresses = np.frombuffer(column.to_numpy().tobytes(), np.intp)
+        if 2 * len(pd.unique(addresses[:_PEEKED])) < _PEEKED:
+            codes, objects = pd.factorize(addresses, size_hint=_PEEKED)
+            places = np.empty(len(objects), np.intp)
+            places[codes] = np.arange(len(codes))
+            texts = as_texts(column.take(places))
+            return Texts(texts.codes[codes], texts.distinct)
     try:
         codes, values = column.array.factorize()
     except (TypeError, pa.ArrowException) as error:

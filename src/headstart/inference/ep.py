@@ -75,7 +75,8 @@ def propagate(
     least_kept, calm_sweeps = (1e-10, _CALM_SWEEPS) if branch == tilts.NORMAL else (1e-3, sweeps)
     limits = int(sweeps), float(tolerance), least_kept, calm_sweeps
     found = mean_after, covariance_after, evidence, cavities[0], cavities[1]
-    _propagate(tilts.BRANCHES[branch](_plain(parameters)), *rows, *before, *limits, *found, fit)
+    arguments: tuple[Any, ...] = *rows, *before, *limits, *found, fit
+    _propagate(tilts.BRANCHES[branch](_plain(parameters)), *arguments)
     return Propagated(*found, fit[:, 0])
 
 
