@@ -5,23 +5,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from headstart.errors import InputError
 
 _COLUMNS = list, tuple, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray
 
 
+def is_dict(table: Any) -> bool:
+    """One of SciPy's sparse matrices is a dict too."""
+    return type(table) is dict or (isinstance(table, Mapping) and not issparse(table))
+
+
 def is_dicts(table: Any) -> bool:
     if isinstance(table, list | tuple):
-        return not table or isinstance(table[0], Mapping)
-    return isinstance(table, Mapping)
+        return not table or is_dict(table[0])
+    return is_dict(table)
 
 
 def is_columns(table: Any) -> bool:
     """A row may hold lists too, as tags or a vector, but not in every one of its cells."""
-    if not isinstance(table, Mapping) or not table:
-        return False
-    return all(map(_is_column, table.values()))
+    return is_dict(table) and bool(table) and all(map(_is_column, table.values()))
 
 
 def _is_column(values: object) -> bool:

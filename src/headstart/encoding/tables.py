@@ -9,7 +9,7 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.batch import UNSEEN
-from headstart.encoding.dicts import is_columns
+from headstart.encoding.dicts import is_columns, is_dict
 from headstart.encoding.own_columns import OWN_SLOTS
 from headstart.encoding.plain import NotPlainError, id_of
 from headstart.encoding.schema import ONLY_TASK, Schema, hash_keys
@@ -124,9 +124,9 @@ class PlainTable(Table):
 
 
 def _few_rows(table: Any) -> Sequence[Mapping[Any, Any]]:
-    if isinstance(table, Mapping) and not is_columns(table):
+    if is_dict(table) and not is_columns(table):
         return [table]
     few = isinstance(table, list | tuple) and 0 < len(table) <= MOST_PLAIN_ROWS
-    if few and all(isinstance(row, Mapping) for row in table):
+    if few and all(map(is_dict, table)):
         return table
     raise NotPlainError
