@@ -107,6 +107,25 @@ def test_keys_weights_order_text_and_new_levels(route):
     np.testing.assert_allclose(found[["p_no", "p_yes"]], expected, atol=1e-6)
 
 
+def test_one_partition_each_and_no_rows_at_all(route):
+    X, y = people(4, 5)
+    model, frame = hs.LearnedPriorLogistic("person").fit(X, y), in_parts(X.assign(y=y), 1)
+    found = cluster.predict(model, frame, frame).compute().sort_index().p_yes
+    none = frame[frame.price < -99]
+    assert cluster.predict(model, none, none).compute().empty
+    np.testing.assert_allclose(found, model.adapt(X, y).predict_proba(X)[:, 1], atol=1e-6)
+
+
+def test_a_database_gives_its_labels_and_takes_none(tmp_path):
+    X, y = people(4, 5)
+    model = hs.LearnedPriorLogistic("person").fit(X, y)
+    model.save(url := f"sqlite:///{tmp_path}/model.db")
+    frame = in_parts(X.assign(y=y), 2)
+    found = cluster.predict(hs.connect(url), frame, frame).compute().p_yes
+    assert len(hs.connect(url).labels()) == len(X)
+    np.testing.assert_allclose(found, model.adapt(X, y).predict_proba(X)[:, 1], atol=1e-6)
+
+
 def test_bad_rows_fail_though_no_query_needs_them(route):
     X, y = people(4, 5)
     model, good = hs.LearnedPriorLogistic("person").fit(X, y), X.assign(y=y)

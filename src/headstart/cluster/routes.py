@@ -58,7 +58,9 @@ def routed(
 ) -> dd.DataFrame:
     if (layout := survey(query, labelled, task)) is not None:
         return joined(_direct(query, labelled, layout, job), meta)
-    encoded = labelled.map_partitions(_encode, job, meta=encoded_meta, enforce_metadata=False)
+    # Dask 2025.1 takes no `Delayed` here, but gives a series of one partition to every call.
+    jobs = joined([dask.delayed(pd.Series)([job])], pd.Series(dtype=object))
+    encoded = labelled.map_partitions(_encode, jobs, meta=encoded_meta, enforce_metadata=False)
     return joined(_shuffled(query, encoded, task, job), meta)
 
 
@@ -87,8 +89,8 @@ def _shuffled(query: dd.DataFrame, encoded: dd.DataFrame, task: str, job: Delaye
     return [dask.delayed(stacked)(answers[at::count]) for at in range(count)]
 
 
-def _encode(labelled: pd.DataFrame, job: Job) -> pd.DataFrame:
-    return job.encode(labelled)
+def _encode(labelled: pd.DataFrame, jobs: pd.Series) -> pd.DataFrame:
+    return jobs.item().encode(labelled)
 
 
 def _encode_sealed(labelled: pd.DataFrame, job: Job, seal: Seal) -> pd.DataFrame:
