@@ -209,6 +209,8 @@ def _sort(
         while run < stop - first:
             for begin in range(first, stop - run, 2 * run):
                 left, right, end = begin, begin + run, min(begin + 2 * run, stop)
+                if keys[order[right - 1]] <= keys[order[right]]:
+                    continue
                 for at in range(begin, end):
                     if right < end and (
                         left == begin + run or keys[order[right]] < keys[order[left]]

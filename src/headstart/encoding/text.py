@@ -37,7 +37,8 @@ def as_texts(column: pd.Series) -> Texts:
     if column.dtype == object and len(column) > 4 * _PEEKED:
         # Readers give equal cells the same object, and addresses are quicker to compare than text.
         addresses = np.frombuffer(column.to_numpy().tobytes(), np.intp)
-        if 2 * len(pd.unique(addresses[:_PEEKED])) < _PEEKED:
+        repeats = _PEEKED - len(pd.unique(addresses[:_PEEKED]))
+        if repeats * len(column) > 2 * _PEEKED**2:  # as if each object filled four cells
             codes, objects = pd.factorize(addresses, size_hint=_PEEKED)
             places = np.empty(len(objects), np.intp)
             places[codes] = np.arange(len(codes))
@@ -51,8 +52,9 @@ def as_texts(column: pd.Series) -> Texts:
             "vectors may be lists. Flatten or drop it."
         ) from error
     mixed = column.dtype == object and infer_dtype(column) in _MANY_SPELLINGS
-    spelled = _least_spellings(column, codes) if mixed else _spell(values)
-    texts = pc.replace_substring_regex(spelled, WHOLE_DECIMAL, r"\1")
+    texts = _least_spellings(column, codes) if mixed else _spell(values)
+    if pc.any(pc.match_substring(texts, ".")).as_py():
+        texts = pc.replace_substring_regex(texts, WHOLE_DECIMAL, r"\1")
     blank = pc.equal(pc.utf8_trim_whitespace(texts), "")
     merged = pc.dictionary_encode(pc.if_else(blank, None, texts))
     recoded = np.append(merged.indices.fill_null(-1).to_numpy(), -1)
@@ -84,6 +86,9 @@ def _least_spellings(column: pd.Series, codes: Array) -> pa.Array:
 def _spell(values: pd.api.extensions.ExtensionArray) -> pa.Array:
     if values.dtype.kind in "mM":
         return pa.array(map(_spell_one, values), pa.large_string())
+    if isinstance(values.dtype, pd.StringDtype):
+        texts = pa.array(values).cast(pa.large_string())
+        return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     plain = np.asarray(values)
     if plain.dtype.kind == "f" and np.all((plain == np.floor(plain)) & (abs(plain) < 2.0**63)):
         plain = plain.astype(np.int64)

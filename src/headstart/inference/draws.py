@@ -62,8 +62,12 @@ def _choose(draws: Array, entropies: Array, starts: Array, uniforms: Array) -> A
                 truth = own[best, :, run * count // _SIMULATIONS + run % 2]
                 while label < classes - 1 and rest > truth[label]:
                     rest, label = rest - truth[label], label + 1
-                weights[run] *= own[best, label] + 1e-12
-                weights[run] /= weights[run].sum()
+                total = 0.0
+                for draw in range(count):
+                    weights[run, draw] *= own[best, label, draw] + 1e-12
+                    total += weights[run, draw]
+                for draw in range(count):
+                    weights[run, draw] /= total
             if (weights**2).sum() > _SIMULATIONS / 4:  # too few draws still count: start afresh
                 weights[:] = 1.0 / count
     return chosen

@@ -183,8 +183,10 @@ class Bernoulli(_Categorical):
         return tilts.BERNOULLI, _NO_PARAMETERS
 
     def _averaged(self, mean: Array, variance: Array) -> Array:
-        rarer = self._probability(1, -abs(mean), variance)[:, None]  # the small one is exact
-        return np.where((mean > 0) == np.arange(2), 1 - rarer, rarer)
+        rarer = self._probability(1, -abs(mean), variance)  # the small one is exact
+        both, second = np.empty((len(mean), 2)), mean[:, 0] > 0
+        both[:, 0], both[:, 1] = abs(~second - rarer), abs(second - rarer)
+        return both
 
 
 @dataclass(frozen=True)

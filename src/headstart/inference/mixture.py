@@ -170,4 +170,7 @@ def _fill_scores(
         if rows.start < rows.stop and draws.start < draws.stop:
             for k in range(mean.shape[1]):
                 weights = mean[task, k] + normals[draws, k].copy() @ root[task, k].T
-                drawn[rows, draws, k] = features[rows, k].copy() @ weights.T
+                scores = features[rows, k].copy() @ weights.T
+                for row in range(len(scores)):
+                    for draw in range(len(weights)):
+                        drawn[rows.start + row, draws.start + draw, k] = scores[row, draw]

@@ -164,7 +164,7 @@ def _absorbed(basis: Array, weighted_own: Array, starts: Array, roots: Array) ->
     lost = np.empty((len(roots), weighted_own.shape[1], basis.shape[1]))
     for task in range(len(roots)):
         first, stop = starts[task], starts[task + 1]
-        lost[task] = (weighted_own[first:stop] @ roots[task]).T @ basis[first:stop]
+        np.dot(np.dot(weighted_own[first:stop], roots[task]).T, basis[first:stop], lost[task])
     return lost.reshape(-1, basis.shape[1])
 
 

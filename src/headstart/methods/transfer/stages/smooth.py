@@ -31,15 +31,15 @@ class Smooth(Stage):
     def score(self, values: Array, matrix: Array) -> Array:
         """`_kernel` times the weights, with what depends on the centres alone worked out once."""
         terms, (slopes, heights, squares) = matrix[:, : len(self.scales)], self._expanded
-        closeness = terms @ slopes
+        closeness = slopes @ terms.T  # a row for each centre, so that NumPy's loops are long
         closeness -= heights
         closeness -= (terms * terms) @ squares
-        return np.exp(closeness, out=closeness) @ self.weights.T + self.offset
+        return np.exp(closeness, out=closeness).T @ self.weights.T + self.offset
 
     @cached_property
     def _expanded(self) -> tuple[Array, Array, Array]:
-        slopes = np.ascontiguousarray((2 * self.centres * self.scales).T)
-        return slopes, (self.centres**2).sum(axis=1), self.scales[:, None] ** 2
+        heights = (self.centres**2).sum(axis=1, keepdims=True)
+        return 2 * self.centres * self.scales, heights, self.scales**2
 
     def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
         """A basis function's change from the average row is split as that of its logarithm is."""
