@@ -425,7 +425,7 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))
-        if not isinstance(self.n_jobs, Integral | None) or self.n_jobs == 0:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise InputError(f"n_jobs must be a number of threads, or -1, not {self.n_jobs!r}.")
         require_seed(self.random_state)
 

@@ -5,7 +5,7 @@ from threading import Lock
 from typing import Any
 
 from headstart.core.contracts import Posterior, Prior
-from headstart.encoding.batch import Batch, Rows
+from headstart.encoding.batch import Batch
 
 _ROOM = 4_000_000  # numbers for each prior: 32 MB
 _OVERHEAD = 1500  # what a posterior's Python objects take, counted in numbers
@@ -17,9 +17,7 @@ def posterior_of(prior: Prior, held: Batch) -> Posterior:
         recent = vars(prior)["_recent"] = _Recent()
     key = held.names[0], *[part.tobytes() for part in held.rows]
     if (posterior := recent.find(key)) is None:
-        # A view would keep all of the store's rows alive.
-        own = Batch(held.names, held.starts, Rows(*[part.copy() for part in held.rows]))
-        posterior = prior.condition(labelled := own.replicated())
+        posterior = prior.condition(labelled := held.replicated())
         row_cost, task_cost = prior.draw_costs(labelled.values.shape[1])
         size = len(labelled.labels) * row_cost + task_cost + prior.basis_cost(labelled)
         recent.keep(key, posterior, 2 * size + _OVERHEAD)  # questions add to what it holds

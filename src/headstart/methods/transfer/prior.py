@@ -18,6 +18,7 @@ from headstart.inference.mixture import Mixture, Posteriors, Scores
 from headstart.methods.transfer.effects import effect_table
 from headstart.methods.transfer.stage import (
     Conditioned,
+    Hooked,
     Inputs,
     Stage,
     TaskBasis,
@@ -58,11 +59,11 @@ class TransferPrior(Prior):
         return random_effects_of(self.stages)
 
     @cached_property
-    def shifting(self) -> list[Stage]:
-        return [stage for stage in self.stages if type(stage).shift is not Stage.shift]
+    def hooked(self) -> Hooked:
+        return Hooked.of(self.stages)
 
     def inputs(self, values: Array) -> Inputs:
-        return inputs_of(self.design, self.stages, values)
+        return inputs_of(self.design, self.hooked.inputs, values)
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
         return TransferPosterior.of(self, labelled, self.inputs(labelled.values))
@@ -87,7 +88,7 @@ class TransferPrior(Prior):
 
     def basis_cost(self, labelled: Batch) -> int:
         components, scores, terms = self._mixture.means.shape
-        added = sum(stage.basis_width(labelled) for stage in self.stages)
+        added = sum(stage.basis_width(labelled) for stage in self.hooked.basis)
         return components * scores * ((terms + added) ** 2 - terms**2)
 
     @cached_property
@@ -109,7 +110,7 @@ class TransferPosterior(BayesianPosterior):
 
     @classmethod
     def of(cls, prior: TransferPrior, labelled: Batch, inputs: Inputs) -> "TransferPosterior":
-        bases = [basis for stage in prior.stages if (basis := stage.basis(labelled, inputs))]
+        bases = [basis for stage in prior.hooked.basis if (basis := stage.basis(labelled, inputs))]
         for _ in range(_REVISIONS * any(basis.revised for basis in bases)):
             first = cls(prior, labelled, inputs, bases)
             bases = [
@@ -120,7 +121,7 @@ class TransferPosterior(BayesianPosterior):
     def predict(self, query: Batch) -> Array:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
         features = self._features(query, inputs)
-        if not self.prior.shifting:  # the groups of tasks need not be kept apart from the others
+        if not self.prior.hooked.shift:  # so the sources' groups need not be kept apart
             prediction = likelihood.predict(self._weights.scores(features, query.starts))
             return likelihood.mixed([prediction], [np.ones(len(prediction))])
         prediction = likelihood.predict(self._groups.scores(features, query.starts))
@@ -200,10 +201,10 @@ class TransferPosterior(BayesianPosterior):
     @remembered
     def conditioned(self) -> Conditioned:
         mixture, observed = self.prior.mixture(self.bases), self.observed
-        found = (stage.condition(mixture, observed, self.labelled) for stage in self.prior.stages)
-        return next(filter(None, found), None) or Conditioned(
-            mixture.condition(observed), np.ones(len(observed.weights))
-        )
+        for stage in self.prior.hooked.condition:
+            if found := stage.condition(mixture, observed, self.labelled):
+                return found
+        return Conditioned(mixture.condition(observed), np.ones(len(observed.weights)))
 
     @property
     def _weights(self) -> Posteriors:
@@ -228,5 +229,5 @@ class TransferPosterior(BayesianPosterior):
         return with_basis_features(common, [basis.at(rows, inputs) for basis in self.bases])
 
     def _shifts(self, rows: Predicted) -> list[Array]:
-        shifts = (stage.shift(self, rows) for stage in self.prior.shifting)
+        shifts = (stage.shift(self, rows) for stage in self.prior.hooked.shift)
         return [shift for shift in shifts if shift is not None]

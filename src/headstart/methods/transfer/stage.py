@@ -114,6 +114,23 @@ class Stage(Tagged):
         return 0
 
 
+class Hooked(NamedTuple):
+    """The stages that take part in each step of a prediction. For one row, idle calls add up."""
+
+    inputs: list[Stage]
+    basis: list[Stage]
+    condition: list[Stage]
+    shift: list[Stage]
+
+    @classmethod
+    def of(cls, stages: Sequence[Stage]) -> "Hooked":
+        def having(*hooks: Callable[..., object]) -> list[Stage]:
+            return [s for s in stages if any(getattr(type(s), h.__name__) is not h for h in hooks)]
+
+        inputs = having(Stage.fill, Stage.score)
+        return cls(inputs, having(Stage.basis), having(Stage.condition), having(Stage.shift))
+
+
 def inputs_of(design: Design, stages: Sequence[Stage], values: Array) -> Inputs:
     matrix = design.expand(values)
     for stage in stages:
