@@ -36,9 +36,9 @@ class Rows(NamedTuple):
         return cls(values, np.zeros(count), np.ones(count), keys, learned)
 
     def take(self, positions: Array | slice) -> "Rows":
-        if isinstance(positions, slice):
+        # `take` is several times faster than indexing, but first copies all of a strided matrix.
+        if isinstance(positions, slice) or not self.values.flags.c_contiguous:
             return Rows(*(np.ascontiguousarray(part[positions]) for part in self))
-        # For a matrix, `take` is several times faster than indexing.
         positions = np.flatnonzero(positions) if positions.dtype == bool else positions
         return Rows(*(part.take(positions, axis=0) for part in self))
 
