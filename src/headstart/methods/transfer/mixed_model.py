@@ -148,12 +148,13 @@ def _statistics(
                 slice(starts[first], starts[stop]),
                 starts[first : stop + 1] - starts[first],
             )
-            pull[fold] += residuals[rows].T @ basis[rows]
+            terms = np.ascontiguousarray(basis[rows])
+            pull[fold] += residuals[rows].T @ terms
             for k in range(sample.scores):
                 weight = marginal.precisions[rows, k, None]
-                seen = basis[rows] * np.sqrt(weight)
+                seen = terms * np.sqrt(weight)
                 weighted = np.ascontiguousarray(own[rows] * weight)
-                lost = _absorbed(basis[rows], weighted, cuts, roots[first:stop, k].copy())
+                lost = _absorbed(terms, weighted, cuts, roots[first:stop, k].copy())
                 precision[fold, k] += seen.T @ seen - lost.T @ lost
     return precision, pull
 
