@@ -6,10 +6,15 @@ TESTS ?= -n 2 --dist worksteal
 # Python compiles only the modules that are used, and must keep them for the tests' subprocesses.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo text-encoder test test-minimum lint
+.PHONY: demo docs text-encoder test test-minimum lint
 
 demo: .venv/.installed
 	$(BIN)/headstart demo
+
+# The site goes to site/. A warning, a broken link or a broken anchor fails the build.
+# Ruff must be on the path to lay out signatures. The extra holds MkDocs below version 2.
+docs: .venv/.installed-docs
+	NO_MKDOCS_2_WARNING=1 PATH="$(CURDIR)/$(BIN):$$PATH" mkdocs build --strict
 
 # The workers fill the cores, so idle BLAS and OpenMP threads must sleep, not spin.
 test: .venv/.installed-dev

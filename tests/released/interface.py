@@ -11,7 +11,13 @@ from pathlib import Path
 from headstart.cli.arguments import build_parser
 
 HERE = Path(__file__).parent
-MODULES = ["headstart", "headstart.cluster", "headstart.datasets", "headstart.evaluation"]
+MODULES = [
+    "headstart",
+    "headstart.cluster",
+    "headstart.datasets",
+    "headstart.evaluation",
+    "headstart.meetings",
+]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

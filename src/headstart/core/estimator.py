@@ -351,10 +351,12 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     @property
     def n_features_in_(self) -> int:
+        """How many columns `fit` saw, the task's included."""
         return len(self._state.schema.names)
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the columns that `fit` saw. A model fitted on an array has none."""
         if not self._state.named:
             raise AttributeError("The model was fitted on an array, which has no column names.")
         return np.array(self._state.schema.names, object)

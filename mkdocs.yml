@@ -1,0 +1,72 @@
+site_name: headstart
+site_description: Few-shot transfer learning on tables
+strict: true
+use_directory_urls: false  # so that site/index.html opens without a server
+
+nav:
+  - Home: index.md
+  - Reference:
+      - reference/index.md
+      - reference/transfer.md
+      - reference/papers.md
+      - reference/baselines.md
+      - reference/saving.md
+
+validation:
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false  # the site loads nothing from other hosts
+  features:
+    - content.code.copy
+    - navigation.footer
+    - navigation.sections
+    - navigation.top
+    - toc.follow
+  palette:
+    primary: blue grey
+    accent: blue
+
+extra_css:
+  - site.css
+
+hooks:
+  - tools/home_page.py
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            extensions:
+              - tools/docstrings.py
+            filters: ["!^_"]
+            heading_level: 2
+            line_length: 80
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+            show_symbol_type_heading: true
+
+watch:
+  - README.md
+  - src
