@@ -15,7 +15,24 @@ _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Draw progress bars on standard error for the work done inside this block."""
+    """Draw progress bars for the work that is done inside a `with` block.
+
+    The bars go to standard error, and vanish when the work ends. They are drawn only in a terminal
+    or a notebook, so a log stays clean.
+
+    Returns
+    -------
+    context manager
+        It gives no value.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> pixels = hs.datasets.make_bitmaps(50, 50)  # simulated
+    >>> model = hs.LearnedPriorLogistic(task="task")
+    >>> with hs.show_progress():
+    ...     model = model.fit(pixels[["task", "x", "y"]], pixels["label"])
+    """
     from rich.console import Console
     from rich.progress import Progress
 

@@ -28,22 +28,49 @@ def fit(
     weight: str | None = None,
     max_rows: int = 500_000,
 ) -> Model:
-    """Fit `model` on a random sample of whole tasks, and return it.
+    """Learn a prior from a Dask frame, by fitting on a random sample of whole tasks.
 
-    At every size the model holds the prior and no task's rows. Give `predict` the labelled rows.
+    This uses the current `distributed.Client`, or Dask's threads if there is none. It needs the
+    `cluster` extra.
 
     Parameters
     ----------
-    model
-        Any estimator with a task column. Its `random_state` also chooses the sample.
-    frame
+    model : estimator
+        Any of headstart's estimators, with a task column. Its `random_state` also seeds the sample.
+    frame : dask.dataframe.DataFrame
         Labelled rows, which are read twice. A task's rows may be in any partitions.
-    label
-        The column to predict. Every row's label is checked, and classes come from the whole frame.
-    weight
-        A column of sample weights, which is then no feature.
-    max_rows
-        About how many rows come to the client. A frame within it gives one machine's prior.
+    label : str, default="y"
+        The column to predict. Every row's label is checked.
+    weight : str, optional
+        A column of sample weights, which is then not a feature.
+    max_rows : int, default=500000
+        About how many rows the sample has. Very large tasks are thinned. A frame within this size
+        gives the same prior as `model.fit` does on one machine.
+
+    Returns
+    -------
+    estimator
+        `model` itself, fitted. It is an ordinary model, but it **holds no task's labels**, so give
+        those to [`predict`][headstart.cluster.predict].
+
+    Notes
+    -----
+    Column types and categories come from the sample, so declare any rare levels that matter in
+    the estimator's `categories`. Classes come from the whole frame. A regressor chooses its
+    likelihood on the sample, but takes "normal" if the only negative labels lie outside it.
+
+    To renew the prior, call this function again. The model's `refresh` would learn only from the
+    rows that it has adapted on since.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import headstart as hs
+    >>> pixels = hs.datasets.make_bitmaps(50, 50)  # simulated
+    >>> labelled = dd.from_pandas(pixels, npartitions=2)
+    >>> model = hs.cluster.fit(hs.LearnedPriorLogistic(task="task"), labelled, label="label")
+    >>> model.classes_.tolist(), len(model.tasks_)
+    ([0, 1], 0)
     """
     plan = _plan(model, column_names(frame, "frame"), label, weight, max_rows)
     model._require_libraries()

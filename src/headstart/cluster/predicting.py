@@ -32,30 +32,63 @@ def predict(
     interval: float | None = None,
     reasons: int | None = None,
 ) -> dd.DataFrame:
-    """A lazy frame of the query's columns, `prediction`, and `p_<class>` for each class.
+    """Predict a Dask frame's rows, each by its own task's labels.
 
-    For a number, `prediction` is the mean, and `low_90` and `high_90` are a 90% interval. Rows keep
-    their index, but not their order. `model` does not change.
+    Each task's labels are brought to its queries, where a copy of the model adapts on them. The
+    answers are those that one machine would give. If a worker dies, Dask redoes its share.
 
     Parameters
     ----------
-    model
-        A fitted model with a task column. Labels that it already holds count too.
-    labelled
-        Rows to adapt on, or `None`. A task's rows may be in any partitions. If they are in a few,
-        as in files sorted or split by task, nothing is shuffled.
-    query
-        Rows to predict.
-    label
+    model : fitted estimator
+        It must have a task column, and it does not change. Labels that it already holds count too.
+    labelled : dask.dataframe.DataFrame or None
+        Rows to adapt on. A task's rows may be in any partitions.
+    query : dask.dataframe.DataFrame
+        Rows to predict. Give it at least one partition for each core.
+    label : str, default="y"
         The column of `labelled` that holds the labels.
-    weight
-        Its column of sample weights. The default is the model's `weight_name_`, if it is there.
-    prefix
-        Put before the name of each new column.
-    quantiles
+    weight : str, optional
+        Its column of sample weights. The default is the column that the fit used. If `labelled`
+        lacks that one, each row counts once, with a warning.
+    prefix : str, default=""
+        Text to put before the name of each new column.
+    quantiles : list of float, optional
         For a regressor, levels such as 0.25. Each adds a column such as `q_0.25`.
-    interval, reasons
-        An interval's level, and a number of reasons per row, as for `headstart predict`.
+    interval : float, optional
+        A level such as 0.8. For a classifier, it adds a credible interval for each probability, as
+        in `low_80_yes` and `high_80_yes`. For a regressor, it replaces the 90% interval.
+    reasons : int, optional
+        For a transfer model, how many of the columns that move each row most to name, as in
+        `reason_1` and `contribution_1`.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        A lazy frame of the query's columns and `prediction`. A classifier adds `p_<class>` for
+        each class. A regressor predicts the mean, and adds a 90% interval as `low_90` and
+        `high_90`. Rows keep their index, but not their order.
+
+    Notes
+    -----
+    When the result is first computed, the task column is read. If each query partition's labels
+    lie in at most eight partitions, as in files sorted by task, nothing is shuffled. Otherwise, or
+    after a step such as `repartition`, the encoded rows are shuffled, which takes longer.
+
+    The query's columns keep their types. Dask itself turns lists, bytes and other objects into
+    text as it builds a frame, unless you first call
+    `dask.config.set({"dataframe.convert-string": False})`.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import headstart as hs
+    >>> pixels = hs.datasets.make_bitmaps(50, 50)  # simulated
+    >>> labelled = dd.from_pandas(pixels, npartitions=2)
+    >>> model = hs.cluster.fit(hs.LearnedPriorLogistic(task="task"), labelled, label="label")
+    >>> query = labelled.drop(columns="label")
+    >>> answers = hs.cluster.predict(model, labelled, query, label="label").compute()
+    >>> len(answers), answers.columns.tolist()
+    (200, ['task', 'x', 'y', 'prediction', 'p_0', 'p_1'])
     """
     require_task(model.task)
     model = copy.deepcopy(model)  # of a model in a database, this is a copy in memory

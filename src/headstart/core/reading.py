@@ -153,30 +153,158 @@ def read_table(
     date_format: str | None = None,
     outcome: str | None = None,
 ) -> pd.DataFrame:
-    """Read files as the command line does. The index holds line numbers.
+    """Read files into a typed pandas frame, as the commands do.
 
-    The formats are CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R and ARFF.
+    An untidy file gives the same result as a clean one, or an error that names the cause. Whatever
+    is skipped or merged is reported in a [`DataWarning`][headstart.DataWarning].
 
     Parameters
     ----------
-    source
-        A file, a folder, a list of them, or "-" for standard input. Files may be gzipped.
-    task, label
-        These columns' names, by which the header is found. Rows without a label are left out. If
-        several files lack the task column, each file is a task.
-    model
-        A fitted model, whose columns then decide the types and spellings. The frame's `attrs` carry
-        the spellings of a file to `fit`.
-    column_types
+    source : path or list of paths
+        Files, folders, or "-" for standard input. Any file may be gzipped.
+    task : str, optional
+        The column of task ids. If several files lack it, each file is a task named after the file.
+    label : str or list of str, optional
+        The label column, or several names or globs. Rows without a label are left out.
+    model : fitted estimator, optional
+        Read the columns as this model's were read at `fit`. See "Later files" in the notes.
+    column_types : dict, optional
         Types by column, as for the estimators.
-    sheet, encoding, decimal, date_format
-        For where the file alone is ambiguous: a sheet's name, a codec, "point" or "comma", and a
-        `strptime` format.
-    keep_case
-        Keep apart the categories that differ only in letter case.
-    outcome
-        Read the label as "classes" or as a "number". By default it is a number if it has over 20
-        values with fractions among them, or over 1,000 values. A `model` overrides this.
+    sheet : str, optional
+        A workbook's sheet, or a data frame in an `.RData` file. The default is the visible one
+        that has your columns.
+    encoding : str, optional
+        The text's encoding. UTF-8, UTF-16 and Windows-1252 are detected without it.
+    keep_case : bool, default=False
+        Keep apart the labels, tasks and categories that differ only in letter case.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, for a file in which nothing settles what `1,234` means.
+    date_format : str, optional
+        A `strptime` format such as "%d/%m/%Y", for dates that could be read in two ways, such as
+        `01/02/2026` or `25-01-13`.
+    outcome : {"classes", "number"}, optional
+        What the label is. By default its values decide, as the notes describe. A `model`
+        overrides this.
+
+    Returns
+    -------
+    DataFrame
+        The rows, with a text file's line numbers as the index. Its `attrs` hold each column's
+        spelling: the decimal mark, unit, date format and time zone.
+
+    Notes
+    -----
+    **Formats.** These are recognised by their content: CSV, TSV, the output of R's `write.table`,
+    Parquet, Excel (`.xlsx`, `.xlsm`, `.xls`) and OpenDocument (`.ods`).
+
+    These are recognised by their ending: Stata (`.dta`), SPSS (`.sav`, `.zsav`, `.por`), SAS
+    (`.sas7bdat`, `.xpt`), R (`.rds`, `.rda`, `.RData`) and Weka (`.arff`). In a folder, they are
+    read only if it has no files of the first kind.
+
+    **Text files**
+
+    - Cells may be separated by commas, semicolons, tabs, bars or single spaces, or as a `sep=`
+      line says.
+    - Titles and blank rows may come first. The header is the row, among the first 100, that holds
+      the columns you named, in any letter case.
+    - If each row has one more cell than the header, as from `write.table`, the first becomes the
+      column `rownames`. Commands echo it, but do not fit on it.
+    - A missing header, a ragged row, a repeated name or an open quote is an error that names the
+      line.
+    - A file with only a header is skipped among other files, and adds nothing in
+      `headstart adapt`. Otherwise it is an error.
+
+    **Spreadsheets**
+
+    - A numeric cell keeps its value. The decimal mark applies only to text cells.
+    - A merged cell's value counts for each of its rows, in its first column.
+    - An error such as `#DIV/0!` is blank, and so is a formula without a saved value. For `.xlsx`
+      and `.xlsm`, a warning counts these cells and names the first.
+    - Among dates, a number that is out of range is an error.
+    - A spreadsheet keeps 15 digits of a number, so longer ids must be text cells. In the other
+      formats, whole numbers stay exact unless the file stores them as floats.
+
+    **Statistics packages**
+
+    - Stata's and SPSS's value labels, R's factors and Weka's nominal attributes become categories,
+      named by their labels. An ordered factor keeps its order.
+    - A labelled column stays a number if over 10 of its values have no label, as when only 89 is
+      labelled "89 or older".
+    - Declared missing values are blank.
+    - SAS keeps its value labels in a separate catalogue, which is not read. Give such columns the
+      type "category".
+
+    **Cells**
+
+    | in the file | read as |
+    |---|---|
+    | `1,5`, `1,234.50`, `$5`, `(3)`, `1e3`, a unit on every value | Numbers |
+    | `12%` | 0.12 |
+    | Two currencies in one column | An error |
+    | `N/A`, `-`, `null`, `?` | Blank among numbers and dates, and text among text |
+    | `007`, `1.2.10`, a whole number of 2^53 or more | Text, and so is the rest of its column |
+    | `2026-12-25`, `25/12/2026`, `25 Dec 2026` | Dates |
+    | `2025-01-01 07:00:00 UTC`, `20260624T120000Z` | Times with a zone |
+    | `25/12/2026 14:05 +0900` | The same, or ISO text if the column has several offsets |
+    | `14:05:00`, `2:05 PM` | Times of day |
+    | `Yes`, `YES`, and `yes` with a stray space | One label, task or category |
+
+    In text files and spreadsheets, an apostrophe that guards a leading `=`, `+`, `-` or `@` is
+    taken off. Only files are tidied in these ways: a frame that you pass to `fit` is taken as
+    given, and its spellings are not merged.
+
+    **Labels.** Given `label`, a row is skipped if its label is blank, `N/A` or R's `NA`, as in a
+    row of units. Among codes such as `EU`, though, `NA` is a class. A last row called Total is
+    skipped too. The label is taken as a number if it has any of these:
+
+    - Over 1,000 different numbers.
+    - Over 20 different numbers, some with fractions.
+    - Any fraction, in a format that stores floats as floats, such as Parquet.
+
+    Anything else is taken as classes, such as 1 to 5, or `0.5`, `1.0` and `1.5`. Among numeric
+    labels, a word, an infinity or a size of 10⁵⁰ or more is an error that names the row. A model
+    also refuses a negative count, and a negative rating on a scale that has none. `fit` refuses a
+    negative label if you ask for the likelihood "amount".
+
+    **Later files.** `fit` finds the spellings in the frame's `attrs`, and the model keeps them
+    through `save` and `refresh`. Later files, and text in later frames, are read the same way or
+    refused. This holds for a numeric label too. `decimal` and `date_format` override the model.
+
+    | at `fit` | later | result |
+    |---|---|---|
+    | `1,5` | `4.500` | 4500, but refused if the file's other numbers have a decimal point |
+    | `1,5` | `4.25` | 4.25, since it has no other reading |
+    | `4268 g` | `4500 g`, `4500` | 4500 |
+    | `4268 g` | `4.5 kg` | Refused, since no unit is converted |
+    | `42.68%` | `5%`, `0.05` | 0.05 |
+    | `42.68%` | `5` | Refused |
+    | Bare numbers | `5%`, `5 kg` | Refused, though a currency sign is allowed |
+    | `25/12/2025` | `01/02/2026`, `2026-02-01`, `1 Feb 2026` | 1 February |
+    | `25/12/2025` | `12/25/2026` | Refused |
+    | Any dates | `46054` in a file | A spreadsheet's count of days. Under 10,000 is refused. |
+    | Times in one zone | Another zone | Converted to the first zone |
+    | Times in one zone | No zone | Taken to be in that zone |
+    | Text with several offsets | Any local time | Its own clock. UTC is refused unless `fit` saw it. |
+    | Times without a zone | A zone | Refused |
+
+    pandas keeps `attrs` when you select rows or columns, but converting to another library loses
+    them. A model without spellings reads each file on that file's own evidence. So does a model
+    file of format 1, which also counts times in UTC.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import headstart as hs
+    >>> text = '''Spring offers
+    ... shop;price;cut;sold
+    ... north;1,50;10%;yes
+    ... south;2,25;5%;no'''
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "offers.csv")
+    ...     _ = path.write_text(text)
+    ...     offers = hs.read_table(path, task="shop", label="sold")
+    >>> offers["price"].tolist(), offers["cut"].tolist(), offers.index.tolist()
+    ([1.5, 2.25], [0.1, 0.05], [3, 4])
     """
     labels = [label] if isinstance(label, str) else label or ()
     options = sheet, encoding, keep_case, decimal, date_format, outcome

@@ -21,10 +21,45 @@ _NOISE = 0.07
 def make_bitmaps(
     n_source: int = 1000, n_target: int = 1000, random_state: int | None = 0
 ) -> pd.DataFrame:
-    """Simulate labelled pixels of the sources T0, T1 and T2, and of the target T3.
+    """Simulate labelled pixels of three source tasks and a target, which are related by degrees.
 
-    The columns are `task`, `x`, `y` and `label`. T0 is the most related to T3, and T2 the least.
-    The sources all label the same pixels, and the target draws its own. No task holds one twice.
+    This is our reconstruction of the four tasks in Zhang's paper on kNN transfer, which does not
+    define them. Each task is a pattern of wavy bands on a grid of 64 by 64 pixels, with 7% of the
+    labels flipped. `T3` is the target. The sources shift its pattern: `T0` by 10% of a band, `T1`
+    by 20% the other way, and `T2` by 35% the first way.
+
+    Parameters
+    ----------
+    n_source : int, default=1000
+        The rows in each source, at most 4,096. All sources label the same pixels, because the
+        paper's Bayesian network exists to merge such shared inputs.
+    n_target : int, default=1000
+        The rows in the target, at most 4,096. It draws its own pixels.
+    random_state : int or None, default=0
+        Seeds the pixels and the flips. None gives new ones on every call.
+
+    Returns
+    -------
+    DataFrame
+        The columns `task`, `x`, `y` and `label`, which is 0 or 1. No task holds a pixel twice.
+
+    Notes
+    -----
+    The bands' width and the noise were tuned to the paper's two accuracies without transfer, and
+    to no transfer result. We chose the shared pixels and the mixed directions knowing that,
+    without them, three sources did worse than one. `pytest -rP tests/datasets/test_bitmaps.py`
+    prints these mean accuracies over 10 seeds:
+
+    | `KNeighborsClassifier(3)` on | the paper | here |
+    |---|---|---|
+    | `T3`, 200 training rows | 0.762 | 0.767 |
+    | A source, 1,000 training rows | 0.85 | 0.846 to 0.857 |
+
+    Examples
+    --------
+    >>> from headstart.datasets import make_bitmaps
+    >>> make_bitmaps(n_source=500, n_target=20).groupby("task").size().to_dict()
+    {'T0': 500, 'T1': 500, 'T2': 500, 'T3': 20}
     """
     for name, count in (("n_source", n_source), ("n_target", n_target)):
         if not isinstance(count, Integral) or not 0 <= count <= _SIDE**2:

@@ -31,13 +31,13 @@ def write_calendars(
 
     Parameters
     ----------
-    folder
+    folder : path
         Where to write. It is made if need be, and files of the same names are replaced.
-    people
+    people : int, default=21
         How many calendars.
-    weeks
+    weeks : int, default=26
         For how long invitations arrive. Each person gets 5 to 10 a week.
-    random_state
+    random_state : int or None, default=0
         The same number gives the same files. None gives new people on every call.
 
     Returns

@@ -18,11 +18,46 @@ from headstart.errors import InputError, listing
 def stack_labels(
     table: Any, labels: str | Sequence[str], *, task: str = "task"
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Treat each label column as a task named after it, and return pandas `X` and `y`.
+    """Turn a wide table, with a label column per task, into the long one that `fit` takes.
 
-    `labels` holds column names or globs such as "label_*". `X` has a row for each label that is
-    not blank, under its index in `table`: the task in the column `task`, then the features.
-    Labels keep their type if all columns agree on it, and otherwise become text.
+    Parameters
+    ----------
+    table : table
+        A pandas, polars or pyarrow table. Each label column becomes a task named after it, and
+        the other columns are the features.
+    labels : str or list of str
+        The label columns, as names or as globs such as "label_*".
+    task : str, default="task"
+        The name of the new column of task ids.
+
+    Returns
+    -------
+    X : DataFrame
+        A row for each label that is not blank, under its index in `table`: the task, and then the
+        features.
+    y : Series
+        The labels. They keep their type if all the columns agree on it, and otherwise become text.
+        Whole numbers and floats together stay numbers if they have over 20 different values.
+
+    Notes
+    -----
+    Drop any row id first, or give it to the estimator as its `key`. Stacking repeats it, so `fit`
+    can no longer tell that it is an id.
+
+    The tasks share their rows. So in an evaluation, the sources have already seen the inputs that
+    a new task is scored on, though with their own labels.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import headstart as hs
+    >>> songs = pd.DataFrame({"tempo": [60, 140], "label_calm": [1, 0], "label_sad": [1, None]})
+    >>> X, y = hs.stack_labels(songs, "label_*")
+    >>> X.assign(y=y.to_numpy())
+             task  tempo  y
+    0  label_calm     60  1
+    1  label_calm    140  0
+    0   label_sad     60  1
     """
     frame = as_frame(table)
     names = label_columns(frame.columns.tolist(), labels)

@@ -24,16 +24,31 @@ _FIRST_SD = 0.3  # the slope in sd is zero at zero, so a search that started the
 
 @dataclass(frozen=True)
 class Deviance:
-    """A fitted model with a treatment effect, and its test against the model without one.
+    """The result of [`analysis_of_deviance`][headstart.evaluation.analysis_of_deviance].
 
-    Attributes:
-        levels: The treatments, sorted. The first is the reference.
-        intercept: The log odds of success under the reference, in a typical group.
-        effects: What each of `levels[1:]` adds to those log odds.
-        group_sd: The standard deviation of the groups' intercepts.
-        chi_squared: Twice the log likelihood gained by the treatment effect.
-        degrees_of_freedom: The number of effects.
-        p_value: The chance of so large a gain if treatments are alike. It has no direction.
+    Attributes
+    ----------
+    levels : tuple
+        The treatments, sorted. The first is the reference.
+    intercept : float
+        The log odds of success under the reference, in a typical group.
+    effects : tuple of float
+        What each of `levels[1:]` adds to those log odds.
+    group_sd : float
+        The standard deviation of the groups' intercepts.
+    chi_squared : float
+        Twice the log likelihood gained by the treatment effect.
+    degrees_of_freedom : int
+        The number of effects.
+    p_value : float
+        The chance of so large a gain if the treatments are alike. It has no direction.
+
+    Examples
+    --------
+    >>> from headstart.evaluation import analysis_of_deviance
+    >>> test = analysis_of_deviance([50, 75], [100, 100], ["a", "b"], group=[1, 1])
+    >>> test.levels, round(test.effects[0], 1)  # b triples the odds, and log(3) is 1.1
+    (('a', 'b'), 1.1)
     """
 
     levels: tuple[Any, ...]
@@ -53,15 +68,43 @@ def analysis_of_deviance(
     *,
     quadrature_points: int = 1,
 ) -> Deviance:
-    """Test a fixed treatment effect in a binomial logistic model with a random intercept per group.
+    """Test whether a treatment, such as a method, changes the odds of success within groups.
 
-    Each argument has one entry per cell: `successes` out of `trials`, under a `treatment` (say a
-    method), in a `group` (say a training set). In lme4's notation this is the likelihood-ratio test
-    of `successes / trials ~ treatment + (1 | group)` against the model without `treatment`.
+    The model is a binomial logistic regression with a random intercept per group. In lme4's
+    notation this is the likelihood-ratio test of `successes / trials ~ treatment + (1 | group)`
+    against the model without `treatment`. The first four arguments have one entry per cell.
 
-    One quadrature point is the Laplace approximation; more give adaptive Gauss-Hermite quadrature,
-    which is worth its cost when groups have few trials. A treatment that always or never succeeds
-    has no finite estimate: its log odds come out large, and the test still holds.
+    Parameters
+    ----------
+    successes, trials : array-like of int
+        Each cell's counts, such as correct answers out of test rows.
+    treatment : array-like
+        Each cell's treatment. There must be at least two different ones.
+    group : array-like
+        Each cell's group, such as a training set.
+    quadrature_points : int, default=1
+        One point is the Laplace approximation. More, up to 100, give adaptive Gauss-Hermite
+        quadrature, which is worth its cost when groups have few trials.
+
+    Returns
+    -------
+    Deviance
+        The fitted effects and the test. A treatment that always or never succeeds has no finite
+        estimate: its log odds come out large, and the test still holds.
+
+    Examples
+    --------
+    Two methods answer 100 questions after each of three training sets:
+
+    >>> from headstart.evaluation import analysis_of_deviance
+    >>> test = analysis_of_deviance(
+    ...     successes=[60, 70, 55, 68, 77, 66],
+    ...     trials=[100] * 6,
+    ...     treatment=["alone"] * 3 + ["transfer"] * 3,
+    ...     group=[1, 2, 3] * 2,
+    ... )
+    >>> round(test.p_value, 2)
+    0.02
     """
     wins, totals = _counts(successes, trials)
     levels, treatments = _codes("treatment", treatment, len(wins))

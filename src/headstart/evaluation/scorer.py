@@ -18,21 +18,46 @@ from headstart.evaluation.splits import Grouped, random_episodes
 
 @dataclass(frozen=True)
 class FewShotScorer:
-    """Adapts a copy of a fitted model on `shots` labels of each held-out task, and scores the rest.
+    """A scorer for scikit-learn's searches that measures how well a model learns new tasks.
 
-    Use it with `GroupKFold`. Tasks count equally, and those with no row to spare are left out.
+    It copies the fitted model or pipeline, adapts the copy on a few labels of each held-out task,
+    and scores the task's other rows. Tasks count equally, and those with no row to spare are left
+    out. Use it with `GroupKFold`, since it refuses tasks that the model was fitted on.
 
     Parameters
     ----------
-    task
-        The column of task ids.
-    shots
-        Labels per task.
-    measure
+    task : str or int
+        The name or position of the column of task ids.
+    shots : int, default=4
+        How many labels each held-out task gets.
+    measure : str, optional
         For a classifier, "log_loss" (the default), "brier", "accuracy" or "auc". For a regressor,
-        "crps" (the default) or "rmse". Losses are negated, so higher is always better.
-    draws
+        "crps" (the default) or "rmse".
+    draws : int, default=3
         How many random choices of labels to average over.
+    random_state : int, default=0
+        Seeds those choices.
+
+    Returns
+    -------
+    callable
+        Called as `scorer(model, X, y)`, it gives a float. Losses are negated, so higher is always
+        better.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import GridSearchCV, GroupKFold
+    >>> import headstart as hs
+    >>> pixels = hs.datasets.make_bitmaps(50, 50)  # simulated
+    >>> X, y = pixels[["task", "x", "y"]], pixels["label"]
+    >>> search = GridSearchCV(
+    ...     hs.LearnedPriorLogistic(task="task"),
+    ...     {"min_spread": [0.1, 10.0]},
+    ...     scoring=hs.FewShotScorer(task="task", shots=4),
+    ...     cv=GroupKFold(2),
+    ... )
+    >>> search.fit(X, y, groups=X["task"]).best_params_
+    {'min_spread': 0.1}
     """
 
     task: str | int

@@ -13,11 +13,26 @@ _ROUNDING = 8 * np.finfo(float).eps
 
 
 def paired_t_test(better: ArrayLike, worse: ArrayLike) -> float:
-    """The one-tailed p value for the claim that `better` has a higher mean than `worse`.
+    """Test the claim that `better` has a higher mean than `worse`, with a paired t test.
 
-    The two hold one score per pair, in the same order. The result is 1 when nothing can be said:
-    there are fewer than two pairs, or every pair is tied. It is 0 when `better` leads by the same
-    amount in every pair, which is the limit of the test as the variance vanishes.
+    Parameters
+    ----------
+    better, worse : array-like of float
+        One score per pair, such as per task, in the same order. Higher scores are better, so
+        negate a loss.
+
+    Returns
+    -------
+    float
+        The one-tailed p value. It is 1 when nothing can be said: there are fewer than two pairs,
+        or every pair is tied. It is 0 when `better` leads by the same amount in every pair, which
+        is the limit of the test as the variance vanishes.
+
+    Examples
+    --------
+    >>> from headstart.evaluation import paired_t_test
+    >>> round(paired_t_test([0.81, 0.74, 0.90, 0.68], [0.75, 0.73, 0.82, 0.65]), 3)
+    0.031
     """
     first, second = finite_vectors(better=better, worse=worse)
     differences = first - second
@@ -43,10 +58,26 @@ def mean_interval(name: str, values: Any) -> dict[str, Any]:
 
 
 def holm(p_values: ArrayLike) -> Array:
-    """Holm's adjusted p values, in the order given.
+    """Adjust p values for making several tests at once, by Holm's method.
 
     Rejecting those at or below a level keeps the chance of any false rejection within that level,
     however the tests depend on each other.
+
+    Parameters
+    ----------
+    p_values : array-like of float
+        One for each test, between 0 and 1.
+
+    Returns
+    -------
+    ndarray
+        The adjusted p values, in the order given.
+
+    Examples
+    --------
+    >>> from headstart.evaluation import holm
+    >>> holm([0.01, 0.04, 0.03]).round(2).tolist()
+    [0.03, 0.06, 0.06]
     """
     (raw,) = finite_vectors(p_values=p_values)
     if ((raw < 0) | (raw > 1)).any():

@@ -56,40 +56,128 @@ def evaluate(
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Evaluation:
-    """Does transfer help on this table? Hold out whole tasks, and draw learning curves.
+    """Find out whether transfer helps on a table, by holding out whole tasks as if they were new.
+
+    Each method is fitted on the other tasks, which are called the sources. It is then given a few
+    labels of each held-out task, and scored on more of that task's rows. Three baselines are
+    always scored too:
+
+    - `target-only` learns from the new task's own labels alone.
+    - `pooled` treats all tasks as one.
+    - `majority` ignores the columns, and predicts the sources' class rates. For a number it is
+      called `overall`, and predicts the distribution of the sources' labels.
 
     Parameters
     ----------
-    outcome
-        What the label is. By default it is a number if it has fractions or too many values to be
-        classes, or if a method is a regressor. Give "number" for ratings and small counts.
-    sample_weight
-        How much each row counts, in every fit and within its task's score. Zero drops the row.
-    methods
-        Names, estimators or scikit-learn estimators, in a list or a dict by name. The default is
-        "transfer", and for classes "learned-prior" too. "target-only", "pooled" and "majority"
-        ("overall" for a number) are always added; a dict entry with one of those names replaces
-        that baseline.
-    shots
-        The numbers of labels per new task. The default is 0, 2, 4, 8, 16 and 32, as far as most
-        tasks' sizes allow.
-    folds
-        How many groups of tasks to hold out in turn, or "leave-one-out".
-    draws
-        Random choices of labels per task. The default is 3 to 20, and more for fewer tasks.
-    order
-        A column of numbers, dates, times or ordered categories, for a forward test: every source
-        row and label is then earlier than the rows that it helps to predict.
-    design
-        "nested" is Marx et al.'s: a fixed test set, and disjoint training sets stratified by label.
-    test_rows, max_tasks
-        The most rows tested per task and draw, and the most tasks scored.
-    text_encoder
-        For the transfer methods that have none of their own. Each text is embedded only once.
-    open_columns
-        Lets the transfer methods' tasks lack columns, or bring their own.
-    column_types, categories, random_state, n_jobs
-        As for the estimators.
+    X : table
+        The features and the task column, as for an estimator's `fit`.
+    y : array-like
+        A label for each row.
+    task : str or int
+        The name or position of the column of task ids.
+    outcome : {"classes", "number"}, optional
+        What the label is. By default it is a number if it has fractions or over 1,000 different
+        values, or if one of `methods` is a regressor. Ratings and small counts look like classes,
+        so give "number" for them.
+    sample_weight : array-like, optional
+        How much each row counts, in every fit and within its task's score. Zero drops the row. An
+        estimator that takes no weights is then refused.
+    methods : str, estimator, list or dict, optional
+        What to compare: names of methods, headstart's estimators or scikit-learn's. A dict gives
+        each a name, and an entry that is named like a baseline replaces that baseline. The default
+        is "transfer", and for classes "learned-prior" too.
+    shots : list of int, optional
+        The numbers of labels to give a new task. All are tested on the same rows. The default is
+        0, 2, 4, 8, 16 and 32, stopping at the largest that leaves four test rows in 60% of the
+        tasks. Smaller tasks are listed in `skipped`, and still serve as sources.
+    folds : int or "leave-one-out", default=5
+        How many groups of tasks to hold out in turn. Each method is fitted once per fold.
+    draws : int, optional
+        How many times each task's labels are drawn at random. The default is 3 to 20, with more
+        draws where there are fewer tasks.
+    order : str or int, optional
+        A column of numbers, dates, times or ordered categories that says when each row happened.
+        The test then runs forward in time, as the notes describe.
+    design : {"random", "nested"}, default="random"
+        How a task's labels are chosen. "nested" is the design of Marx et al., which
+        [`nested_sets`][headstart.evaluation.nested_sets] describes. It cannot follow an `order`.
+    test_rows : int, default=100
+        The most rows to test in each task and draw.
+    max_tasks : int, default=10000
+        The most tasks to score. Beyond that, they are chosen at random.
+    column_types, categories : dict, optional
+        Types and levels by column, as for the estimators. An estimator's own settings win.
+    text_encoder : str, path or callable, optional
+        Embeds text for the transfer models that have no encoder of their own. Each text is
+        embedded only once.
+    open_columns : bool, default=False
+        Lets the transfer models' tasks lack columns, or bring their own.
+    random_state : int, default=0
+        Seeds the splits, and the methods that are given by name.
+    n_jobs : int, optional
+        The number of threads, as for the estimators.
+
+    Returns
+    -------
+    Evaluation
+        The verdict and the figures behind it. [`Evaluation`][headstart.Evaluation] defines the
+        measures and the rules of the verdict.
+
+    Notes
+    -----
+    **What a fit sees.** Column types, the kind of outcome and the list of classes come from the
+    whole table. Nothing else about a held-out task reaches a fit. For a number, the likelihood is
+    chosen in each fold from its sources. If that likelihood refuses negative labels, a held-out
+    task adapts on 0 in their place, and is still scored on its true labels.
+
+    **scikit-learn's estimators** cannot adapt, so they are refitted for each draw on the sources
+    and the new tasks' labels. They get numeric columns, and indicators for up to 300 tasks. A
+    pipeline that starts with a `ColumnTransformer` gets the raw table instead. A regressor gives
+    only a mean, so its distribution is that mean plus its errors on a third of the source tasks,
+    each met as new with the same number of labels.
+
+    **Copied rows** would let a method be tested on what it was told. So where rows of a held-out
+    task are equal, apart from any `order`, it keeps only one, and `facts["copies"]` counts the
+    rest. Repeats stay if chance explains them, as in a table of a few categories, or if most rows
+    repeat and their labels vary. Sources keep all their rows, and equal rows in different tasks
+    are not copies.
+
+    **Forward in time.** With `order`, no fit sees a row as late as the rows that it is scored on.
+
+    - A task's test begins once it has its labels and half of the table's rows have passed. It
+      begins sooner if over a quarter of the tasks would have ended by then.
+    - Its labels are its last rows before the test, so `draws` has no effect. Rows of one time are
+      never split between the labels and the test.
+    - Tasks whose tests begin together share a fold. The sources are the other tasks' rows from
+      before the fold's first test row. Types, scales and levels come from that past too, unless a
+      column's later cells do not fit its earlier type.
+    - A task is skipped if it ends too early, or has no source before it.
+    - Transfer models get the `order`, and so follow drift. Ordered categories go in as their
+      positions. Other methods get a trend that stops at the sources' last time, with any weekday
+      or hour. A pipeline that starts with a `ColumnTransformer` gets the column as it is.
+    - To keep these splits but hide the column from headstart's methods, give it the type
+      "ignore" in `column_types`.
+    - Tasks that are tested on the same days share those days' shocks. So the standard errors in
+      `comparisons` and the verdict are clustered both by task and by up to eight periods. With
+      fewer than four periods, the verdict warns of this.
+
+    Examples
+    --------
+    Twelve simulated shops sell the same goods, some far more than others:
+
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import headstart as hs
+    >>> rng = np.random.default_rng(0)
+    >>> shop, price = np.arange(360) // 30, rng.uniform(1, 3, 360)
+    >>> sales = 50 + 4 * shop - 10 * price + rng.normal(0, 2, 360)
+    >>> X = pd.DataFrame({"shop": shop, "price": price})
+    >>> quick = hs.TransferRegressor(effort="linear")
+    >>> result = hs.evaluate(X, sales, "shop", methods={"ours": quick}, shots=[0, 2], folds=2)
+    >>> result.conclusion
+    'transfer'
+    >>> result.summary["method"].tolist()
+    ['ours', 'target-only', 'pooled', 'overall']
     """
     protocol = Protocol(
         shots, folds, draws, design, order is not None, test_rows, max_tasks, random_state

@@ -19,10 +19,37 @@ def nested_sets(
     test_rows: int = 100,
     random_state: int = 0,
 ) -> pd.DataFrame:
-    """For each task, a fixed test set and disjoint, nested, class-stratified training sets.
+    """Split each task's rows as Marx et al. did, for experiments of your own.
 
-    Each row of the result gives a training `set`, its `task` and `shots`, the position of a `row`
-    in the input, and whether that is a `test` row for the set. Tasks too small are left out.
+    Each task has one fixed test set. Its other rows are dealt into training sets that do not
+    overlap and are stratified by label. The sets of one size are split to make those of the next
+    smaller size. A small task keeps one training set of the largest size, and is tested on the
+    rest. A task that is too small even for that is left out.
+
+    Parameters
+    ----------
+    tasks, y : array-like
+        Each row's task id and class.
+    shots : list of int, optional
+        The sizes of the training sets. Each must divide the next. The default is 2, 4, 8, 16 and
+        32, as far as the tasks' sizes allow.
+    test_rows : int, default=100
+        The most rows in a task's test set.
+    random_state : int, default=0
+        Seeds the split.
+
+    Returns
+    -------
+    DataFrame
+        A row for each member of each training `set` and of its test set: the `task`, the set's
+        size as `shots`, the position of the `row` in the input, and whether it is a `test` row.
+
+    Examples
+    --------
+    >>> from headstart.evaluation import nested_sets
+    >>> sets = nested_sets(["ann"] * 12, [0, 1] * 6, shots=[2, 4], test_rows=4)
+    >>> sets.groupby("shots")["set"].nunique().to_dict()  # eight rows are left to train on
+    {2: 4, 4: 2}
     """
     if len(tasks) != len(y):
         raise InputError(f"There are {len(tasks):,} task ids, but {len(y):,} labels.")

@@ -24,7 +24,7 @@ def advise(
     """Learn from the answered invitations, and say how each unanswered one is likely to go.
 
     Each person is a task of a `TransferClassifier`. Someone without answers gets what holds for
-    the others.
+    the others. With under 30 answers in all, a warning says that the advice is rough.
 
     Parameters
     ----------
@@ -32,8 +32,10 @@ def advise(
         As from `read_calendars`. Columns that you add are features too. `uid` never is.
     person : str, optional
         Advise only the person with this address. Everyone's answers still count.
-    random_state, n_jobs : int, optional
-        As for the estimators.
+    random_state : int or None, default=0
+        Seeds the model.
+    n_jobs : int, optional
+        The number of threads, as for the estimators.
 
     Returns
     -------

@@ -20,8 +20,8 @@ def read_calendars(
 ) -> pd.DataFrame:
     """Read calendar exports as a table of invitations, with a row for each decision.
 
-    A series is one decision, and so is each of its occurrences that was answered differently. No
-    feature depends on the row's own answer, or on events that were created after the invitation.
+    A series is one decision, and so is each of its occurrences that was answered differently. This
+    needs the `calendars` extra.
 
     Parameters
     ----------
@@ -30,23 +30,50 @@ def read_calendars(
         belong to several people, and one person may have several.
     owner : str, optional
         The address of the person whose calendars these are. Among a team's calendars, it applies
-        to those that do not show their owner.
+        to those that do not show their owner. A calendar shows its owner if its name or its file's
+        name is an address, or if one attendee is on nearly every event.
     people : path or DataFrame, optional
-        A table with the column `address`, and `job` or `relationship`. An optional column `person`
-        says to whom a relationship applies. It adds the features `inviter_job` and `relationship`.
+        A CSV file or table with the column `address`, and `job` or `relationship`. An optional
+        column `person` says whose relationship it is. This adds the features `inviter_job` and
+        `relationship`.
 
     Returns
     -------
     DataFrame
-        Sorted by `person`, `start` and `uid`, which together identify a row. `start` is in the
-        person's local time. `accepted` is blank if the answer is missing or tentative. The other
-        columns are features.
+        The columns in the notes, sorted by `person`, `start` and `uid`, which together identify a
+        row.
 
     Raises
     ------
     InputError
-        If a file is not a whole calendar, its owner cannot be told, a series repeats more than
-        100,000 times or on a date that never comes, or there are no invitations.
+        If a file is not a whole calendar, its owner cannot be told, or there are no invitations.
+        Series are expanded only around invitations. One is refused by name if it repeats more than
+        100,000 times by a month after the last invitation, or if its next date never comes or
+        would take as many tries to find.
+
+    Notes
+    -----
+    | column | meaning |
+    |---|---|
+    | `person`, `uid`, `start` | The owner, the event, and its start in the owner's time zone |
+    | `accepted` | The owner's answer, which is blank if tentative or unanswered |
+    | `organiser`, `subject`, `attendees` | The inviter, the title, and how many are invited |
+    | `start_time` | Early, morning (from 9:00), afternoon (12:00), late (16:00) or all day |
+    | `duration`, `urgency` | Its minutes, and its priority |
+    | `recent_meeting`, `next_meeting` | Days since and until meeting the inviter, at most 28 |
+    | `day_load`, `half_day_load` | Hours already booked |
+    | `free_slot` | Minutes in the gap where it starts, in a working day of 8:00 to 18:00 |
+    | `conflict` | Whether it clashes with another event |
+    | `conflict_importance`, `conflict_frequency` | That event's priority, and how regular it is |
+
+    The owner's own events and unanswered invitations count as busy time. Declined, cancelled and
+    free events do not. The features ignore the invitation's own busy status and any event that was
+    created after it, since these would give the answer away.
+
+    The features follow Table 1 of Marx et al., "Two Algorithms for Transfer Learning". A calendar
+    does not hold three things in that table: a topic's importance, the background work in a day's
+    load, and whether a place is local or away. Priority stands in for urgency and for a conflict's
+    importance.
 
     Examples
     --------

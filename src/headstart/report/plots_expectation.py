@@ -17,9 +17,28 @@ _STYLES = {"above": (BLUE, ">"), "unclear": (GREY, "o"), "below": (ORANGE, "<")}
 
 
 def plot_tasks(table: pd.DataFrame) -> Figure:
-    """Draw the table from `compare_tasks`, or some of its rows, with the first at the top.
+    """Draw how far each task lies above or below what is expected of it, with its interval.
 
-    Up to 60 tasks are named.
+    Parameters
+    ----------
+    table : DataFrame
+        What a transfer model's `compare_tasks` returns, or some of its rows. The first row is
+        drawn at the top. The tasks are named if there are at most 60.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> pixels = hs.datasets.make_bitmaps(50, 50)  # simulated
+    >>> model = hs.TransferClassifier(task="task", effort="linear")
+    >>> model = model.fit(pixels[["task", "x", "y"]], pixels["label"])
+    >>> figure = hs.plot_tasks(model.compare_tasks())
+    >>> sorted(name.get_text() for name in figure.axes[0].get_yticklabels())
+    ['T0', 'T1', 'T2', 'T3']
     """
     if not isinstance(table, pd.DataFrame) or not set(_NEEDED) <= set(table.columns):
         raise InputError("plot_tasks takes the table that a model's compare_tasks returns.")
