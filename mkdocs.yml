@@ -11,6 +11,13 @@ nav:
       - reference/papers.md
       - reference/baselines.md
       - reference/saving.md
+      - reference/evaluation.md
+      - reference/tables.md
+      - reference/meetings.md
+      - reference/cluster.md
+      - reference/datasets.md
+      - reference/errors.md
+      - reference/commands.md
 
 validation:
   absolute_links: warn
@@ -34,6 +41,7 @@ extra_css:
   - site.css
 
 hooks:
+  - tools/commands.py
   - tools/home_page.py
 
 markdown_extensions:

@@ -20,7 +20,7 @@ class InputError(ValueError):
     ...     hs.stack_labels(pd.DataFrame({"tempo": [60], "calm": [1]}), "clam")
     ... except hs.InputError as error:
     ...     print(error)
-    ?
+    The table has no label column 'clam'. Did you mean 'calm'?
     """
 
 
@@ -61,7 +61,7 @@ class DataWarning(UserWarning):
     >>> with warnings.catch_warnings(record=True, action="always") as caught:
     ...     model = hs.LearnedPriorLogistic(task="task").fit(X, y)
     >>> print(caught[0].category.__name__, caught[0].message)
-    ?
+    DataWarning Left out 'year' (constant). Give a column a type to keep it.
     """
 
 

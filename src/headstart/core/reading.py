@@ -284,7 +284,8 @@ def read_table(
     | Any dates | `46054` in a file | A spreadsheet's count of days. Under 10,000 is refused. |
     | Times in one zone | Another zone | Converted to the first zone |
     | Times in one zone | No zone | Taken to be in that zone |
-    | Text with several offsets | Any local time | Its own clock. UTC is refused unless `fit` saw it. |
+    | Several offsets | Any local time | Read by its own clock |
+    | Several offsets | UTC | Refused, unless `fit` saw UTC too |
     | Times without a zone | A zone | Refused |
 
     pandas keeps `attrs` when you select rows or columns, but converting to another library loses

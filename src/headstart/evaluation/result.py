@@ -114,7 +114,7 @@ class Evaluation(Findings):
 
     | `conclusion` | when |
     |---|---|
-    | "too-few-tasks" | Under 5 tasks were scored, or under 10 with neither of the next two results |
+    | "too-few-tasks" | Under 5 tasks were scored, or under 10 and neither of the next two holds |
     | "transfer" | The best method beats all three baselines |
     | "hurts" | `target-only` beats the best method |
     | "pool" | `pooled` beats `target-only`, and the best method does not beat `pooled` |

@@ -172,12 +172,11 @@ def evaluate(
     >>> shop, price = np.arange(360) // 30, rng.uniform(1, 3, 360)
     >>> sales = 50 + 4 * shop - 10 * price + rng.normal(0, 2, 360)
     >>> X = pd.DataFrame({"shop": shop, "price": price})
-    >>> quick = hs.TransferRegressor(effort="linear")
-    >>> result = hs.evaluate(X, sales, "shop", methods={"ours": quick}, shots=[0, 2], folds=2)
+    >>> result = hs.evaluate(X, sales, "shop", shots=[0, 2], folds=2)
     >>> result.conclusion
     'transfer'
     >>> result.summary["method"].tolist()
-    ['ours', 'target-only', 'pooled', 'overall']
+    ['transfer', 'target-only', 'pooled', 'overall']
     """
     protocol = Protocol(
         shots, folds, draws, design, order is not None, test_rows, max_tasks, random_state

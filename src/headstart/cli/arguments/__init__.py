@@ -1,6 +1,10 @@
-"""The commands and their options. This imports nothing heavy."""
+"""The commands and their options. This imports nothing heavy.
 
-from argparse import ArgumentParser
+The docstring of the function that adds a command's options ends that command's help.
+"""
+
+import textwrap
+from argparse import ArgumentParser, HelpFormatter
 from typing import NoReturn
 
 from headstart import __version__
@@ -31,17 +35,32 @@ class _Parser(ArgumentParser):
         super().error(without_password(message))  # argparse repeats what it cannot place
 
 
+class _Paragraphs(HelpFormatter):
+    """argparse would run the paragraphs together, and break an option's name at its hyphen."""
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        wrapper = textwrap.TextWrapper(width, indent, indent, break_on_hyphens=False)
+        return "\n\n".join(wrapper.fill(" ".join(each.split())) for each in text.split("\n\n"))
+
+
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="headstart",
         description="Predict for a new task from a few labels, by learning from related tasks.",
+        epilog="Run headstart COMMAND --help for a command's options.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"headstart {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for add_options, module, summary in _COMMANDS:
-        name = add_options.__name__
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command = commands.add_parser(
+            add_options.__name__,
+            help=summary,
+            description=summary,
+            epilog=add_options.__doc__,
+            formatter_class=_Paragraphs,
+            allow_abbrev=False,
+        )
         command.set_defaults(module=module)
         add_options(command)
     return parser

@@ -7,6 +7,10 @@ from headstart.cli.arguments import shared
 
 
 def meetings(parser: ArgumentParser) -> None:
+    """It learns from the invitations that were accepted or declined. Each unanswered one gets a
+    probability of acceptance and up to three reasons. One calendar alone works too. This needs the
+    `calendars` extra.
+    """
     parser.add_argument(
         "data",
         metavar="CALENDARS",

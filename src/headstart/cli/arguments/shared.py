@@ -45,12 +45,22 @@ def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = 
     )
     parser.add_argument("data", metavar=metavar, nargs=nargs, type=path, help=summary)
     reading = parser.add_argument_group("reading the files")
-    reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
-    reading.add_argument("--encoding", help="if it is not UTF-8, UTF-16 or Windows-1252")
     reading.add_argument(
-        "--decimal", choices=("point", "comma"), help="where 1,234 could be either"
+        "--sheet", metavar="NAME", help="the sheet of a workbook, or the data frame of an R file"
     )
-    reading.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    reading.add_argument(
+        "--encoding",
+        metavar="NAME",
+        help="the encoding, if it is not UTF-8, UTF-16 or Windows-1252",
+    )
+    reading.add_argument(
+        "--decimal",
+        choices=("point", "comma"),
+        help="the decimal mark, where 1,234 could be either",
+    )
+    reading.add_argument(
+        "--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y"
+    )
     reading.add_argument("--keep-case", action="store_true", help="keep Yes and yes apart")
     calendars(parser)
 
@@ -59,7 +69,10 @@ def calendars(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("reading calendars")
     group.add_argument("--owner", metavar="ADDRESS", help="whose they are, if they do not show it")
     group.add_argument(
-        "--people", metavar="CSV", type=path, help="inviters' address, job and relationship"
+        "--people",
+        metavar="CSV",
+        type=path,
+        help="a file of inviters: address, and job or relationship",
     )
 
 
@@ -82,7 +95,11 @@ def roles(parser: ArgumentParser) -> None:
         choices=("auto", "normal", "amount", "count", "rating"),
         help="what kind of number the label is; implies --outcome number; default: auto",
     )
-    text_encoder(parser, "embed text with this ONNX model: a name on Hugging Face, or a folder")
+    text_encoder(
+        parser,
+        "for the transfer method: embed text with this ONNX model, named on Hugging Face or in a "
+        "folder",
+    )
     parser.set_defaults(key=None, weight=None)
     types = parser.add_argument_group("overriding how columns are read")
     for option, name, summary in (
@@ -104,15 +121,22 @@ def labels(parser: ArgumentParser, replaced: str) -> None:
         nargs="+",
         action="extend",
         metavar="COL",
-        help=f"instead of {replaced}: columns or quoted globs, each column a task of its own",
+        help=f"instead of {replaced}: label columns, each a task named after it; quote a glob "
+        "such as 'label_*', and put DATA first",
     )
 
 
 def cluster(parser: ArgumentParser) -> _ArgumentGroup:
     group = parser.add_argument_group(
-        "on a Dask cluster", "DATA, and the output of predict, are folders of Parquet files."
+        "on a Dask cluster",
+        "Inputs are folders of Parquet files, at paths that every worker sees. Names are not "
+        "globs, and values are taken as given, so spellings are not merged.",
     )
-    group.add_argument("--scheduler", metavar="ADDRESS", help="such as tcp://host:8786, or local")
+    group.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="such as tcp://host:8786, or local to start --jobs workers for this command",
+    )
     return group
 
 
@@ -123,7 +147,9 @@ def effort(parser: ArgumentParser) -> None:
         help="trade the transfer method's accuracy for speed; default: full",
     )
     parser.add_argument(
-        "--open-columns", action="store_true", help="let tasks lack columns, or bring their own"
+        "--open-columns",
+        action="store_true",
+        help="for the transfer method: let tasks lack columns, or bring their own",
     )
 
 
@@ -143,7 +169,7 @@ def overwrite(parser: ArgumentParser) -> None:
 
 
 def for_task(parser: ArgumentParser) -> None:
-    summary = "the task of a table without a task column, or one person among calendars"
+    summary = "the task of every row, in a table without a task column; or one person in calendars"
     parser.add_argument("--for", dest="for_task", metavar="TASK", help=summary)
 
 
@@ -153,11 +179,15 @@ def report(parser: ArgumentParser, default: str | None) -> None:
 
 
 def seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", metavar="N", type=int, default=0, help=DEFAULT)
+    parser.add_argument(
+        "--seed", metavar="N", type=int, default=0, help=f"seeds every random choice; {DEFAULT}"
+    )
 
 
 def jobs(parser: ArgumentParser) -> None:
-    parser.add_argument("--jobs", metavar="N", type=int, default=-1, help="threads; default: all")
+    parser.add_argument(
+        "--jobs", metavar="N", type=int, default=-1, help="how many threads; default: one per core"
+    )
 
 
 def output(parser: ArgumentParser, name: str, summary: str, required: bool = False) -> None:
