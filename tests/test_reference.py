@@ -61,8 +61,6 @@ def test_example_gives_its_output(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_public_name_is_on_a_page(name):
-    if "Examples" not in sections(PUBLIC[name]):
-        pytest.skip("Its docstring is not written yet.")
     assert re.search(rf"^::: {re.escape(name)}$", PAGES, re.M)
 
 
@@ -70,8 +68,6 @@ def test_public_name_is_on_a_page(name):
 def test_docstring_has_parameters_result_and_example(name):
     value = (PUBLIC | METHODS)[name]
     found = sections(value)
-    if "Examples" not in found:
-        pytest.skip("Its docstring is not written yet.")
     assert ">>> " in found.get("Examples", "")
     assert "docs/" not in value.__doc__
     if inspect.isclass(value) and issubclass(value, Exception):

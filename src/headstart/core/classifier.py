@@ -30,25 +30,105 @@ _INTERVAL_DRAWS = 1024
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class FewShotClassifier(ClassifierMixin, FewShotEstimator):
-    """An estimator of classes. `classes` lists all the labels, if `fit` does not see every one."""
+    """An estimator of classes.
+
+    Parameters
+    ----------
+    classes : list, optional
+        All the possible labels. Give it if `fit` does not see every one.
+    """
 
     classes: Sequence[Any] | None = None
 
     @reads
     def predict_proba(self, X: Any) -> Array:
-        """Each row's class probabilities under its own task, in the order of `classes_`."""
+        """Predict each row's class probabilities, from the prior and its own task's labels.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists. A dict of single values is one row.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (rows, classes), with the classes in the order of `classes_`.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.predict_proba({"shop": ["a", "a"], "price": [1, 3]}).round(1)
+        array([[0. , 1. ],
+               [0.9, 0.1]])
+
+        Notes
+        -----
+        A task's posterior is worked out from its rows when it is needed. When a call is about a
+        single task, that posterior is then cached in memory, where about 32 MB of recent ones are
+        kept. The cache never gives a stale answer, and is not saved.
+        """
         costs = self._state.prior.costs()
         probabilities = self._per_row(X, lambda posterior, rows: posterior.predict(rows), costs)
         return probabilities.take(self._classes.sorted_codes, axis=1)
 
     @reads
     def predict(self, X: Any) -> Array:
-        """Each row's most probable class."""
+        """Predict each row's most probable class.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists. A dict of single values is one row.
+
+        Returns
+        -------
+        numpy.ndarray
+            One of `classes_` for each row.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.predict({"shop": ["a", "a"], "price": [1, 3]}).tolist()
+        [1, 0]
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose most probable class is their label."""
+        """Measure the accuracy of `predict` on labelled rows.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists. A dict of single values is one row.
+        y : array-like
+            The true label of each row.
+        sample_weight : array-like, optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The share of rows whose most probable class is their label.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> float(model.score({"shop": ["a", "a"], "price": [1, 3]}, [1, 1]))
+        0.5
+        """
         return super().score(X, listed_label(y), listed_label(sample_weight))
 
     @reads
@@ -62,10 +142,47 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         explore: bool = False,
         random_state: ranking.Seed = None,
     ) -> pd.DataFrame:
-        """The catalogue's `n` best rows for a task, best first, but none whose `key` it has.
+        """Find a catalogue's best rows for one task.
 
-        Their `score` is the probability of the class `positive`: by default, the later of two
-        `classes_`. `explore` scores by one draw from the posterior, which `random_state` seeds.
+        Parameters
+        ----------
+        task : id
+            The task to rank for. One without labels is treated as `on_unknown_task` says.
+        catalogue : table
+            The candidates. It needs no task column, and one that it has is not read. If the model
+            has a `key`, rows whose key the task has labelled are left out.
+        n : int
+            How many rows to return.
+        positive : label, optional
+            The class to rank by. The default is the later of two `classes_`. With more classes it
+            is required.
+        explore : bool
+            Whether to score all rows by one draw from the task's posterior, so that uncertain rows
+            get their turn. This is Thompson sampling.
+        random_state : int or numpy.random.RandomState, optional
+            The seed for that draw. Without one, each call draws afresh.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The best rows, best first, with their index and a `score`: the probability of
+            `positive`. If the catalogue has a `score` already, the new column is `score_`.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.rank("a", {"price": [3, 1, 2]}, n=2).price.tolist()
+        [1, 2]
+
+        Notes
+        -----
+        A `key` alone only identifies a row. To learn who likes which item as well, also make it a
+        category: `key="isbn", column_types={"isbn": "category"}`.
+
+        The kNN methods have no posterior to draw from, so they cannot explore.
         """
         code = self._positive_code(positive)
         return ranking.rank(
@@ -85,7 +202,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
 
     @property
     def classes_(self) -> Array:
-        """The sorted class labels."""
+        """The sorted class labels, in their own type."""
         return np.sort(self._classes.values)
 
     @property
@@ -121,7 +238,37 @@ class BayesianClassifier(Adviser, FewShotClassifier):
 
     @reads
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
-        """A credible interval for each probability, shaped (rows, classes, 2): low, then high."""
+        """Give a credible interval for each predicted probability.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists. A dict of single values is one row.
+        level : float
+            The chance that the interval should cover, between 0 and 1.
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (rows, classes, 2): the low end, then the high end.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> low, high = model.predict_interval({"shop": "d", "price": 2})[0, 1]
+        >>> bool(low < 0.5 < high)  # a new shop could go either way
+        True
+
+        Notes
+        -----
+        The ends are quantiles of 1,024 fixed draws from the task's posterior. They cover doubt
+        about the task, and not about the score that all tasks share. An interval is widened if it
+        would miss the prediction.
+        """
         require_level(level)
 
         def bounds(posterior: BayesianPosterior, rows: Batch) -> Array:

@@ -78,22 +78,26 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     Parameters
     ----------
-    task
-        The column of `X` that holds the task id: a name, or a position. `None` makes all rows one
-        task.
-    key
+    task : str, int or None
+        The column of `X` that holds each row's task id, by name or position. `None` makes all rows
+        one task. It is a column because scikit-learn passes nothing but `X` to `predict`.
+    key : str or int, optional
         A column that identifies a row within its task. A row whose key the task already has
-        replaces the old one. It is a feature too if `column_types` makes it a "category".
-    column_types
-        Overrides by column: "number", "boolean", "category", "ordered", "date", "time", "tags",
-        "text", "vector" or "ignore".
-    categories
-        Declared levels by column, lowest first if the column is ordered.
-    on_unknown_task
-        What a row of a task without labels gets: the "prior", the prior and a "warn"ing, or an
-        "error".
-    random_state, n_jobs
-        As in scikit-learn. Results never depend on `n_jobs`.
+        replaces the old one, so a job can be rerun and a label corrected. Within one call the last
+        row wins. The key is a feature too only if `column_types` makes it a `"category"`.
+    column_types : dict, optional
+        Overrides how columns are read. Each name maps to `"number"`, `"boolean"`, `"category"`,
+        `"ordered"`, `"date"`, `"time"`, `"tags"`, `"text"`, `"vector"` or `"ignore"`.
+    categories : dict, optional
+        The levels of a column, as a list under its name. For an ordered column, the lowest comes
+        first.
+    on_unknown_task : {"prior", "warn", "error"}
+        What a task without labels gets: the prior's prediction, the same with an
+        `UnknownTaskWarning`, or an `InputError`.
+    random_state : int or numpy.random.RandomState, optional
+        The seed for `fit` and `refresh`. Set it to get the same model each time.
+    n_jobs : int, optional
+        The number of threads: one by default, and -1 for all cores. Results do not depend on it.
     """
 
     _method: ClassVar[str]  # its name in model files
@@ -116,9 +120,47 @@ class FewShotEstimator(BaseEstimator, ABC):
         """Check the method's own settings, and learn its prior."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the prior from the tasks in `X`, and hold their rows. Earlier tasks are dropped.
+        """Learn the prior from the tasks in `X`, which are called the sources.
 
-        A weight of 2 counts as the row twice, and a weight of 0 as no row.
+        The model also holds their rows, so it can predict for them. Any earlier tasks are dropped.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists.
+        y : array-like
+            A label for each row.
+        sample_weight : array-like or float, optional
+            How many times each row counts. A weight of 2 counts as the row twice, and 0 as no row.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.tasks_.tolist()
+        ['a', 'b', 'c']
+
+        Notes
+        -----
+        Weights are counts, so scaling them all up makes the model surer. If you keep one negative
+        row in eight, give each a weight of 8.
+
+        - Naive Bayes and kNN take whole weights up to 16, and refuse others. Every other method
+          takes any weight from 0 to 10⁹.
+        - A row is stored once, and a method sees it as up to 16 copies that share its weight. In a
+          table of more than 250,000 rows, `fit` makes fewer copies where the method allows, to save
+          memory.
+        - A weighted row is less evidence than that many separate rows, so on thinned data the
+          intervals are too narrow.
+        - A row of weight 0 is dropped first, so it replaces no row with the same `key`.
         """
         self._check_settings()
         if self.__sklearn_is_fitted__() and self._repository.is_shared:
@@ -152,9 +194,67 @@ class FewShotEstimator(BaseEstimator, ABC):
         return self._hold(MemoryRepository(fitted, MemoryStore(batch, vocabulary)))
 
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add labelled rows to any number of tasks, new or known. The prior does not change.
+        """Add labelled rows to any number of tasks, new or known.
 
-        A `NewLevelWarning` names the categories that the model meets for the first time.
+        The prior and the other tasks do not change. The cost does not depend on how many tasks the
+        model holds.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists. A dict of single values is one row.
+        y : array-like
+            A label for each row. The label of a lone row may be a scalar.
+        sample_weight : array-like or float, optional
+            How many times each row counts, as in `fit`.
+
+        Returns
+        -------
+        self
+            The same model, changed in place.
+
+        Examples
+        --------
+        A new shop fails to sell at the lowest price, so its chance of a sale at 2 falls.
+
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> row = {"shop": "d", "price": 2}
+        >>> model.predict_proba(row).round(1)
+        array([[0.4, 0.6]])
+        >>> model.adapt({"shop": "d", "price": 1}, 0).predict_proba(row).round(1)
+        array([[0.5, 0.5]])
+
+        A scikit-learn pipeline has no `adapt`, so transform the rows and adapt its last step. The
+        earlier steps must pass the task's column through.
+
+        >>> import pandas as pd
+        >>> from sklearn.pipeline import make_pipeline
+        >>> from sklearn.preprocessing import FunctionTransformer
+        >>> in_cents = FunctionTransformer(lambda X: X.assign(price=100 * X.price))
+        >>> pipeline = make_pipeline(in_cents, model).fit(pd.DataFrame(X), y)
+        >>> new = pipeline[:-1].transform(pd.DataFrame([row]))
+        >>> pipeline[-1].adapt(new, [1]).tasks_.tolist()
+        ['a', 'b', 'c', 'd']
+
+        Notes
+        -----
+        **Dicts.** In any call, a dict is one row, and a list of dicts or a dict of lists is a
+        table. A dict whose values are all lists is read as columns. If it is one row of tags or
+        vectors, wrap it in a list.
+
+        **New levels.** A category that `fit` did not meet is kept, and named once in a
+        `NewLevelWarning`. In the transfer models, `LearnedPriorLogistic` and the logistic
+        `TargetOnly`, it gets a weight at once in each task that has labels for it. Other tasks, and
+        the other methods, learn of it at `refresh`.
+
+        - Only a task's 64 commonest new levels get a weight, and `explain` lists none of them.
+        - A model from a format 1 file gives them no weight until it is refreshed.
+        - In an ordered column of words, a new level has no known place, so it stays new after
+          `refresh`.
         """
         while not self._add(self._state, X, y, sample_weight):
             pass
@@ -212,9 +312,28 @@ class FewShotEstimator(BaseEstimator, ABC):
         return _Labelled(fitted, table, Rows(*encoded, learned=np.zeros(len(frame), bool)))
 
     def refresh(self) -> Self:
-        """Learn the prior again from every row held, as `fit` would with the same column types.
+        """Learn the prior again from every row held, including those from `adapt`.
 
-        New levels become ordinary ones, and nothing is left of forgotten tasks.
+        All tasks then gain from the new labels. New levels become ordinary ones, and nothing is
+        left of forgotten tasks. Columns keep the types that they had at `fit`. Other threads may
+        predict and adapt meanwhile.
+
+        Returns
+        -------
+        self
+            The same model, changed in place.
+
+        Examples
+        --------
+        Once refreshed, the model counts shop d among its sources.
+
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model = model.adapt({"shop": "d", "price": 1}, 0).refresh()
+        >>> sorted(model.related("a").source)
+        ['b', 'c', 'd']
         """
         self._check_settings()
         repository, required = self._repository, set[str]()
@@ -252,10 +371,35 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     @reads
     def labels(self, tasks: object = None) -> pd.DataFrame:
-        """The rows held, of these tasks or of all: the task, the columns in use and the label.
+        """Return the labelled rows that the model holds.
 
-        Weights follow, if there are any. Numbers are kept to about seven digits of their column's
-        spread. Keys are kept only as hashes, and so are left out.
+        Parameters
+        ----------
+        tasks : id or list of ids, optional
+            Tasks that have labels. The default is all of them.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The task, the columns in use, the label, and the weights if there are any.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.labels("b").sort_values("price", ignore_index=True)
+          shop  price  y
+        0    b    1.0  1
+        1    b    2.0  0
+        2    b    3.0  0
+
+        Notes
+        -----
+        Numbers come back to about seven digits of their column's spread, text in full, and tags
+        sorted. The order of the rows is not kept. Nor are columns that `fit` left out, or a `key`
+        that is not also a feature, since only its hash is stored.
         """
         state, store = self._state, self._store
         held = self._rows_of(tasks)
@@ -276,10 +420,31 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     @reads
     def unseen(self, X: Any) -> pd.Series:
-        """By column, how many rows have a task without labels, or a new category or tag.
+        """Count the rows that hold something the model has not met, by column.
 
-        A column that is wholly blank, or mostly far outside the range that `fit` saw, counts those
-        rows. Columns with no such rows are left out.
+        Use it to check new input. It counts tasks without labels, new categories and new tags. It
+        also counts the rows of a column that is wholly blank, or mostly far outside the range that
+        `fit` saw.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
+            lists. A dict of single values is one row.
+
+        Returns
+        -------
+        pandas.Series
+            The number of rows, by column name. Columns with none are left out.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.unseen({"shop": ["a", "y", "z"], "price": [1, 2, 3]}).to_dict()
+        {'shop': 2}
         """
         schema, counts = self._state.schema, {}
         frame = schema.align(X, type(self).__name__)
@@ -298,7 +463,40 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     @reads
     def explain(self, task: object = None) -> pd.DataFrame:
-        """What the tasks share, beside what this task has learned. With no task, the prior."""
+        """Show what the tasks share, beside what one task has learned.
+
+        Parameters
+        ----------
+        task : id, optional
+            A task that has labels. Without one, the table describes the prior.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `feature` or `level`. `shared` is its effect in a typical task, and
+            `spread` is the standard deviation of that effect between tasks. `own` is this task's
+            effect, and `own_sd` is its uncertainty.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.LearnedPriorLogistic(task="shop").fit(X, y)
+        >>> model.explain("b")[["feature", "shared", "spread", "own"]].round(1)
+               feature  shared  spread  own
+        0  (intercept)     0.1     0.3  0.0
+        1        price    -0.9     0.2 -0.9
+
+        Notes
+        -----
+        In a logistic model, an effect is in log odds of `class` per unit of your column. In a
+        regressor it is on the likelihood's scale.
+
+        Naive Bayes gives the probability of each level given the class instead. It adds the
+        `concentration`, which is high where tasks share that probability. A baseline with
+        `model="knn"` gives only the task's number of `labels` in each class.
+        """
         return self._posterior_of(task).explain(self._state.schema, self._state.outcome)
 
     def _posterior_of(self, task: object) -> Posterior:
@@ -309,16 +507,54 @@ class FewShotEstimator(BaseEstimator, ABC):
         return state.prior.condition(self._store.get(names).replicated())
 
     def forget(self, tasks: object) -> Self:
-        """Drop these tasks' own labels. Their share in the prior stays until `refresh`."""
+        """Drop some tasks and their rows. Their share in the prior stays until `refresh`.
+
+        Parameters
+        ----------
+        tasks : id or list of ids
+            The tasks to drop. The model must hold labels for each.
+
+        Returns
+        -------
+        self
+            The same model, changed in place.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.forget("a").tasks_.tolist()
+        ['b', 'c']
+        """
         with self._repository.writing() as view:
             view.store.delete(pinned(self, view)._held(tasks))
         return self
 
     @reads
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the model to one file, or to a database's URL, with the rows of every task.
+        """Write the model to a file or a database.
 
-        A file is always replaced. A database that holds a model needs `overwrite=True`.
+        It contains the rows of every task, so treat it as you treat the data. Open a file with
+        `hs.load`, and a database with `hs.connect`.
+
+        Parameters
+        ----------
+        path : str or path
+            A file's path, or a URL such as `sqlite:///shops.db` or `postgresql://host/database`.
+        overwrite : bool
+            Whether to replace a model that the database already holds. A file is always replaced.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.save("shops.headstart")
+        >>> hs.load("shops.headstart").tasks_.tolist()
+        ['a', 'b', 'c']
         """
         settings, state, method = self.get_params(), self._state, {"method": self._method}
         if not is_url(path):
@@ -336,7 +572,7 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     @property
     def columns_(self) -> pd.DataFrame:
-        """How `fit` read each column, and why it left any out."""
+        """A data frame of each `column`, what it was `read_as`, and a `note` on why."""
         return self._state.schema.describe()
 
     @property

@@ -5,6 +5,7 @@ from typing import Literal
 
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Prior, Sources
+from headstart.core.documented import with_inherited_parameters
 from headstart.core.settings import require_count, require_positive
 from headstart.errors import require_choice
 from headstart.methods.knn.learning import neighbour_prior
@@ -15,6 +16,29 @@ from headstart.methods.naive_bayes.learning import flat_prior
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class _Baseline(FewShotClassifier):
+    """What the two baselines for classes share.
+
+    Parameters
+    ----------
+    model : {"logistic", "naive-bayes", "knn"}
+        The learner. Naive Bayes matches scikit-learn's `CategoricalNB`, except that class rates are
+        smoothed too.
+    fit_intercept : bool
+        For `"logistic"`: whether there is an intercept. Without one, columns are not centred.
+    standardize : bool
+        For `"logistic"`: whether `spread` counts per standard deviation of a number, or per unit.
+    spread : float
+        For `"logistic"`: the standard deviation of the prior on each weight, whose mean is zero.
+    smoothing : float
+        For `"naive-bayes"`: the count added to every level and class. For `"knn"`: how many rows'
+        worth of the task's class rates are added to each vote.
+    bins : int
+        For `"naive-bayes"`: the number of quantile bins for each numeric column.
+    n_neighbors : int, optional
+        For `"knn"`: how many neighbours vote. By default it is chosen on held-out rows of the
+        sources.
+    """
+
     model: Literal["logistic", "naive-bayes", "knn"] = "logistic"
     fit_intercept: bool = True
     standardize: bool = True
@@ -44,33 +68,53 @@ class _Baseline(FewShotClassifier):
         return self.model != "logistic"
 
 
+@with_inherited_parameters
 class TargetOnly(_Baseline):
-    """Each task learns from its own labels alone: the papers' "B-only" baseline.
+    """A baseline for classes that ignores the sources: the papers' "B-only".
 
-    The sources only fix how columns are encoded.
+    Each task learns from its own labels alone. The sources only fix how columns are encoded.
 
-    Parameters
-    ----------
-    task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
-        As for every estimator: see `docs/python.md`.
-    model
-        The learner: "logistic", "naive-bayes" or "knn".
-    fit_intercept, standardize, spread
-        For "logistic", as in `LearnedPriorLogistic`. The prior's means are zero.
-    smoothing, bins
-        For "naive-bayes": the count added to every level and class, and bins per numeric column.
-    n_neighbors, smoothing
-        For "knn", as in `VirtualInstanceKNN`.
+    Examples
+    --------
+    With no labels of its own, a new shop learns nothing from the others.
+
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.TargetOnly(task="shop", random_state=0).fit(X, y)
+    >>> model.predict_proba({"shop": "d", "price": 1}).round(1)
+    array([[0.5, 0.5]])
     """
 
     _method = "target-only"
 
 
+@with_inherited_parameters
 class Pooled(_Baseline):
-    """Each task learns from its own labels merged with all the sources': the "flat" baseline.
+    """A baseline for classes that ignores that tasks differ: the papers' "flat".
 
-    The model keeps the sources' encoded rows or counts, even after `forget`. Its parameters are
-    those of `TargetOnly`.
+    Each task learns from its own labels, merged with all the sources'. Tasks added by `adapt` do
+    not see each other's rows.
+
+    Examples
+    --------
+    A new shop gets the prediction of all the others together.
+
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.Pooled(task="shop", random_state=0).fit(X, y)
+    >>> model.predict_proba({"shop": "d", "price": 1}).round(1)
+    array([[0.1, 0.9]])
+
+    Notes
+    -----
+    The model keeps the sources' encoded rows or counts, even after `forget`, and gives a new level
+    no weight. Both last until `refresh`.
+
+    The logistic learner does not always refit the sources for each task. If they have 500 rows or
+    more, the model has at most 2,000 coefficients, and the task adds at most 5% to their rows'
+    weight, it replaces their loss by its second-order expansion.
     """
 
     _method = "pooled"

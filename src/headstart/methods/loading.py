@@ -18,12 +18,36 @@ from headstart.storage.urls import is_url, without_password
 
 
 def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = None) -> Any:
-    """Open a classifier or regressor written by `save`. Nothing in the file is ever run as code.
+    """Open a model that `save` wrote. Nothing in the file is ever run as code.
 
-    A text encoder is found again by its name or folder. Give `text_encoder` if it was a function,
-    or if its folder has moved. It must give the vectors that it gave at `fit`.
+    Parameters
+    ----------
+    path : str or path
+        The model's file. A database's URL gives a copy in memory, which never writes back.
+    text_encoder : callable, str or path, optional
+        The model's text encoder, if it was a function or its folder has moved. Otherwise it is
+        found again by its name or path.
 
-    Given a database's URL, it returns a copy in memory. `connect` works on the database itself.
+    Returns
+    -------
+    estimator
+        A fitted model of the class that was saved.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged or from a newer release. Also if the text encoder is missing or has
+        changed, which is checked by embedding three texts from `fit` again.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+    >>> model.save("shops.headstart")
+    >>> hs.load("shops.headstart").predict({"shop": "a", "price": 1}).tolist()
+    [1]
     """
     if is_url(path):
         live = connect(path, text_encoder=text_encoder)
@@ -32,10 +56,36 @@ def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = Non
 
 
 def connect(url: str, *, text_encoder: TextEncoder | None = None) -> Any:
-    """Use the model that `save(url)` put in a database. Its rows stay there.
+    """Use a model that `save` put in a database, leaving its rows there.
 
-    `adapt`, `forget` and `refresh` write to the database, and every process that is connected sees
-    the change at its next call. `text_encoder` is as for `load`.
+    `adapt`, `forget` and `refresh` write to the database, and every connected process sees the
+    change at its next call. Connect once in each process, and let its threads share the model.
+
+    Parameters
+    ----------
+    url : str
+        Such as `sqlite:///shops.db`, or `postgresql://user:password@host/database` with the
+        `postgresql` extra.
+    text_encoder : callable, str or path, optional
+        The model's text encoder, if it was a function or its folder has moved. Otherwise it is
+        found again by its name or path.
+
+    Returns
+    -------
+    estimator
+        A model of the class that was saved. It refuses `fit` and `pickle`. A call that loses its
+        connection raises `StoreError`, and the next one reconnects.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+    >>> model.save("sqlite:///shops.db")
+    >>> live = hs.connect("sqlite:///shops.db").adapt({"shop": "d", "price": 1}, 0)
+    >>> hs.connect("sqlite:///shops.db").tasks_.tolist()
+    ['a', 'b', 'c', 'd']
     """
     if not is_url(url):
         raise InputError(

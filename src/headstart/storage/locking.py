@@ -14,10 +14,38 @@ from headstart.storage.urls import is_url
 
 @contextmanager
 def locked(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Wait for the path's lock, and hold it. The system releases it if the process is killed.
+    """Hold a model file's lock, so that processes that update it take turns.
 
-    The lock is on an empty hidden file beside the path, since a rename would take one on the model
-    itself away. We never delete that file: a waiter and a newcomer could then each lock their own.
+    Put the load, the change and the save inside the `with` block. It waits for the lock, which is
+    the one that `headstart adapt` takes. The system releases it if the process is killed. Reading
+    needs no lock, and nor does a database.
+
+    Parameters
+    ----------
+    path : str or path
+        The model's file.
+
+    Returns
+    -------
+    context manager
+        It holds the lock until the block ends.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+    >>> model.save("shops.headstart")
+    >>> with hs.locked("shops.headstart"):
+    ...     model = hs.load("shops.headstart")
+    ...     model.adapt({"shop": "d", "price": 1}, 0).save("shops.headstart")
+
+    Notes
+    -----
+    The lock is on an empty hidden file beside the model, since saving replaces the model's own
+    file. The hidden file is never deleted, because a waiting process and a newcomer could then each
+    lock their own.
     """
     if is_url(path):
         raise InputError("A database needs no lock: use hs.connect, whose calls are transactions.")

@@ -10,6 +10,7 @@ from headstart.compute import Array
 from headstart.core.advice import Adviser
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Sources
+from headstart.core.documented import with_inherited_parameters
 from headstart.core.settings import require_positive
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
@@ -20,32 +21,81 @@ from headstart.methods.knn.neighbours import uncertain_and_apart
 from headstart.methods.knn.prior import NeighbourPosterior, NeighbourPrior
 
 
+@with_inherited_parameters
 @dataclass(repr=False, eq=False, kw_only=True)
 class VirtualInstanceKNN(Adviser, FewShotClassifier):
-    """kNN that relabels the sources' rows as virtual rows of the target (Zhang).
+    """Nearest neighbours that relabel the sources' rows for the new task.
 
-    Sources may have other labels, and other numbers of classes. The model keeps their encoded rows,
-    even after `forget`.
+    This is Zhang's *Knowledge Transfer Using Bayesian Belief Network*. Use it when the sources
+    answer a different question about the same kind of rows, with other labels or another number of
+    classes. Where tasks share their labels, `TransferClassifier` needs far fewer.
 
     Parameters
     ----------
-    task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
-        As for every estimator: see `docs/python.md`.
-    n_neighbors
-        k. By default it is chosen from the sources.
-    threshold
-        The paper's acceptance threshold on relatedness, 0.001 there. By default a Bayes factor
-        decides instead, and weights the virtual rows.
-    merge
-        How sources that hold the same input are combined: a Bayesian "network", or an "average".
-    smoothing
-        Rows' worth of the task's class rates added to each table and vote.
-    max_weight
-        The cap on distance weights. 1 weights all neighbours equally.
-    even_density
-        Thin virtual rows where they are crowded.
-    structural
-        From 0 to 1: how much alike feature weights count towards relatedness.
+    n_neighbors : int, optional
+        How many neighbours vote, k. The default best predicts held-out rows within the sources. A
+        task's own rows then use at most the square root of their number.
+    threshold : float, optional
+        Accept sources by the paper's threshold on relatedness, which is 0.001 there. By default a
+        Bayes factor decides instead.
+    merge : {"network", "average"}
+        How to combine sources that hold the same input: by a Bayesian network, or by the plain
+        average that the paper replaces.
+    smoothing : float
+        How many rows' worth of the task's class rates are added to each table and vote.
+    max_weight : float
+        With 1, all neighbours count equally. Above 1, a neighbour's weight is the k-th neighbour's
+        distance divided by its own, up to this cap.
+    even_density : bool
+        Whether to thin the virtual rows, so that they are at least their median spacing apart.
+    structural : float
+        From 0 to 1: how much it adds to relatedness if two tasks weigh the features alike.
+
+    Examples
+    --------
+    The source calls simulated points low or high. The new task calls them small or large.
+
+    >>> import headstart as hs
+    >>> X = {"task": ["level"] * 40, "x": [i / 4 for i in range(40)]}
+    >>> y = ["low"] * 20 + ["high"] * 20
+    >>> model = hs.VirtualInstanceKNN(task="task", random_state=0).fit(X, y)
+    >>> new = {"task": ["size"] * 6, "x": [0.1, 2.1, 3.9, 6.1, 7.9, 9.4]}
+    >>> model = model.adapt(new, ["small"] * 3 + ["large"] * 3)
+    >>> model.predict({"task": ["size", "size"], "x": [1.1, 8.6]}).tolist()
+    ['small', 'large']
+
+    Notes
+    -----
+    The method has four steps:
+
+    1. Each source's own kNN classifies the task's labelled rows. That gives a table of P(task's
+       class | source's class). The paper calls the table a CPDT, and each of its rows a CPDC.
+    2. Each row of an accepted source becomes a *virtual* row of the task, labelled with that
+       distribution.
+    3. Where several sources hold the same input, a Bayesian network merges them into one virtual
+       row.
+    4. The k nearest rows, real or virtual, add up their distributions. Tied rows share their place.
+
+    We chose the following, where the paper is silent or its rule works poorly:
+
+    - We take the paper's relatedness to be the mean squared difference between a row of that table
+      and the task's class rates. Random sources often pass its threshold. So by default a source is
+      accepted if its Bayes factor for dependence is above 1. The vote of step 4 then gets up to 70%
+      of the say, in proportion to that evidence, and the task's own rows get the rest.
+    - The network is tree-augmented naive Bayes, so it grows linearly, and a copy of a source does
+      not count twice. Its tree is learned from the inputs that sources share, and its tables from
+      the task.
+    - `max_weight`, `even_density` and `structural` are the paper's three extensions. They made
+      little difference in our benchmark, so they are off by default.
+    - A task with no labels takes the sources' labels at face value, with large sources weighted
+      down.
+    - A task's classes are its own, plus those of any source that shares one. `adapt` accepts new
+      labels, and `classes_` grows. If their types differ, all become text.
+    - Distance is Euclidean on the encoded columns, blanks included.
+    - A weight repeats its row, so one row can fill several of the k places.
+
+    The model keeps the sources' rows, even after `forget`, until `refresh`. Tasks added by `adapt`
+    then become sources too. The time per label grows with the number of sources.
     """
 
     _method = "knn"
@@ -60,13 +110,39 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
 
     @property
     def n_neighbors_(self) -> int:
-        """The k in use."""
+        """How many neighbours vote: `n_neighbors`, or the number that `fit` chose."""
         return self._prior.k
 
     @reads
     def explain(self, task: object = None) -> pd.DataFrame:
-        """Each source's P(`class` | `source_class`), whether those rows were `accepted`, the
-        `trust` in the source, and its `parent` in the network."""
+        """Show how each source's classes translate into a task's.
+
+        Parameters
+        ----------
+        task : id, optional
+            A task that has labels. Without one, each class translates into itself.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `source`, the `probability` of the task's `class` given the `source_class`.
+            Also whether that source class's rows were `accepted`, the `trust` in the source, and
+            its `parent` in the network.
+
+        Examples
+        --------
+        The source calls simulated points low or high. The new task calls them small or large.
+
+        >>> import headstart as hs
+        >>> X = {"task": ["level"] * 40, "x": [i / 4 for i in range(40)]}
+        >>> y = ["low"] * 20 + ["high"] * 20
+        >>> model = hs.VirtualInstanceKNN(task="task", random_state=0).fit(X, y)
+        >>> new = {"task": ["size"] * 6, "x": [0.1, 2.1, 3.9, 6.1, 7.9, 9.4]}
+        >>> model = model.adapt(new, ["small"] * 3 + ["large"] * 3)
+        >>> likely = model.explain("size").query("probability > 0.5")
+        >>> dict(sorted(zip(likely.source_class, likely["class"])))
+        {'high': 'large', 'low': 'small'}
+        """
         table = super().explain(task)
         names = dict(zip(hashed(self.tasks_), self.tasks_, strict=True)) | {0: ""}
         ids = {c: table[c].map(names).fillna("(forgotten)") for c in ("source", "parent")}

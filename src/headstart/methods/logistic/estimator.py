@@ -7,6 +7,7 @@ import numpy as np
 
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
+from headstart.core.documented import with_inherited_parameters
 from headstart.core.settings import require_count, require_positive
 from headstart.errors import InputError, require_choice
 from headstart.methods.logistic.learning import (
@@ -20,35 +21,74 @@ from headstart.methods.logistic.own_prior import override
 from headstart.methods.logistic.prior import WeightPrior
 
 
+@with_inherited_parameters
 @dataclass(repr=False, eq=False, kw_only=True)
 class LearnedPriorLogistic(BayesianClassifier):
-    """Logistic regression whose prior is learned from source tasks (Marx et al., section 2.2).
+    """Logistic regression whose prior is learned from the source tasks.
 
-    Each source is fitted alone. The mean and standard deviation of each weight over those fits are
-    the prior under which any task's weights are then fitted.
+    This is section 2.2 of Marx, Rosenstein, Dietterich and Kaelbling, *Two Algorithms for Transfer
+    Learning*. Each source is fitted alone. The mean and standard deviation of each weight over
+    those fits are the prior for any task. So a weight on which the sources agree is held firmly,
+    and one on which they differ follows the task's own labels.
 
     Parameters
     ----------
-    task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
-        As for every estimator: see `docs/python.md`.
-    spread
-        "sources" learns one per weight. A number, or "tuned" on held-out labels of the sources,
-        gives all weights the same one, as Chelba and Acero do.
-    base_spread
-        The spread under which sources are fitted, and which stays where they teach nothing.
-    min_spread
-        The floor under learned spreads, so that sources that agree cannot freeze a weight.
-    fit_intercept
-        Without an intercept, columns are not centred either.
-    intercept_spread
-        A fixed, usually wide, spread for the intercept.
-    standardize
+    spread : "sources", "tuned" or float
+        The prior's standard deviation. `"sources"` learns one for each weight. A number gives all
+        weights that one, around the sources' means, as Chelba and Acero do. `"tuned"` chooses that
+        number.
+    base_spread : float
+        The spread of the zero-mean prior under which each source is fitted.
+    min_spread : float
+        The floor under learned spreads, so that sources that agree cannot freeze a weight. With 0,
+        spreads follow the paper's equation 3, except in the two cases in the notes.
+    fit_intercept : bool
+        Whether there is an intercept. The paper's experiment has none. Columns are then not
+        centred, so a number's origin matters.
+    intercept_spread : float, optional
+        A fixed, usually wide, spread for the intercept. By default it is learned.
+    standardize : bool
         Whether the spreads above count per standard deviation of a number, or per unit.
-    prior_mean, prior_spread
-        Your own prior, in your columns' units: a number, a list in the order of `explain`, or a
-        dict by "column" or "column=level". What you leave out is learned.
-    max_steps
-        The most Newton steps for one task.
+    prior_mean : float, list or dict, optional
+        Your own prior means, in your columns' units. Give one number, a list in the order of
+        `explain` with or without the intercept, or a dict by `"column"` or `"column=level"`. What
+        you leave out is learned.
+    prior_spread : float, list or dict, optional
+        Your own prior spreads, given in the same way.
+    max_steps : int
+        The most Newton steps for one task. A fit that needs more warns, and names the task.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.LearnedPriorLogistic(task="shop", random_state=0).fit(X, y)
+    >>> model.predict_proba({"shop": "d", "price": 1}).round(1)
+    array([[0.3, 0.7]])
+
+    Notes
+    -----
+    Predictions use a task's most probable weights. Intervals, `related` and `suggest` use its whole
+    posterior. The paper leaves the following open:
+
+    - Equation 3 gives no spread if there is only one source, and a spread of zero for a level that
+      no source has. Both get `base_spread`, whatever `min_spread` is.
+    - Every source counts once in the prior, whatever its size. A row's weight multiplies its log
+      likelihood, but does not make its source count for more.
+    - A new task has too few labels to hold any out. So `"tuned"` picks the spread that best
+      predicts held-out labels of the sources, each from a mean that leaves that source out. With
+      one source it gives `base_spread`.
+    - A level first met in `adapt` gets a weight with a prior mean of zero. Its variance is the
+      squared mean plus the squared spread, averaged over the column's other levels.
+    - More than two classes use a softmax, with a prior for each class's weights.
+    - The intercept is the log odds of an average row. `own_sd` comes from the curvature at the
+      mode, and allows for correlations between weights.
+    - A number is clipped to the sources' range, or to 5 standard deviations from their mean where
+      that reaches further.
+
+    The solver is Newton's method with a line search. With fewer rows than columns it works in the
+    space of the rows. For a softmax it finds each step by conjugate gradients.
     """
 
     _method = "learned-prior"

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
+from headstart.core.documented import with_inherited_parameters
 from headstart.core.relatedness import by_prediction
 from headstart.core.settings import require_count, require_positive
 from headstart.core.views import reads
@@ -22,23 +23,72 @@ _WORST_R_HAT = 1.05
 _FEWEST_EFFECTIVE = 100
 
 
+@with_inherited_parameters
 @dataclass(repr=False, eq=False, kw_only=True)
 class HierarchicalNaiveBayes(BayesianClassifier):
-    """A naive Bayes model per task, coupled by a hyperprior (Marx et al., section 2.1).
+    """A naive Bayes model for each task, tied to the others by a shared prior.
+
+    This is section 2.1 of Marx, Rosenstein, Dietterich and Kaelbling, *Two Algorithms for Transfer
+    Learning*, with the groups that their section 3.4 proposes. It suits features that are
+    categorical, roughly independent and often blank, and it shows which probabilities tasks share.
+    For predictions alone, prefer `TransferClassifier`.
 
     Parameters
     ----------
-    task, key, column_types, categories, classes, on_unknown_task, random_state, n_jobs
-        As for every estimator: see `docs/python.md`.
-    clustered
-        Give each group of sources its own hyperprior. The number of groups is learned.
-    concentration, concentration_spread
-        The prior on how alike tasks are: the median number of rows that the hyperprior is worth,
-        and the standard deviation of its logarithm. It is then learned per class and feature.
-    bins
-        Quantile bins per numeric column.
-    chains, draws
-        The number of chains, and the draws in each after warm-up.
+    clustered : bool
+        Whether to look for groups of sources, and give each its own prior. `n_groups_` says how
+        many were found.
+    concentration : float
+        A first guess at how alike tasks are: the number of rows that the shared prior is worth. It
+        is then learned for each class and feature. Held fixed, a huge value pools all tasks, and a
+        tiny one leaves each to its own unsmoothed counts.
+    concentration_spread : float
+        The doubt in that guess, as the standard deviation of its logarithm. Near 0, it holds the
+        guess fixed.
+    bins : int
+        The number of quantile bins for each numeric column. All tasks share them.
+    chains : int
+        The number of chains that the sampler runs.
+    draws : int
+        The number of draws in each chain, after warm-up. `fit` warns if there were too few: see
+        `diagnostics_`.
+
+    Examples
+    --------
+    >>> import headstart as hs
+    >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+    >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+    >>> model = hs.HierarchicalNaiveBayes(task="shop", random_state=0).fit(X, y)
+    >>> model.predict_proba({"shop": "d", "price": 1}).round(1)
+    array([[0.2, 0.8]])
+
+    Notes
+    -----
+    Each task has its own class rates, and its own table of P(level | class) for every feature. The
+    paper does not give its distributions, so this is our reading. For each of those tables:
+
+    ```text
+    table_task ~ Dirichlet(a * m)
+    m ~ uniform
+    log a ~ N(log concentration, concentration_spread²)
+    ```
+
+    `m` is the typical table, and a large `a` means that tasks share it. The tasks' own tables
+    integrate out, and a slice sampler draws each pair of `m` and `a` alone. A new task's labels
+    reweight the stored draws, so they can lower `a` and overrule the sources. Predictions average
+    over the draws.
+
+    - Blanks are left out. So are categories that are new since `fit`, until `refresh`. Levels past
+      the 50 commonest are merged.
+    - A weight repeats its row in the counts.
+    - A column that is constant within every source is left out. It would repeat the task's class
+      rate, and make predictions far too sure. Of the naive Bayes models, only `Pooled` keeps it.
+    - Each table stores 256 draws, and 128 deliberately wide ones from heated chains, so that a
+      contrary task still has draws that fit it. Importance weights correct for the wide ones.
+    - The likelihood is tabulated, so a step of the sampler does not slow with more sources.
+    - Sources are split into as many as 8 groups, for as long as that raises each one's likelihood
+      under the rest of its group. Only that one grouping is kept. A new task weighs the groups, and
+      the ungrouped prior, by its rows.
     """
 
     _method = "naive-bayes"
@@ -53,7 +103,11 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     @property
     @reads
     def diagnostics_(self) -> pd.DataFrame:
-        """For each class and feature, the worst split `r_hat` and `effective_size`."""
+        """How well the sampler mixed, as a data frame with a row for each class and feature.
+
+        It gives the worst split `r_hat` and `effective_size`. `fit` warns if the first is above
+        1.05, or the second is under 100.
+        """
         state, prior = self._state, cast(DirichletPrior, self._state.prior)
         cells = prior.cells.describe(state.schema, self._classes.values)
         table = pd.DataFrame(prior.diagnostics, columns=["r_hat", "effective_size"])

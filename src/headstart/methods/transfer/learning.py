@@ -1,4 +1,8 @@
-"""Learn the transfer model's prior, stage by stage."""
+"""Learn the transfer model's prior, stage by stage.
+
+Every iteration has a fixed number of rounds and bounded variances, and shortens its steps when they
+start to undo each other.
+"""
 
 from collections.abc import Callable
 

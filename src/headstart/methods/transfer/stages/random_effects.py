@@ -1,4 +1,8 @@
-"""How tasks' own weights are distributed: one Gaussian, or one for each group of tasks."""
+"""How tasks' own weights are distributed: one Gaussian, or one for each group of tasks.
+
+Covariances are full, and pulled towards a diagonal. With 3 to 8 classes, tasks' weights act on
+learned contrasts of the classes, so that ordered classes can vary together.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
