@@ -5,6 +5,21 @@ use_directory_urls: false  # so that site/index.html opens without a server
 
 nav:
   - Home: index.md
+  - Guides:
+      - ratings.md
+      - rare-outcome.md
+      - sales.md
+      - report.md
+      - calendars.md
+      - live.md
+      - cluster.md
+      - command-line.md
+  - Background:
+      - how-it-works.md
+      - input.md
+      - model-file.md
+      - benchmarks.md
+      - reproducing.md
   - Reference:
       - reference/index.md
       - reference/transfer.md

@@ -1,4 +1,4 @@
-"""The docs' examples run, and imports point one way."""
+"""The docs' examples print what they show, and imports point one way."""
 
 import ast
 import json
@@ -8,19 +8,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-from interface import examples
+from manual import agrees, outputs
 
 from headstart.encoding.schema import Encoder
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLES = examples(ROOT)
-# A released page that has not changed runs once.
-EXAMPLES |= {
-    f"released-{name}": blocks
-    for name, blocks in json.loads((ROOT / "tests/released/examples.json").read_text()).items()
-    if blocks != EXAMPLES.get(name, [])[: len(blocks)]
-}
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = json.loads((ROOT / "tests/released/examples.json").read_text())
 LAYERS = [
     "cli",
     "experiments",
@@ -42,12 +36,35 @@ LAYERS = [
 ]
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
-def test_examples_in_the_docs_run(page, run, monkeypatch):
-    """A page's blocks share one namespace and one folder."""
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_print_what_the_docs_show(page, run, monkeypatch):
     monkeypatch.setattr(Encoder, "by_tag", Encoder.by_tag.copy())  # a page may define an encoder
+    for output in outputs(text := page.read_text()):
+        assert agrees(output.printed, output.shown), output.printed
+    assert text.count("```text") == text.count("```\n\n```text"), "an output has no example"
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown", "expected"),
+    [
+        ("a  0.51\nb", "a 0.50\nb", True),
+        ("a\nb\nc\nd", "a\n...\nd", True),
+        ("a\nb", "...\nb", True),
+        ("a 0.53", "a 0.50", False),
+        ("17 tasks", "18 tasks", False),
+        ("a\nb", "a", False),
+        ("a\nb", "b\n...", False),
+        ("a", "", False),
+    ],
+)
+def test_outputs_are_compared_to_their_last_digit(printed, shown, expected):
+    assert agrees(printed, shown) == expected
+
+
+@pytest.mark.parametrize("page", RELEASED)
+def test_released_examples_still_run(page, run):
     namespace = {"__name__": "__main__"}
-    for language, code in EXAMPLES[page]:
+    for language, code in RELEASED[page]:
         if language == "python":
             exec(code, namespace)
         else:
