@@ -21,7 +21,7 @@ nav:
       - benchmarks.md
       - reproducing.md
   - Reference:
-      - reference/index.md
+      - Overview: reference/index.md
       - reference/transfer.md
       - reference/papers.md
       - reference/baselines.md
@@ -78,6 +78,7 @@ plugins:
             extensions:
               - tools/docstrings.py
             filters: ["!^_"]
+            group_by_category: false
             heading_level: 2
             line_length: 80
             members_order: source

@@ -100,16 +100,17 @@ class Adviser(FewShotEstimator):
         >>> model = hs.TransferClassifier(task="district", effort="linear", random_state=0)
         >>> model = model.fit(X, y)
         >>> pool = X[X.district == 1]
-        >>> chosen = pool.iloc[model.suggest(pool, n=2)]
+        >>> chosen = pool.iloc[model.suggest(pool, n=1)]
         >>> chosen.age.round().tolist()  # in years from the mean age
-        [18.0, 18.0]
+        [18.0]
 
         Notes
         -----
         A classifier picks one row at a time, so that the chosen labels together say most about the
-        task's weights. It therefore avoids near-copies. A regressor picks the rows whose labels
-        would say most about the task's mean. `VirtualInstanceKNN` picks uncertain rows that are far
-        from those already labelled or picked.
+        task's weights. So a near-copy of a chosen row is picked only if it still adds more than any
+        other. A regressor picks the rows whose labels would say most about the task's mean.
+        `VirtualInstanceKNN` picks uncertain rows that are far from those already labelled or
+        picked.
         """
         require_count("n", n)
         state = self._state

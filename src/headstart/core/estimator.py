@@ -78,7 +78,7 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     Parameters
     ----------
-    task : str, int or None
+    task : str or int or None
         The column of `X` that holds each row's task id, by name or position. `None` makes all rows
         one task. It is a column because scikit-learn passes nothing but `X` to `predict`.
     key : str or int, optional
@@ -129,9 +129,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         X : table
             The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
             lists.
-        y : array-like
+        y : array_like
             A label for each row.
-        sample_weight : array-like or float, optional
+        sample_weight : array_like or float, optional
             How many times each row counts. A weight of 2 counts as the row twice, and 0 as no row.
 
         Returns
@@ -204,9 +204,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         X : table
             The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
             lists. A dict of single values is one row.
-        y : array-like
+        y : array_like
             A label for each row. The label of a lone row may be a scalar.
-        sample_weight : array-like or float, optional
+        sample_weight : array_like or float, optional
             How many times each row counts, as in `fit`.
 
         Returns

@@ -136,9 +136,9 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         X : table
             The rows, with the task's column: a data frame, an array, a list of dicts or a dict of
             lists. A dict of single values is one row.
-        y : array-like
+        y : array_like
             The true label of each row.
-        sample_weight : array-like, optional
+        sample_weight : array_like, optional
             How much each row counts.
 
         Returns

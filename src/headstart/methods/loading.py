@@ -24,7 +24,7 @@ def load(path: str | os.PathLike[str], *, text_encoder: TextEncoder | None = Non
     ----------
     path : str or path
         The model's file. A database's URL gives a copy in memory, which never writes back.
-    text_encoder : callable, str or path, optional
+    text_encoder : callable or str or path, optional
         The model's text encoder, if it was a function or its folder has moved. Otherwise it is
         found again by its name or path.
 
@@ -66,7 +66,7 @@ def connect(url: str, *, text_encoder: TextEncoder | None = None) -> Any:
     url : str
         Such as `sqlite:///shops.db`, or `postgresql://user:password@host/database` with the
         `postgresql` extra.
-    text_encoder : callable, str or path, optional
+    text_encoder : callable or str or path, optional
         The model's text encoder, if it was a function or its folder has moved. Otherwise it is
         found again by its name or path.
 

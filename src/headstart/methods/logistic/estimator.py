@@ -33,7 +33,7 @@ class LearnedPriorLogistic(BayesianClassifier):
 
     Parameters
     ----------
-    spread : "sources", "tuned" or float
+    spread : "sources" or "tuned" or float
         The prior's standard deviation. `"sources"` learns one for each weight. A number gives all
         weights that one, around the sources' means, as Chelba and Acero do. `"tuned"` chooses that
         number.
@@ -49,11 +49,11 @@ class LearnedPriorLogistic(BayesianClassifier):
         A fixed, usually wide, spread for the intercept. By default it is learned.
     standardize : bool
         Whether the spreads above count per standard deviation of a number, or per unit.
-    prior_mean : float, list or dict, optional
+    prior_mean : float or list or dict, optional
         Your own prior means, in your columns' units. Give one number, a list in the order of
         `explain` with or without the intercept, or a dict by `"column"` or `"column=level"`. What
         you leave out is learned.
-    prior_spread : float, list or dict, optional
+    prior_spread : float or list or dict, optional
         Your own prior spreads, given in the same way.
     max_steps : int
         The most Newton steps for one task. A fit that needs more warns, and names the task.

@@ -48,7 +48,9 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
 
     Notes
     -----
-    **The model.** More than two classes use a softmax. For two, the model is:
+    # The model
+
+    More than two classes use a softmax. For two, the model is:
 
     ```text
     log odds(x, task) = g(x) + w_task · φ(x)
@@ -65,8 +67,10 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     far on few binary labels. For two classes it agrees with numerical integration to about 0.01. A
     softmax uses a closed-form approximation, good to about 0.06 in the weights.
 
-    **Stages.** `fit` builds the model in stages, and `stages_` names those in use. Each effort
-    includes the stages of the one before.
+    # Stages
+
+    `fit` builds the model in stages, and `stages_` names those in use. Each effort includes the
+    stages of the one before.
 
     | `effort` | stage | what it adds |
     |---|---|---|
@@ -83,12 +87,14 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     | `"full"` | trees | LightGBM, boosted on the marginal likelihood |
     | | correction | A shift from the task's nearest labelled rows |
 
-    **How stages are kept.** `fit` deals the sources into five folds, and scores each with a fit
-    that left its fold out. Words, item factors, trees and the correction are each kept if they gain
-    more than one standard error there. Smooth effects and interactions take that test together, so
-    they come and go as a pair. The linear effects stay unless an intercept alone wins by that
-    margin. Level effects and the guard take no test. Groups are weighted by their held-out
-    evidence, and with 100 sources or more they must gain 0.1%, since each costs time.
+    # How stages are kept
+
+    `fit` deals the sources into five folds, and scores each with a fit that left its fold out.
+    Words, item factors, trees and the correction are each kept if they gain more than one standard
+    error there. Smooth effects and interactions take that test together, so they come and go as a
+    pair. The linear effects stay unless an intercept alone wins by that margin. Level effects and
+    the guard take no test. Groups are weighted by their held-out evidence, and with 100 sources or
+    more they must gain 0.1%, since each costs time.
 
     With a few dozen tasks or a rare outcome, a gain is too noisy to decide by. So where its
     standard error is above 0.0004 in log loss per row, and there is no `order`, the classifier
@@ -99,31 +105,36 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     - The five folds' forests are averaged, if they gain at all and together are no larger than one
       forest may grow.
 
-    **Items and words.** A category of over 50 levels holds items if there are at least 8 sources,
-    and at least 3 of them meet a typical row's level. Its factors are terms of `φ`, so the model is
-    a matrix factorisation in which a new task needs no refit. They are learned by variational
-    Bayes, and their number is chosen on held-out tasks. A new or rare item starts from the columns
-    that describe it, such as its tags. Likewise, a new task starts from the columns that describe
-    it.
+    # Items and words
+
+    A category of over 50 levels holds items if there are at least 8 sources, and at least 3 of them
+    meet a typical row's level. Its factors are terms of `φ`, so the model is a matrix factorisation
+    in which a new task needs no refit. They are learned by variational Bayes, and their number is
+    chosen on held-out tasks. A new or rare item starts from the columns that describe it, such as
+    its tags. Likewise, a new task starts from the columns that describe it.
 
     A column's words and word pairs, weighted by tf-idf, get one ridge regression, with its penalty
     chosen on held-out tasks. So do its tags, or a long vector's numbers. The result is added to
     `g`, and is a term of `φ` too.
 
-    **The guard.** One more component of the mixture trusts only the sources' class rates. Its other
-    weights have a mean of 0 and a spread of 1, even the weight on `g`, which a task may thus ignore
-    or oppose. It takes over when a task's labels contradict the sources, and `novelty` says how far
-    it has. With exact inference, a task's summed log loss would exceed that component's by at most
-    ln(1 / `guard`), however misleading the sources.
+    # The guard
+
+    One more component of the mixture trusts only the sources' class rates. Its other weights have a
+    mean of 0 and a spread of 1, even the weight on `g`, which a task may thus ignore or oppose. It
+    takes over when a task's labels contradict the sources, and `novelty` says how far it has. With
+    exact inference, a task's summed log loss would exceed that component's by at most ln(1 /
+    `guard`), however misleading the sources.
 
     Such wide spreads make a rare class commoner on average. Where that would add over 0.1% to the
     loss of the class rates, the guard is split in two. The larger part is shifted back to those
     rates, and the smaller stays, since it is quicker to follow a task in which the class is common.
 
-    **Tasks with many labels.** From `effort="medium"`, a task with 100 labels or more can learn a
-    rule that no source shows. Up to 2,000 of its labels are searched for steps, bumps and products
-    of up to three columns. Up to 32 of these shapes join its `φ`. Each must pass a test that allows
-    for how many were tried, so a task with nothing to find seldom gets one.
+    # Tasks with many labels
+
+    From `effort="medium"`, a task with 100 labels or more can learn a rule that no source shows. Up
+    to 2,000 of its labels are searched for steps, bumps and products of up to three columns. Up to
+    32 of these shapes join its `φ`. Each must pass a test that allows for how many were tried, so a
+    task with nothing to find seldom gets one.
 
     - The search is repeated by every call that uses the task, unless its posterior is still cached.
       So send such a task's rows in one call.
@@ -132,8 +143,10 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
       positive labels, and the task is then overconfident outside them.
     - There is no search with `order`, because it would take drift for a shape.
 
-    **Time.** With `order`, a row to predict may leave its time out. It is then placed at its task's
-    latest label, or at the sources' latest if the task has none. The model gains four parts:
+    # Time
+
+    With `order`, a row to predict may leave its time out. It is then placed at its task's latest
+    label, or at the sources' latest if the task has none. The model gains four parts:
 
     - *Drift.* Each task's level and slopes follow a Gaussian process over time. Its rough part
       makes old labels fade. Its smooth part is the task's trend, which flattens out far ahead. Both
@@ -158,15 +171,18 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     - A few short sources cannot tell fast drift from noise. Forecasts allow for both, but intervals
       at times that already have labels, as in `compare_tasks`, may be too narrow.
 
-    **Text encoders.** A model's folder needs `tokenizer.json`, and `onnx/model.onnx` or
-    `model.onnx`. It reads a text's first 256 tokens. A call embeds each distinct text once. A saved
-    model holds no encoder: `hs.load` finds a model again by its name or full path, downloading a
-    named one if it must, and needs to be given a function again. `pickle` and a cluster need a
-    function that can be pickled.
+    # Text encoders
 
-    **Open columns.** Most columns matter little and a few matter much. So the prior on a brought
-    column's weights is a mixture of nine sizes, whose shares are learned from the sources' columns.
-    The task's labels then say which size is likely.
+    A model's folder needs `tokenizer.json`, and `onnx/model.onnx` or `model.onnx`. It reads a
+    text's first 256 tokens. A call embeds each distinct text once. A saved model holds no encoder:
+    `hs.load` finds a model again by its name or full path, downloading a named one if it must, and
+    needs to be given a function again. `pickle` and a cluster need a function that can be pickled.
+
+    # Open columns
+
+    Most columns matter little and a few matter much. So the prior on a brought column's weights is
+    a mixture of nine sizes, whose shares are learned from the sources' columns. The task's labels
+    then say which size is likely.
 
     - `fit` leaves a column to the tasks that fill it if they are fewer than three, and under half
       of all tasks. `columns_` calls it `own`. At `refresh`, one that enough tasks now fill becomes
@@ -186,7 +202,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
       are saved and forgotten with the row. A task gets up to 64 such terms: its numbers first, then
       its commonest levels.
 
-    **Limits.**
+    # Limits
 
     - Numbers are clipped at 4 standard deviations from the sources' mean, unless they have only two
       values.

@@ -44,7 +44,7 @@ class TransferEstimator(Adviser):
 
     Parameters
     ----------
-    effort : {"linear", "medium", "full"}
+    effort : {"full", "medium", "linear"}
         Trades speed for accuracy. `"linear"` fits a mixed model with straight-line effects.
         `"medium"` may add curves, interactions, item factors and groups of tasks. `"full"` may also
         add trees. The notes list every stage.
@@ -55,7 +55,7 @@ class TransferEstimator(Adviser):
         The column that says when each row happened: a number, a date or a time. Old labels then
         fade, and the model follows trends and sudden changes. Every labelled row needs a time, but
         labels may arrive in any order.
-    text_encoder : callable, str or path, optional
+    text_encoder : callable or str or path, optional
         Adds an embedding of each text to its words. Give a function from a list of texts to an
         array with a row for each. Or, with the `text` extra, give a model's folder or its name on
         Hugging Face, such as `"Xenova/all-MiniLM-L6-v2"`.

@@ -84,7 +84,9 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
 
     Notes
     -----
-    **Likelihoods.** Each has normal noise on a scale of its own.
+    # Likelihoods
+
+    Each likelihood has normal noise on a scale of its own.
 
     - `"normal"` is for measurements, and uses the labels as they are. A rounded label stands for
       its interval.
@@ -100,14 +102,18 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     and stays with `"normal"` unless another is clearly better. Multiplying `y` by a constant
     multiplies the predictions by it, and changes nothing else.
 
-    **What is shared with the classifier.** The notes of `TransferClassifier` on stages, items and
-    words, tasks with many labels, time, text encoders, open columns and limits hold here too. But
-    the regressor has no correction, and it always keeps or drops a stage, without averaging.
+    # What is shared with the classifier
 
-    **What is added.** `effort="linear"` is a textbook linear mixed model with one noise variance.
-    Given enough tasks it is fitted by REML, as in lme4. From `"medium"`, a row has two scores: its
-    location and its log noise. So the noise can depend on the columns, and each task has a noise
-    level of its own. There are three more stages:
+    The notes of `TransferClassifier` on stages, items and words, tasks with many labels, time, text
+    encoders, open columns and limits hold here too. But the regressor has no correction, and it
+    always keeps or drops a stage, without averaging.
+
+    # What is added
+
+    `effort="linear"` is a textbook linear mixed model with one noise variance. Given enough tasks
+    it is fitted by REML, as in lme4. From `"medium"`, a row has two scores: its location and its
+    log noise. So the noise can depend on the columns, and each task has a noise level of its own.
+    There are three more stages:
 
     - *Outliers*, from `"medium"`. A row's noise is 1, 2.5, 10 or 300 times its task's, with learned
       shares. So a slip such as 9999 moves little.
@@ -121,8 +127,10 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     The guard has two parts: a task that ignores the shared mean, and a rare task on another level
     altogether.
 
-    **Time.** A trend is straight on the likelihood's scale, so on an amount it speeds up. If growth
-    is steady, set `likelihood="normal"`. A weight counts as copies of the row at one instant, so
+    # Time
+
+    A trend is straight on the likelihood's scale, so on an amount it speeds up. If growth is
+    steady, set `likelihood="normal"`. A weight counts as copies of the row at one instant, so
     weights far above 1 make the noise seem small, and raise false alarms in `changes`.
     """
 
