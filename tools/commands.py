@@ -8,7 +8,7 @@ from headstart.cli.arguments import build_parser
 
 MARKER = "<!-- commands -->"
 # An option's help is plain text, in which Markdown would take these for its own marks.
-_LITERAL = re.compile(r"(--[\w-]+|\S*[_*%|]\S*?|tcp://\S+?)(?=[,;:]?(?:\s|$))")
+_LITERAL = re.compile(r"(--[\w-]+|\S*[_*%]\S*?|tcp://\S+?)(?=[,;:]?(?:\s|$))")
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:

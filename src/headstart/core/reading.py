@@ -155,8 +155,8 @@ def read_table(
 ) -> pd.DataFrame:
     """Read files into a typed pandas frame, as the commands do.
 
-    An untidy file gives the same result as a clean one, or an error that names the cause. Whatever
-    is skipped or merged is reported in a [`DataWarning`][headstart.DataWarning].
+    An untidy file gives the same result as a clean one, or an error that names the cause. A
+    [`DataWarning`][headstart.DataWarning] tells of skipped rows and merged spellings.
 
     Parameters
     ----------
@@ -177,12 +177,12 @@ def read_table(
         The text's encoding. UTF-8, UTF-16 and Windows-1252 are detected without it.
     keep_case : bool, default=False
         Keep apart the labels, tasks and categories that differ only in letter case.
-    decimal : {"point", "comma"}, optional
+    decimal : "point" or "comma", optional
         The decimal mark, for a file in which nothing settles what `1,234` means.
     date_format : str, optional
         A `strptime` format such as "%d/%m/%Y", for dates that could be read in two ways, such as
         `01/02/2026` or `25-01-13`.
-    outcome : {"classes", "number"}, optional
+    outcome : "classes" or "number", optional
         What the label is. By default its values decide, as the notes describe. A `model`
         overrides this.
 

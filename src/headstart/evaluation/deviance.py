@@ -76,11 +76,11 @@ def analysis_of_deviance(
 
     Parameters
     ----------
-    successes, trials : array-like of int
+    successes, trials : array of int
         Each cell's counts, such as correct answers out of test rows.
-    treatment : array-like
+    treatment : array
         Each cell's treatment. There must be at least two different ones.
-    group : array-like
+    group : array
         Each cell's group, such as a training set.
     quadrature_points : int, default=1
         One point is the Laplace approximation. More, up to 100, give adaptive Gauss-Hermite

@@ -17,7 +17,7 @@ def paired_t_test(better: ArrayLike, worse: ArrayLike) -> float:
 
     Parameters
     ----------
-    better, worse : array-like of float
+    better, worse : array of float
         One score per pair, such as per task, in the same order. Higher scores are better, so
         negate a loss.
 
@@ -65,7 +65,7 @@ def holm(p_values: ArrayLike) -> Array:
 
     Parameters
     ----------
-    p_values : array-like of float
+    p_values : array of float
         One for each test, between 0 and 1.
 
     Returns

@@ -71,18 +71,18 @@ def evaluate(
     ----------
     X : table
         The features and the task column, as for an estimator's `fit`.
-    y : array-like
+    y : array
         A label for each row.
     task : str or int
         The name or position of the column of task ids.
-    outcome : {"classes", "number"}, optional
+    outcome : "classes" or "number", optional
         What the label is. By default it is a number if it has fractions or over 1,000 different
         values, or if one of `methods` is a regressor. Ratings and small counts look like classes,
         so give "number" for them.
-    sample_weight : array-like, optional
+    sample_weight : array, optional
         How much each row counts, in every fit and within its task's score. Zero drops the row. An
         estimator that takes no weights is then refused.
-    methods : str, estimator, list or dict, optional
+    methods : list or dict or str or estimator, optional
         What to compare: names of methods, headstart's estimators or scikit-learn's. A dict gives
         each a name, and an entry that is named like a baseline replaces that baseline. The default
         is "transfer", and for classes "learned-prior" too.
@@ -98,7 +98,7 @@ def evaluate(
     order : str or int, optional
         A column of numbers, dates, times or ordered categories that says when each row happened.
         The test then runs forward in time, as the notes describe.
-    design : {"random", "nested"}, default="random"
+    design : "random" or "nested", default="random"
         How a task's labels are chosen. "nested" is the design of Marx et al., which
         [`nested_sets`][headstart.evaluation.nested_sets] describes. It cannot follow an `order`.
     test_rows : int, default=100
@@ -107,7 +107,7 @@ def evaluate(
         The most tasks to score. Beyond that, they are chosen at random.
     column_types, categories : dict, optional
         Types and levels by column, as for the estimators. An estimator's own settings win.
-    text_encoder : str, path or callable, optional
+    text_encoder : str or path or callable, optional
         Embeds text for the transfer models that have no encoder of their own. Each text is
         embedded only once.
     open_columns : bool, default=False
@@ -120,8 +120,8 @@ def evaluate(
     Returns
     -------
     Evaluation
-        The verdict and the figures behind it. [`Evaluation`][headstart.Evaluation] defines the
-        measures and the rules of the verdict.
+        The verdict and the figures behind it. That class's notes define the measures and the rules
+        of the verdict.
 
     Notes
     -----

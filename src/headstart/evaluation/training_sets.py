@@ -28,7 +28,7 @@ def nested_sets(
 
     Parameters
     ----------
-    tasks, y : array-like
+    tasks, y : array
         Each row's task id and class.
     shots : list of int, optional
         The sizes of the training sets. Each must divide the next. The default is 2, 4, 8, 16 and

@@ -106,7 +106,11 @@ def roles(parser: ArgumentParser) -> None:
         ("--ignore", "COL", "leave these columns out"),
         ("--categorical", "COL", "read these as categories, even if they hold numbers"),
         ("--ordered", "COL=A,B,C", "ordered categories, lowest first; numbers need no list"),
-        ("--tags", "COL", "read these as tags: lists, or text joined by |, ; or a comma"),
+        (
+            "--tags",
+            "COL",
+            "read these as tags: lists, or text joined by bars, semicolons or commas",
+        ),
         ("--text", "COL", "read these as free text"),
         ("--vector", "COL", "read these as lists of numbers, all of one length"),
     ):
