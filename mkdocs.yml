@@ -35,6 +35,7 @@ nav:
       - reference/commands.md
 
 validation:
+  omitted_files: warn
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn

@@ -63,7 +63,7 @@ def evaluate(args: Namespace) -> None:
         why = "too small" if args.order is None else "too small or too early"
         note(f"note: {counted(len(result.skipped), 'task')} {why} to score served as sources.")
     if copies := cast(int, result.facts["copies"]):
-        note(f"note: Held-out tasks went without {counted(copies, 'row')} that copy another.")
+        note(f"note: {counted(copies, 'repeated row')} did not count in held-out tasks.")
     if args.json:
         print(result.to_json())
     else:

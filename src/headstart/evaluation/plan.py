@@ -88,7 +88,7 @@ class Protocol:
             plan = self._forward(table, tasks, rng, copies)
         if not copies:
             return plan
-        copied = f" Held-out tasks went without {counted(copies, 'row')} that copy another."
+        copied = f" {counted(copies, 'repeated row')} did not count in held-out tasks."
         return plan._replace(description=plan.description + copied)
 
     def _at_random(

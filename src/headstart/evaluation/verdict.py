@@ -110,8 +110,8 @@ def verdict(
     else:
         own = summary.set_index("method").loc[best]
         text = (
-            f"Use {best}, since transfer helps: its {loss} is {against(rival)}, the strongest "
-            f"baseline. {_labels_needed(own['labels_saved'], facts['shots'][-1])} "
+            f"Use {best}: its {loss} is {against(rival)}, the strongest baseline, so transfer "
+            f"helps. {_labels_needed(own['labels_saved'], facts['shots'][-1])} "
             f"Of {tasks}, it clearly helped {own['helped']:.0%} and hurt {own['hurt']:.0%}."
         )
     return f"{text} {_basis(facts)}"

@@ -28,9 +28,15 @@ def without_password(text: str) -> str:
 def refuse_database(path: str | os.PathLike[str]) -> None:
     """For a path that is about to be read or replaced as a file."""
     # A database in use has a log. Opening its file would drop this process's locks on it.
-    if Path(path).is_file() and (Path(f"{Path(path).resolve()}-wal").exists() or _is_sqlite(path)):
+    if Path(path).is_file() and (_has_log(path) or _is_sqlite(path)):
         name = os.fspath(path)
         raise InputError(f"{name} is a SQLite database. Name it by its URL: sqlite:///{name}")
+
+
+def _has_log(path: str | os.PathLike[str]) -> bool:
+    with suppress(OSError):  # a name may be too long to have one
+        return Path(f"{Path(path).resolve()}-wal").exists()
+    return False
 
 
 def _is_sqlite(path: str | os.PathLike[str]) -> bool:
