@@ -24,7 +24,7 @@ class SentenceModel:
         if lacking := [library for library in _LIBRARIES if find_spec(library) is None]:
             raise InputError(
                 f"The text encoder {name!r} needs {listing(lacking)}. "
-                "Install them with: pip install 'headstart[text]'"
+                "Install headstart with its text extra: pip install '.[text]' in its source folder."
             )
         import onnxruntime
         from tokenizers import Tokenizer, Truncation

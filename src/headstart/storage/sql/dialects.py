@@ -125,7 +125,10 @@ class PostgreSQL(Dialect):
 
     def __init__(self, url: URL) -> None:
         if find_spec("psycopg") is None:
-            raise InputError('PostgreSQL needs an extra: pip install ".[postgresql]".')
+            raise InputError(
+                "PostgreSQL needs psycopg. Install headstart with its postgresql extra: "
+                "pip install '.[postgresql]' in its source folder."
+            )
         options = {name: value for name, value in self._TIMEOUTS if name not in url.query}
         url = url.set(drivername="postgresql+psycopg")
         self.engine = create_engine(url, connect_args=options, **_ENGINE)
