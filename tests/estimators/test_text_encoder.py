@@ -101,7 +101,7 @@ def test_a_bad_encoder_is_refused(encoder, problem):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(sentence_model, "find_spec", lambda name: None)
-    with pytest.raises(hs.InputError, match=r"pip install 'headstart\[text\]'"):
+    with pytest.raises(hs.InputError, match=r"pip install '\.\[text\]'"):
         quick(MINI_LM).fit(X, Y)
 
 
