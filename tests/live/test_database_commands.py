@@ -68,6 +68,8 @@ def test_an_output_file_cannot_replace_a_database(run):
         ("refresh model URL", "unrecognized"),
         ("predict model URL", "only a model"),
         ("predict model new.csv -o URL", "only a model"),
+        ("refresh jdbc:URL", "is not a URL"),
+        ("predict model 'URL'", "is not a URL"),
         ("refresh env:UNSET", "UNSET is not set"),
         ("refresh env:OTHER", "OTHER holds no URL"),
     ],

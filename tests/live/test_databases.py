@@ -112,8 +112,54 @@ def test_forgetting_leaves_nothing_of_a_task_in_the_file(tmp_path):
     model().save(url := f"sqlite:///{tmp_path / 'a.db'}")
     hs.connect(url).adapt(NEW.assign(person="private name", colour="private colour"), NEW_Y)
     assert b"private" in (tmp_path / "a.db").read_bytes()
-    hs.connect(url).forget("private name")
+    live = hs.connect(url)  # it stays open, as an application's does
+    live.adapt(NEW.assign(person="private name"), NEW_Y).refresh().forget("private name")
+    assert not any(b"private name" in path.read_bytes() for path in tmp_path.iterdir())
+    live.refresh()
     assert not any(b"private" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_forgetting_does_not_wait_for_a_reader(tmp_path):
+    model().save(url := f"sqlite:///{tmp_path / 'a.db'}")
+    reader, writer = hs.connect(url), hs.connect(url)
+    with reader._repository.reading() as view:
+        assert "p0" not in writer.forget("p0").tasks_ and "p0" in view.store.names()
+    with writer._repository.reading() as view:
+        assert view.store.connection.exec_driver_sql("PRAGMA busy_timeout").scalar() == 60_000
+
+
+def test_labels_never_go_to_a_file_that_was_deleted(tmp_path):
+    model().save(url := f"sqlite:///{tmp_path / 'a.db'}")
+    live = hs.connect(url)
+    for path in tmp_path.iterdir():
+        path.unlink()
+    for _ in "deleted", "made again":
+        for call in lambda: live.adapt(NEW, NEW_Y), lambda: live.predict(NEW), live.refresh:
+            with pytest.raises(hs.StoreError, match="deleted or replaced while in use"):
+                call()
+        model().save(url, overwrite=True)
+    assert "new0" in hs.connect(url).adapt(NEW, NEW_Y).tasks_
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "tasks SET size = size - 1",
+        "tasks SET size = 0",
+        "tasks SET size = -1",
+        "tasks SET size = 'x'",
+        "tasks SET content = 'x'",
+        "tasks SET name = x'ff' WHERE name = x'7030'",
+        "tasks SET name = 'p0' WHERE name = x'7030'",
+        "model SET schema_version = 'x'",
+        "model SET state = 'x'",
+    ],
+)
+def test_damage_is_named(damage, tmp_path):
+    model().save(url := f"sqlite:///{tmp_path / 'a.db'}")
+    execute(url, sa.text(f"UPDATE headstart_{damage}"))
+    with pytest.raises(hs.InputError, match="damaged"):
+        hs.load(url)
 
 
 def test_adapt_and_predict_touch_only_their_tasks(live, url):
@@ -230,10 +276,22 @@ def test_no_error_shows_a_password(server):
         f"postgresql://app:{PASSWORD}/d0",
         f"postgresql://app@{host}/missing?password={PASSWORD}",
         f"{good}?nonsense=1",
+        f"{good}?port=x",
+        f"{good}\n",
+        good.replace(PASSWORD, f"{PASSWORD}\ud800"),
     ):
         with pytest.raises((hs.InputError, hs.StoreError)) as caught:
             hs.connect(url)
         assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_garbled_url_is_not_named_as_a_missing_file():
+    url = f"postgresql://app:{PASSWORD}@127.0.0.1/db"
+    for place in Path(url), f" {url}", f'"{url}"', f"jdbc:{url}", f"user=app password={PASSWORD}":
+        for call in hs.load, model().save, lambda place: hs.locked(place).__enter__():
+            with pytest.raises(hs.InputError, match="is not a URL") as caught:
+                call(place)
+            assert PASSWORD not in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,28 @@ def test_awkward_ids_are_only_ids(housed):
     assert reader.forget(ids).tasks_.tolist() == sorted(X.person.unique())
 
 
+def test_long_ids_in_dicts_keep_every_digit(housed):
+    (writer, reader), long = housed(model()), 2**60 + 1
+    rows = NEW[:2].assign(
+        person=np.array([long, 2.0], object), colour=np.array([long, None], object)
+    )
+    for table in rows.to_dict("records"), rows.to_dict("list"):
+        writer.adapt(table, ["yes", "no"])
+    assert reader.labels(long).colour.tolist() == [str(long)] * 2
+
+
+def test_half_a_surrogate_pair_is_refused(housed):
+    live, broken = housed(model())[0], "a\ud800"
+    for call in (
+        lambda: live.forget(broken),
+        lambda: live.labels([1, broken]),
+        lambda: live.adapt(X[:1], [broken]),
+        lambda: live.predict(X[:1].assign(person=pd.Series([broken], dtype=object))),
+    ):
+        with pytest.raises(hs.InputError, match="not valid Unicode"):
+            call()
+
+
 def test_a_failed_call_changes_nothing(housed):
     writer, reader = housed(model())
     with pytest.raises(hs.InputError, match="maybe"):

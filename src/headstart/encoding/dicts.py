@@ -1,6 +1,7 @@
 """Tables made of dicts: one row, a list of rows, or a dict of columns."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.sparse import issparse
 from headstart.errors import InputError
 
 _COLUMNS = list, tuple, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray
+EXACT = 2**53  # a float holds every whole number below this
 
 
 def is_dict(table: Any) -> bool:
@@ -38,9 +40,19 @@ def from_dicts(table: Mapping[Any, Any] | Sequence[Any]) -> pd.DataFrame:
     else:
         content = _by_position(table) if is_columns(table) else [dict(table)]
     try:
-        return pd.DataFrame(content).rename_axis("row")
+        return _unrounded(pd.DataFrame(content), content).rename_axis("row")
     except (OverflowError, TypeError, ValueError) as error:
         raise InputError(f"X holds a value that a table cannot: {error}.") from error
+
+
+def _unrounded(frame: pd.DataFrame, content: Any) -> pd.DataFrame:
+    """Beside a blank or a fraction, pandas makes a float of a 64-bit id, which changes it."""
+    for name, kind in zip(frame.columns, frame.dtypes, strict=True):
+        if kind == np.float64 and (abs(frame[name].to_numpy()) >= EXACT).any():
+            cells = content[name] if is_dict(content) else [row.get(name) for row in content]
+            if any(isinstance(cell, Integral) and abs(int(cell)) >= EXACT for cell in cells):
+                frame[name] = pd.Series(cells, dtype=object)
+    return frame
 
 
 def _as_dict(row: object, position: int) -> dict[Any, Any]:

@@ -15,6 +15,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import MOST_COPIES
 from headstart.encoding.frames import as_frame, cell_error
 from headstart.encoding.plain import NotPlainError, number_of
+from headstart.encoding.text import invalid_text
 from headstart.encoding.values import read_numbers
 from headstart.errors import InputError, warn
 from headstart.records import Tagged, stored
@@ -135,7 +136,10 @@ def _beside(frame: pd.DataFrame, values: Any, argument: str, noun: str) -> pd.Se
     if len(values) != len(frame):
         raise InputError(f"X has {len(frame):,} rows, but {argument} has {len(values):,} {noun}.")
     name = name_of(values) or argument
-    return pd.Series(getattr(values, "array", values), frame.index, name=name)
+    try:
+        return pd.Series(getattr(values, "array", values), frame.index, name=name)
+    except UnicodeEncodeError as error:
+        raise invalid_text(error) from None
 
 
 def _reordered(index: pd.Index, other: pd.Index) -> bool:

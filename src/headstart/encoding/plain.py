@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from headstart.encoding.dicts import EXACT
 from headstart.encoding.text import WHOLE_DECIMAL
 from headstart.encoding.values import NUMBER
 
 BOOLEANS = frozenset({bool, np.bool_})
 _FLOATS = frozenset({float, np.float64})  # a float32 prints differently once its column is widened
 _NUMBERS = _FLOATS | {int, np.int64, np.int32, np.int16, np.int8}
-_EXACT = 2**53  # beyond this, a blank in the column would round a whole number
 _WHOLE_DECIMAL, _NUMBER = re.compile(WHOLE_DECIMAL, re.ASCII), re.compile(NUMBER, re.ASCII)
 
 
@@ -50,7 +50,7 @@ def number_of(cell: Any, written: bool = False) -> float:
     """What `read_numbers` gives. Only a number that may be `written` can be text."""
     if written and type(cell) is str and _NUMBER.fullmatch(cell):
         cell = float(cell)
-    if type(cell) in _NUMBERS and -_EXACT < cell < _EXACT:
+    if type(cell) in _NUMBERS and -EXACT < cell < EXACT:
         return float(cell)
     if is_blank(cell):
         return math.nan

@@ -52,13 +52,21 @@ def as_texts(column: pd.Series) -> Texts:
             "vectors may be lists. Flatten or drop it."
         ) from error
     mixed = column.dtype == object and infer_dtype(column) in _MANY_SPELLINGS
-    texts = _least_spellings(column, codes) if mixed else _spell(values)
+    try:
+        texts = _least_spellings(column, codes) if mixed else _spell(values)
+    except UnicodeEncodeError as error:
+        raise invalid_text(error) from None
     if pc.any(pc.match_substring(texts, ".")).as_py():
         texts = pc.replace_substring_regex(texts, WHOLE_DECIMAL, r"\1")
     blank = pc.equal(pc.utf8_trim_whitespace(texts), "")
     merged = pc.dictionary_encode(pc.if_else(blank, None, texts))
     recoded = np.append(merged.indices.fill_null(-1).to_numpy(), -1)
     return Texts(recoded[codes], merged.dictionary.to_numpy(zero_copy_only=False))
+
+
+def invalid_text(error: UnicodeEncodeError) -> InputError:
+    """JSON and command lines can both deliver half of a surrogate pair."""
+    return InputError(f"{error.object[:80]!r} is not valid Unicode text. Check its encoding.")
 
 
 def as_ids(column: pd.Series, role: str) -> Texts:

@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from headstart.errors import InputError
 from headstart.files.atomic import hidden_beside
-from headstart.storage.urls import is_url
+from headstart.storage.urls import is_url, refuse_garbled_url
 
 
 @contextmanager
@@ -49,6 +49,7 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
     """
     if is_url(path):
         raise InputError("A database needs no lock: use hs.connect, whose calls are transactions.")
+    refuse_garbled_url(path)
     if Path(path).exists() and not Path(path).is_file():
         yield  # a pipe or a device has no content to lose
         return

@@ -13,6 +13,7 @@ _SCHEME = r"[A-Za-z][\w+]+://"  # one letter would be a Windows drive
 # no port.
 _PASSWORD = re.compile(rf"({_SCHEME}[^:/]*:)(?:.*(?=@)|(?!\d*(?:[/?]|$)|[\da-f:]*\]).*)", re.DOTALL)
 _OPTIONS = re.compile(rf"({_SCHEME}[^?]*)\?.*", re.DOTALL)
+_GARBLED = re.compile(r"(postgres|sqlite)[\w+]*:/|\w\w:/+[^/]*:.*@|\bpassword=", re.IGNORECASE)
 
 
 def is_url(place: object) -> TypeGuard[str]:
@@ -25,8 +26,18 @@ def without_password(text: str) -> str:
     return _OPTIONS.sub(r"\1", _PASSWORD.sub(r"\1***", text))
 
 
+def refuse_garbled_url(path: str | os.PathLike[str]) -> None:
+    """Taken for a missing file, it would be named in the error, with its password."""
+    if _GARBLED.search(os.fsdecode(path)) and not os.path.lexists(path):
+        raise InputError(
+            "That looks like a database's address, but is not a URL. It must be text that begins "
+            "sqlite:/// or postgresql://, with no space or quote before it."
+        )
+
+
 def refuse_database(path: str | os.PathLike[str]) -> None:
     """For a path that is about to be read or replaced as a file."""
+    refuse_garbled_url(path)
     # A database in use has a log. Opening its file would drop this process's locks on it.
     if Path(path).is_file() and (_has_log(path) or _is_sqlite(path)):
         name = os.fspath(path)

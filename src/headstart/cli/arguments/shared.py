@@ -4,7 +4,8 @@ import os
 from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
 from pathlib import Path
 
-from headstart.storage.urls import is_url
+from headstart.errors import InputError
+from headstart.storage.urls import is_url, refuse_garbled_url
 
 DEFAULT = "default: %(default)s"
 
@@ -15,6 +16,10 @@ PLACES = "a file, a database's URL, or env:NAME for the URL in that environment 
 def path(text: str) -> Path:
     if is_url(text):
         raise ArgumentTypeError("name a file, since only a model can be at a URL")
+    try:
+        refuse_garbled_url(text)
+    except InputError as error:
+        raise ArgumentTypeError(error) from None
     return Path(text)
 
 
@@ -26,7 +31,7 @@ def place(text: str) -> Path | str:
             raise ArgumentTypeError(f"the environment variable {name} is not set")
         if not is_url(text):  # it is not shown, since it may hold a password in another form
             raise ArgumentTypeError(f"the environment variable {name} holds no URL")
-    return text if is_url(text) else Path(text)
+    return text if is_url(text) else path(text)
 
 
 def model(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
@@ -41,6 +41,10 @@ class Database:
             yield connection
             with self.reporting(" It is not known whether the change was saved."):
                 connection.commit()
+
+    def erase_deleted(self) -> None:
+        with suppress(*_FAILURES):  # the change is saved, so its call must not fail
+            self.dialect.erase_deleted()
 
     @contextmanager
     def reporting(self, if_lost: str = "") -> Iterator[None]:

@@ -2,11 +2,12 @@
 
 import errno
 import os
+import re
 import sqlite3
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -58,6 +59,10 @@ class Dialect(ABC):
         """Call this once in a transaction, or two writers could wait for each other."""
 
     @abstractmethod
+    def erase_deleted(self) -> None:
+        """After a commit, clear what it deleted off the disk, if that needs no waiting."""
+
+    @abstractmethod
     def refresh_lock(self) -> AbstractContextManager[object]:
         """The system releases it if the process is killed."""
 
@@ -80,11 +85,14 @@ class SQLite(Dialect):
         if not needed.exists():
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(needed))
         uri = f"{self._path.as_uri()}?mode={'rwc' if may_create else 'rw'}"
+        self._file: os.stat_result | None = None
 
         def connect() -> sqlite3.Connection:
+            self._require_same_file()
             opened = sqlite3.connect(uri, _PATIENCE_SECONDS, uri=True, check_same_thread=False)
             opened.execute("PRAGMA secure_delete = ON")  # forgotten rows are overwritten
             opened.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+            self._file = self._file or self._path.stat()
             return opened
 
         pool: dict[str, Any] = {"poolclass": QueuePool, "max_overflow": -1}
@@ -95,6 +103,7 @@ class SQLite(Dialect):
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
     def begin_reading(self, connection: Connection) -> None:
+        self._require_same_file()
         connection.connection.execute("BEGIN")
 
     def first(self, connection: Connection, query: Select[Any], values: dict[str, Any]) -> Any:
@@ -103,15 +112,34 @@ class SQLite(Dialect):
 
     def begin_writing(self, connection: Connection, alone: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+        self._require_same_file()
 
     def lock_tasks(self, connection: Connection, names: Iterable[bytes]) -> None:
         """The writer has the whole database already."""
+
+    def erase_deleted(self) -> None:
+        # Until a checkpoint, the blanked pages are only in the log, behind their older versions.
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout = 0")
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
 
     def refresh_lock(self) -> AbstractContextManager[object]:
         return locked(self._path)
 
     def insert(self, table: Table) -> sqlite.Insert:
         return sqlite.insert(table)
+
+    def _require_same_file(self) -> None:
+        """SQLite would go on using the old file, where nobody else can see the labels."""
+        with suppress(OSError):
+            if self._file is None or os.path.samestat(self._file, self._path.stat()):
+                return
+        raise sqlite3.OperationalError(
+            "its file was moved, deleted or replaced while in use. Connect again"
+        )
 
 
 class PostgreSQL(Dialect):
@@ -152,6 +180,9 @@ class PostgreSQL(Dialect):
         lock = "SELECT pg_advisory_xact_lock(:ours, key) FROM unnest(CAST(:keys AS int[])) key"
         connection.execute(text(lock), {"ours": self._OURS, "keys": keys})
 
+    def erase_deleted(self) -> None:
+        """The server's own vacuuming decides when."""
+
     @contextmanager
     def refresh_lock(self) -> Iterator[None]:
         with self.engine.connect() as connection:
@@ -174,6 +205,8 @@ def _for_sqlite(query: Select[Any]) -> str:
 
 
 def dialect_for(address: str, may_create: bool) -> Dialect:
+    if re.search(r"[\0\r\n]", address):
+        raise InputError("The database's URL holds a line break or a null character. Remove it.")
     shown = without_password(address)
     try:
         url = make_url(address)
@@ -188,4 +221,10 @@ def dialect_for(address: str, may_create: bool) -> Dialect:
     if "@" in f"{url.host}{url.database}" or address.partition("?")[0].count("@") > 1:
         # The rest of the password would be taken for the host, and be sent out in a look-up.
         raise InputError(f"{shown} has more than one @. Write %40 for one in a name or password.")
-    return PostgreSQL(url)
+    try:
+        address.encode()
+        return PostgreSQL(url)
+    except UnicodeEncodeError:
+        raise InputError("The database's URL is not valid UTF-8.") from None
+    except ArgumentError:
+        raise InputError(f"{shown} has an option after its ? that cannot be used.") from None

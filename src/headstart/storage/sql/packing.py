@@ -63,15 +63,15 @@ def unpack(
     for task, stored in enumerate(packed):
         if stored is None:
             continue
-        _, sizes[task], checksum, content = stored
-        # Kernels test no bounds, so they must never meet damaged rows.
-        if digest(content) != checksum or len(content) < (end := sizes[task] * record.itemsize):
+        try:
+            sizes[task], content, levels = _checked(stored, record)
+        except (TypeError, ValueError):
             raise InputError(
                 f"The rows of task {names[task]!r} are damaged in the database. Forget that task, "
                 "or restore the database from a copy."
-            )
-        parts.append(content[:end])
-        if len(content) > end and (moved := vocabulary.absorb(json.loads(content[end:]))):
+            ) from None
+        parts.append(content)
+        if levels and (moved := vocabulary.absorb(levels)):
             moves[task] = moved
     records = np.frombuffer(b"".join(parts), record)
     rows = Rows(*[records[field].copy() for field in Rows._fields])
@@ -79,6 +79,15 @@ def unpack(
     for task, moved in moves.items():
         _recode(batch.values[batch.starts[task] : batch.starts[task + 1]], moved, schema)
     return batch
+
+
+def _checked(stored: PackedTask, record: np.dtype) -> tuple[int, bytes, Levels]:
+    """A task's size, rows and levels. Kernels test no bounds, so they must never meet damage."""
+    _, size, checksum, content = stored
+    if digest(content) != checksum or not 0 < (end := size * record.itemsize) <= len(content):
+        raise ValueError
+    # The checksum does not cover the size, but a wrong one leaves no JSON after the rows.
+    return size, content[:end], json.loads(content[end:]) if len(content) > end else {}
 
 
 def levels_by_task(batch: Batch, vocabulary: Vocabulary, schema: Schema) -> dict[int, Levels]:

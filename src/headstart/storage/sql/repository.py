@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Protocol
 from sqlalchemy import Connection, inspect, select
 
 from headstart.errors import InputError
+from headstart.storage.archive import damaged
 from headstart.storage.memory import MemoryStore
 from headstart.storage.repository import (
     Encoded,
@@ -71,6 +72,8 @@ class SqlRepository(Repository):
             if view.state is not before:
                 content = self._codec.encode(view.state)
                 connection.execute(model.update().values(state=content, revision=_token()))
+        if isinstance(view.store, SqlStore) and view.store.has_deleted:
+            self.database.erase_deleted()
 
     @contextmanager
     def refreshing(self) -> Iterator[None]:
@@ -86,6 +89,7 @@ class SqlRepository(Repository):
     def publish(self, learned: View, translate: Translate) -> None:
         publication = Publication(self, self._sampled, _token(), learned.state.schema, translate)
         publication.run(self._codec.encode(learned.state))
+        self.database.erase_deleted()
 
     def _view(self, connection: Connection) -> View:
         dialect = self.database.dialect
@@ -95,6 +99,8 @@ class SqlRepository(Repository):
         with self._decoding:
             if self._known[0] != revision:
                 content = connection.execute(select(model.c.state)).scalar_one()
+                if not isinstance(content, bytes):
+                    raise damaged(self.database.name, TypeError("its state is not bytes"))
                 self._known = revision, self._codec.decode(content)
             state = self._known[1]
         return View(state, SqlStore(connection, dialect, state.schema, generation, building))
@@ -149,6 +155,8 @@ def _stored_version(connection: Connection) -> int | None:
 def _require_readable(version: int | None, database: Database) -> None:
     if version is None:
         raise InputError(f"{database.name} holds no model. Fit one, and save it there first.")
+    if not isinstance(version, int):
+        raise damaged(database.name, TypeError("its schema has no version"))
     if version > SCHEMA_VERSION:
         raise InputError(
             f"{database.name} comes from a newer release of headstart (schema {version}). "

@@ -12,6 +12,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
+from headstart.errors import InputError
 from headstart.storage.sql import tables
 from headstart.storage.sql.dialects import Dialect
 from headstart.storage.sql.packing import PackedTask, digest, levels_by_task, pack, unpack
@@ -48,6 +49,7 @@ class SqlStore(Store):
         self.vocabulary = Vocabulary()
         self.connection, self.generation, self.building = connection, generation, building
         self._dialect, self._schema = dialect, schema
+        self.has_deleted = False
 
     def names(self, most: int | None = None) -> Array:
         ordered = select(tasks.c.name).where(_OURS).order_by(tasks.c.name).limit(most)
@@ -80,6 +82,7 @@ class SqlStore(Store):
         self._dialect.lock_tasks(self.connection, keys := as_keys(names))
         self.remove(tasks, keys)
         self.remove(tables.pending, keys)
+        self.has_deleted = True
 
     def never_met(self, lacking: dict[str, list[str]]) -> dict[str, list[str]]:
         digests = self._category_digests(lacking)
@@ -152,4 +155,9 @@ def as_keys(names: Array) -> list[bytes]:
 
 
 def as_names(keys: Sequence[bytes]) -> Array:
-    return np.array([key.decode() for key in keys], object)
+    try:
+        return np.array([key.decode() for key in keys], object)
+    except (AttributeError, UnicodeDecodeError):
+        raise InputError(
+            "A task's id is damaged in the database. Restore the database from a copy."
+        ) from None
