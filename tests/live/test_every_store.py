@@ -185,6 +185,17 @@ def test_refresh_gives_what_it_gives_in_memory(housed, kind):
     assert_frame_equal(reader.labels(), plain.labels())
 
 
+@pytest.mark.parametrize(
+    ("likelihood", "late"), [("count", [2.3719]), ("rating", np.linspace(1, 5, 2 * len(X)))]
+)
+def test_labels_that_adapt_took_never_block_a_refresh(likelihood, late):
+    live = hs.TransferRegressor("person", likelihood=likelihood, effort="linear")
+    live.fit(X, np.arange(len(X)) % 5 + 1).adapt(pd.concat([X, X])[: len(late)], late)
+    with pytest.warns(hs.DataWarning, match=f"no longer {likelihood}s"):
+        live.refresh()
+    assert np.isin(late, live.labels().y).all() and 2 < live.predict(X).mean() < 4
+
+
 def test_changes_made_during_a_refresh_are_kept(housed, monkeypatch):
     """`Pooled` would count a row twice, or never, if it were wrong about what it learned from."""
     late, labels = pd.concat([NEW.assign(colour="pink"), X[:1]]), [*NEW_Y, Y[0]]

@@ -27,7 +27,7 @@ _WORTHWHILE = 0.005  # in log probability per row
 
 def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
     """The first candidate stays unless another is clearly better."""
-    warps = _candidates(sources.batch, name)
+    warps = _candidates(sources.batch, name if suits(name, sources.batch.labels) else "auto")
     first, *others = (WarpedNormal.of(warp, sources.batch, plain) for warp in warps)
     if not others or len(sources.batch.labels) < _FEWEST_ROWS:
         return first
@@ -44,6 +44,13 @@ def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
     best = int(gains.sum(axis=1).argmax())
     worthwhile = gains[best].sum() > _WORTHWHILE * rows.weights.sum()
     return others[best] if worthwhile and clear_gain(gains[best]) else first
+
+
+def suits(name: str, labels: Array) -> bool:
+    """Whether these labels can be counts, or ratings, if that is what `name` says they are."""
+    if name == "count":
+        return bool(step_of(labels)) or not (labels % 1).any()
+    return name != "rating" or 2 <= len(np.unique(labels)) <= MOST_LEVELS
 
 
 def step_of(labels: Array) -> float:

@@ -15,10 +15,10 @@ from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.frames import cell_error
 from headstart.encoding.numbers import Numbers
-from headstart.errors import InputError, require_choice
+from headstart.errors import InputError, require_choice, warn
 from headstart.inference.draws import SUGGESTION_DRAWS, most_uncertain
 from headstart.inference.warped_normal import WarpedNormal
-from headstart.methods.transfer.choosing import LIKELIHOODS, MOST_LEVELS, choose_likelihood, step_of
+from headstart.methods.transfer.choosing import LIKELIHOODS, MOST_LEVELS, choose_likelihood, suits
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 
@@ -47,13 +47,17 @@ class WarpedRegressor(FewShotRegressor):
         numbers = outcome.encode(labels)
         if self.likelihood in ("amount", "count"):
             refuse_negatives(labels, numbers, f"{self.likelihood}s")
-        if self.likelihood == "count" and not step_of(numbers) and (numbers % 1).any():
+        if suits(self.likelihood, numbers):
+            return outcome
+        if before is not None:  # one label that adapt took must not block every later refresh
+            warn(f"The labels are no longer {self.likelihood}s, so refresh chose the likelihood.")
+            return outcome
+        if self.likelihood == "count":
             raise cell_error(labels, numbers % 1 > 0, "but counts are whole numbers.")
-        if self.likelihood == "rating" and not 2 <= (levels := len(set(numbers))) <= MOST_LEVELS:
-            raise InputError(
-                f"Ratings need from 2 to {MOST_LEVELS} levels, but {labels.name!r} has {levels:,}."
-            )
-        return outcome
+        levels = len(set(numbers))
+        raise InputError(
+            f"Ratings need from 2 to {MOST_LEVELS} levels, but {labels.name!r} has {levels:,}."
+        )
 
 
 @with_inherited_parameters
@@ -100,7 +104,8 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     Labels with at most 21 values, whose top one is in real use, are taken as ratings. Labels that
     are often zero are counts or amounts. Otherwise `fit` compares the candidates on held-out tasks,
     and stays with `"normal"` unless another is clearly better. Multiplying `y` by a constant
-    multiplies the predictions by it, and changes nothing else.
+    multiplies the predictions by it, and changes nothing else. If the labels stop being the counts
+    or ratings that you declared, `refresh` warns and chooses as `"auto"` does.
 
     # What is shared with the classifier
 
