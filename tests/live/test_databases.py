@@ -162,6 +162,13 @@ def test_damage_is_named(damage, tmp_path):
         hs.load(url)
 
 
+def test_a_damaged_table_definition_is_named(tmp_path):
+    model().save(url := f"sqlite:///{(path := tmp_path / 'a.db')}")
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE", b"CREATE \xd4ABLE"))
+    with pytest.raises(hs.StoreError, match="malformed database schema"):
+        hs.connect(url)
+
+
 def test_adapt_and_predict_touch_only_their_tasks(live, url):
     damage = tables.tasks.update().where(tables.tasks.c.name == b"p1").values(content=b"x" * 999)
     execute(url, damage)

@@ -90,8 +90,11 @@ class SQLite(Dialect):
         def connect() -> sqlite3.Connection:
             self._require_same_file()
             opened = sqlite3.connect(uri, _PATIENCE_SECONDS, uri=True, check_same_thread=False)
-            opened.execute("PRAGMA secure_delete = ON")  # forgotten rows are overwritten
-            opened.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+            try:
+                opened.execute("PRAGMA secure_delete = ON")  # forgotten rows are overwritten
+                opened.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
+            except UnicodeDecodeError:  # SQLite's own message quotes the damaged bytes
+                raise sqlite3.DatabaseError("malformed database schema") from None
             self._file = self._file or self._path.stat()
             return opened
 
