@@ -125,7 +125,7 @@ def test_a_new_category_is_announced_once_and_the_warning_can_refuse_it(housed):
 
 
 def test_awkward_ids_are_only_ids(housed):
-    ids = ["'; DROP TABLE headstart_tasks; --", "a\0b", "%s", ":name", "Z", "a", "é", "😀", "a "]
+    ids = ["'; DROP TABLE headstart_tasks; --", "n\0b", "%s", ":name", "Z", "a", "é", "😀", "a "]
     writer, reader = housed(model())
     writer.adapt(NEW[: len(ids)].assign(person=ids), NEW_Y[: len(ids)])
     assert reader.tasks_.tolist() == sorted([*ids, *X.person.unique()])

@@ -93,3 +93,7 @@ class _Deferred(Expr):
 
     def _lower(self) -> Any:
         return self.operand("builder").frame.expr
+
+    def _layer(self) -> dict[Any, Any]:
+        """Dask 2025.1 asks for this only to see that there is a graph. It lowers before it runs."""
+        return {}
