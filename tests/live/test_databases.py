@@ -284,6 +284,8 @@ def test_no_error_shows_a_password(server):
         f"postgresql://app@{host}/missing?password={PASSWORD}",
         f"{good}?nonsense=1",
         f"{good}?port=x",
+        f"{good}?prepare_threshold=0",
+        f"{good}?row_factory=x",
         f"{good}\n",
         good.replace(PASSWORD, f"{PASSWORD}\ud800"),
     ):

@@ -153,6 +153,14 @@ class PostgreSQL(Dialect):
     _TASK_LOCKS = 64  # tasks share these, since the server has room for only so many
     # Without these, a call to a machine that has gone would wait for minutes.
     _TIMEOUTS = (("connect_timeout", 10), ("keepalives_idle", 10), ("tcp_user_timeout", 30_000))
+    _DRIVER_ARGUMENTS = (
+        "conninfo",
+        "autocommit",
+        "prepare_threshold",
+        "context",
+        "row_factory",
+        "cursor_factory",
+    )
 
     def __init__(self, url: URL) -> None:
         if find_spec("psycopg") is None:
@@ -160,6 +168,8 @@ class PostgreSQL(Dialect):
                 "PostgreSQL needs psycopg. Install headstart with its postgresql extra: "
                 "pip install '.[postgresql]' in its source folder."
             )
+        if any(name in url.query for name in self._DRIVER_ARGUMENTS):
+            raise ArgumentError("These take Python values, and a URL can give only text.")
         options = {name: value for name, value in self._TIMEOUTS if name not in url.query}
         url = url.set(drivername="postgresql+psycopg")
         self.engine = create_engine(url, connect_args=options, **_ENGINE)
