@@ -1,6 +1,7 @@
 """The commands that write a model: `fit`, `adapt`, `refresh`, `forget` and `copy`."""
 
 from argparse import Namespace
+from typing import TypeVar
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from headstart.encoding.text import spell
 from headstart.errors import InputError, counted, listing
 
 _SHOWN_COLUMNS = 40
+_Rows = TypeVar("_Rows", pd.Series, pd.DataFrame)
 
 
 def fit(args: Namespace) -> None:
@@ -46,7 +48,7 @@ def adapt(args: Namespace) -> None:
             note(
                 f"note: The table has no column {weight!r}, so each row counts once. See --weight."
             )
-        counting = X if weights is None else X[weights.to_numpy(float) > 0]
+        counting = _counting(X, weights)
         tasks = schema_of(model).tasks(counting).distinct if len(counting) else spell([])
         new = int((label_counts(model, tasks) == 0).sum())
         model.adapt(X, y, weights)
@@ -99,9 +101,9 @@ def _used_columns(model: FewShotEstimator) -> list[str]:
     return model.columns_.query("read_as != 'left out'")["column"].tolist()
 
 
-def _counting(y: pd.Series, weights: pd.Series | None) -> pd.Series:
+def _counting(rows: _Rows, weights: pd.Series | None) -> _Rows:
     """A weight of 0 is no row."""
-    return y if weights is None else y[weights.to_numpy(float) > 0]
+    return rows if weights is None else rows[weights.to_numpy(float) > 0]
 
 
 def _show_columns(model: FewShotEstimator) -> None:

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +16,7 @@ from headstart.cluster.routes import Job, in_place, routed
 from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.encoding.frames import find_column
-from headstart.errors import DataWarning, InputError
+from headstart.errors import InputError, warn
 
 
 def predict(
@@ -111,8 +110,7 @@ def predict(
     if weight is not None:
         needed[weight] = "weight"
     elif model.weight_name_:
-        message = f"The labelled rows have no column {model.weight_name_!r}, so each counts once."
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(f"The labelled rows have no column {model.weight_name_!r}, so each counts once.")
     _require_columns(labelled, "labelled", needed)
     job, labelled = replace(job, weight=weight), labelled if is_open else labelled[list(needed)]
     build = partial(routed, query, labelled, task, _shipped(job), job.encode(labelled._meta), meta)

@@ -40,7 +40,7 @@ def tilt(*arguments: Any) -> None:
 
     Of the eight `rows`, any after the first `count` are repeats.
     """
-    raise NotImplementedError
+    raise NotImplementedError  # only kernels call this, and numba gives them the overload below
 
 
 @overload(tilt, strict=False, jit_options=INNER_OPTIONS)
