@@ -1,7 +1,9 @@
 """A lone task's posterior is kept between calls, and never outlasts the rows that it came from."""
 
 import copy
+import gc
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -38,9 +40,20 @@ def test_the_same_rows_are_conditioned_once_and_never_pickled(fitted):
         fitted.adapt(row, "yes")._store.get(np.array(["zebedee"], "O")),
     )
     assert recent.posterior_of(prior, held) is recent.posterior_of(prior, held)
+    assert b"zebedee" not in pickle.dumps(prior)
     pickled = pickle.dumps(fitted.forget("zebedee"))
     assert b"zebedee" not in pickled
     assert_up_to_date(pickle.loads(pickled), row)
+
+
+def test_a_forgotten_tasks_posterior_leaves_memory(fitted):
+    held = fitted._store.get(np.array(["p0"], "O"))
+    posterior = weakref.ref(recent.posterior_of(fitted._state.prior, held))
+    gc.collect()
+    assert posterior() is not None
+    fitted.forget("p0")
+    gc.collect()
+    assert posterior() is None
 
 
 def test_threads_share_a_bounded_cache(monkeypatch):

@@ -17,6 +17,7 @@ from simulated import people, spenders
 from simulated_columns import films, hashed_words
 
 import headstart as hs
+from headstart.core import adapting
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 
@@ -217,14 +218,14 @@ def test_a_late_label_of_a_dropped_class_makes_refresh_learn_again(housed, monke
 
 def test_labels_encoded_just_before_a_refresh_are_encoded_again(housed, monkeypatch):
     adapter, refresher = housed(model().adapt(NEW.assign(price=500.0), NEW_Y))
-    weighted, acts = type(adapter)._weighted, [refresher.refresh]
+    add, acts = adapting.add, [refresher.refresh]
 
-    def refresh_first(self, *arguments):
+    def refresh_first(*arguments):
         while acts:
             acts.pop()()
-        return weighted(self, *arguments)
+        return add(*arguments)
 
-    monkeypatch.setattr(type(adapter), "_weighted", refresh_first)
+    monkeypatch.setattr(adapting, "add", refresh_first)
     adapter.adapt(NEW[:1].assign(person="late", price=61.0), ["yes"])
     assert not acts
     assert_allclose(refresher.labels("late").price, [61.0], rtol=1e-5)

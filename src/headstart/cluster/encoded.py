@@ -12,10 +12,9 @@ import pandas as pd
 
 from headstart.cluster.frames import stacked
 from headstart.cluster.packing import pack, unpack
+from headstart.core.adapting import counting_rows
 from headstart.core.estimator import FewShotEstimator
-from headstart.encoding.batch import Batch, Rows, canonical
-from headstart.encoding.labels import as_weights
-from headstart.encoding.opening import without_answers
+from headstart.encoding.batch import Rows, merged
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
 
@@ -29,12 +28,7 @@ def encode(
     state, schema = model._state, model._state.schema
     labels, given = rows[label], None if weight is None else rows[weight]
     frame = schema.align(rows, type(model).__name__)
-    if schema.own is not None:
-        names = model.label_name_, model.weight_name_
-        frame = without_answers(frame, schema, names, [labels, given])
-    weights = as_weights(given, frame, model._counts_rows)
-    if not (kept := weights > 0).all():
-        frame, labels, weights = frame[kept], labels[kept], weights[kept]
+    frame, labels, weights = counting_rows(state, frame, labels, given, model._counts_rows)
     records = np.empty(len(frame), _record(schema))
     if len(frame):
         # Some methods would take on a new class, but the output's columns are already fixed.
@@ -64,13 +58,8 @@ def adapted(model: FewShotEstimator, parts: Sequence[pd.DataFrame]) -> FewShotEs
     schema.code_new_levels(frame, values, store.vocabulary)
     values = schema.with_own(frame, values, store.vocabulary, storing=True)
     tasks, new = schema.tasks(frame), Rows(values, labels, weights, keys, np.zeros(len(keys), bool))
-
-    def merged(held: Batch) -> Batch:
-        owners = np.concatenate([held.owners, tasks.codes])
-        rows = held.rows.join(new) if len(held.labels) else new
-        return canonical(held.names, owners, rows, schema.key is not None, discrete)
-
-    store.update(tasks.distinct, merged)
+    keyed = schema.key is not None
+    store.update(tasks.distinct, lambda held: merged(held, tasks.codes, new, keyed, discrete))
     return model
 
 

@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from headstart import __version__
 from headstart.compute import Array, serial_blas
-from headstart.core import notes
+from headstart.core import adapting, notes
 from headstart.core.chunked import per_row
 from headstart.core.contracts import Posterior, Prior, Sources
-from headstart.core.recent import posterior_of
+from headstart.core.recent import drop_posteriors, posterior_of
 from headstart.core.refreshing import MisfitError, Translation, decoded
 from headstart.core.saving import Fitted, pack, pack_state
 from headstart.core.settings import require_seed
@@ -30,18 +30,14 @@ from headstart.encoding.embedding import Embedder, TextEncoder, embedding_once
 from headstart.encoding.frames import as_frame, has_names
 from headstart.encoding.labels import (
     Outcome,
-    as_labels,
-    as_weights,
     name_of,
-    plain_labels,
-    plain_weights,
+    weighted_rows,
 )
 from headstart.encoding.limits import check_width
-from headstart.encoding.opening import with_common_columns, without_answers
-from headstart.encoding.plain import NotPlainError
+from headstart.encoding.opening import with_common_columns
 from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
-from headstart.encoding.tables import FrameTable, PlainTable, Table, encode_table
+from headstart.encoding.tables import encode_table
 from headstart.encoding.text import Texts, spell
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, did_you_mean, listing, require_choice
@@ -62,14 +58,6 @@ class Query(NamedTuple):
     rows: Batch
     order: Array
     held: Batch
-
-
-class _Labelled(NamedTuple):
-    """Rows for `adapt`, with a state that can take their labels."""
-
-    state: Fitted
-    table: Table
-    rows: Rows
 
 
 @dataclass(repr=False, eq=False)
@@ -173,7 +161,7 @@ class FewShotEstimator(BaseEstimator, ABC):
             X, lambda name: name in (self.task, self.key) or kinds.get(name) != "ignore"
         )
         notes.require_content(frame)
-        frame, labels, weights = self._weighted(frame, y, sample_weight)
+        frame, labels, weights = weighted_rows(frame, y, sample_weight, self._counts_rows)
         if not len(frame):
             raise InputError("Every weight is zero, so there are no rows to learn from.")
         with embedding_once(self._text_encoder) as embedder:
@@ -256,60 +244,23 @@ class FewShotEstimator(BaseEstimator, ABC):
         - In an ordered column of words, a new level has no known place, so it stays new after
           `refresh`.
         """
-        while not self._add(self._state, X, y, sample_weight):
-            pass
-        return self
+        while True:  # rows are encoded before any lock is taken, so a refresh may come between
+            labelled = self._labelled(state := self._state, X, y, sample_weight)
+            if labelled is None or adapting.add(self._repository, state, labelled):
+                return self
 
-    def _add(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> bool:
-        """Rows are encoded before any lock is taken. False if the state has changed meanwhile."""
-        given = X, y, sample_weight
-        if not (labelled := self._plain(state, *given) or self._framed(state, *given)):
-            return True
-        (fitted, table, rows), schema, tasks = labelled, state.schema, labelled.table.tasks
-        notes.on_strange_columns(fitted, rows.values, len(tasks.distinct))
-
-        def merged(held: Batch) -> Batch:
-            both = np.concatenate([held.owners, tasks.codes]), held.rows.join(rows)
-            return canonical(held.names, *both, schema.key is not None, fitted.outcome.discrete)
-
-        with self._repository.writing(alone=fitted is not state) as view:
-            if view.state is not state:
-                return False
-            store, vocabulary = view.store, view.store.vocabulary
-            if lacking := table.code_new_levels(vocabulary):
-                # This comes first, since the user may have made the warning an error.
-                notes.on_new_levels(schema, store.never_met(lacking))
-                vocabulary.add(lacking)
-                table.code_new_levels(vocabulary)
-            rows = rows._replace(values=table.with_own(vocabulary, storing=True))
-            store.update(tasks.distinct, merged)
-            view.state = fitted
-        return True
-
-    def _plain(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> _Labelled | None:
-        """A few dicts, if there is nothing unusual in them or in their labels."""
-        try:
-            count = len((table := PlainTable(state.schema, X)).values)
-            labels = plain_labels(y, state.outcome, count)
-            encoded = table.values, labels, plain_weights(sample_weight, count), table.stored_keys()
-        except NotPlainError:
-            return None
-        rows = Rows(*encoded, learned=np.zeros(count, bool))
-        return _Labelled(state, table, rows) if self._takes(state, labels) else None
-
-    def _framed(self, state: Fitted, X: Any, y: Any, sample_weight: Any) -> _Labelled | None:
-        """Any table, unless it has no row with a weight."""
-        schema = state.schema
-        frame = schema.align(X, type(self).__name__)
-        if schema.own is not None:
-            names = state.outcome.name, state.weight_name
-            frame = without_answers(frame, schema, names, [y, sample_weight])
-        frame, labels, weights = self._weighted(frame, y, sample_weight)
+    def _labelled(
+        self, state: Fitted, X: Any, y: Any, sample_weight: Any
+    ) -> adapting.Labelled | None:
+        """The encoded rows, unless none has a weight."""
+        plain = adapting.from_dicts(state, X, y, sample_weight)
+        if plain is not None and self._takes(state, plain.rows.labels):
+            return plain
+        given = state.schema.align(X, type(self).__name__), y, sample_weight
+        frame, labels, weights = adapting.counting_rows(state, *given, self._counts_rows)
         if not len(frame):
             return None
-        fitted, table = self._ready_for(state, labels), FrameTable(schema, frame)
-        encoded = table.values, fitted.outcome.encode(labels), weights, table.stored_keys()
-        return _Labelled(fitted, table, Rows(*encoded, learned=np.zeros(len(frame), bool)))
+        return adapting.from_frame(self._ready_for(state, labels), frame, labels, weights)
 
     def refresh(self) -> Self:
         """Learn the prior again from every row held, including those from `adapt`.
@@ -530,6 +481,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         """
         with self._repository.writing() as view:
             view.store.delete(pinned(self, view)._held(tasks))
+            drop_posteriors(view.state.prior)
         return self
 
     @reads
@@ -669,15 +621,6 @@ class FewShotEstimator(BaseEstimator, ABC):
 
     def _check_size(self, schema: Schema, outcome: Any) -> None:
         check_width(encoded_widths(schema))
-
-    def _weighted(
-        self, frame: pd.DataFrame, y: Any, sample_weight: Any
-    ) -> tuple[pd.DataFrame, pd.Series, Array]:
-        labels, weights = as_labels(y, frame), as_weights(sample_weight, frame, self._counts_rows)
-        kept = weights > 0
-        return (
-            (frame, labels, weights) if kept.all() else (frame[kept], labels[kept], weights[kept])
-        )
 
     def _learn_prior(self, batch: Batch, schema: Schema, outcome: Outcome) -> Prior:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))

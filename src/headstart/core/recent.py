@@ -24,6 +24,11 @@ def posterior_of(prior: Prior, held: Batch) -> Posterior:
     return posterior
 
 
+def drop_posteriors(prior: Prior) -> None:
+    """They hold their tasks' rows, and a forgotten task's must not stay in memory."""
+    vars(prior).pop("_recent", None)
+
+
 class _Recent:
     """It lives on its prior, and is keyed by the rows' content, so no entry can be out of date."""
 

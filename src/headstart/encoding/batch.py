@@ -179,6 +179,12 @@ def canonical(names: Array, owners: Array, rows: Rows, keyed: bool, classes: boo
     return group(names, owners, rows, prints)[0]
 
 
+def merged(held: Batch, owners: Array, rows: Rows, keyed: bool, classes: bool) -> Batch:
+    """The tasks' `held` rows and these later ones, in `canonical` order."""
+    rows = held.rows.join(rows) if len(held.labels) else rows
+    return canonical(held.names, np.concatenate([held.owners, owners]), rows, keyed, classes)
+
+
 def starts_of(sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 

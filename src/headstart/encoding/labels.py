@@ -63,6 +63,15 @@ class Outcome(Tagged, ABC):
         """Whether `encode` could have given these."""
 
 
+def weighted_rows(
+    frame: pd.DataFrame, y: Any, sample_weight: Any, whole: bool
+) -> tuple[pd.DataFrame, pd.Series, Array]:
+    """The rows with their labels and weights. A weight of 0 is no row."""
+    labels, weights = as_labels(y, frame), as_weights(sample_weight, frame, whole)
+    kept = weights > 0
+    return (frame, labels, weights) if kept.all() else (frame[kept], labels[kept], weights[kept])
+
+
 def as_labels(y: Any, frame: pd.DataFrame) -> pd.Series:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
