@@ -7,6 +7,7 @@ from scipy.linalg import null_space
 
 from headstart.encoding.batch import starts_of
 from headstart.inference import ep, tilts
+from headstart.inference.mixture import Mixture
 
 NOISES = np.array([[0.3, 2.0, 30.0], [0.9, 0.09, 0.01]])
 BRANCHES = {
@@ -117,6 +118,23 @@ def test_a_task_gets_the_very_same_numbers_alone(name):
         alone = ep.propagate(task, *prior, ep.blank_sites(task.features))
         for ours, theirs in zip(alone[:3], together[:3], strict=True):
             assert_array_equal(ours[0], theirs[at])
+
+
+@pytest.mark.parametrize("name", BRANCHES)
+@pytest.mark.parametrize("components", [1, 3, 11])
+def test_a_mixture_gives_a_task_the_very_same_posterior_alone(name, components):
+    observed, mean, covariance = problem(name, 11, [4, 0, 1, 300, 8])
+    steps = np.arange(1.0, components + 1)
+    means, covariances = np.multiply.outer(1 / steps, mean), np.multiply.outer(steps, covariance)
+    covariances[::2] *= np.eye(11)  # components differ in which weights are coupled
+    observed.features[..., 8:] = 0
+    mixture = Mixture(steps / steps.sum(), means, covariances, np.ones(components))
+    together = mixture.condition(observed)
+    for at in range(len(observed.starts) - 1):
+        alone = mixture.condition(observed._replace(starts=observed.starts[at : at + 2]))
+        assert_array_equal(alone.log_joint, together.log_joint[:, [at]])
+        assert_array_equal(alone.means, np.array(together.means)[:, [at]])
+        assert_array_equal(alone.covariances, np.array(together.covariances)[:, [at]])
 
 
 @pytest.mark.parametrize("width", [1, 8, 13])

@@ -31,6 +31,13 @@ class Observations(NamedTuple):
     branch: int
     parameters: Array
 
+    def repeated(self, times: int) -> "Observations":
+        """A lone task as that many equal tasks."""
+        first, stop = self.starts.tolist()
+        features, targets, weights = [np.concatenate([x[first:stop]] * times) for x in self[:3]]
+        starts = np.arange(times + 1) * (stop - first)
+        return Observations(features, targets, weights, starts, self.branch, self.parameters)
+
 
 class Propagated(NamedTuple):
     """Each task's posterior and log evidence, and each row's score given its task's other rows."""
@@ -62,16 +69,20 @@ def propagate(
     sweeps: int = 20,
     tolerance: float = 0.05,
 ) -> Propagated:
-    """Refine `sites` in place, until no score moves by `tolerance` standard deviations."""
+    """Refine `sites` in place, until no score moves by `tolerance` standard deviations.
+
+    The tasks share the prior, unless `mean` and `covariance` have a first axis for the tasks.
+    """
     features, targets, weights, starts, branch, parameters = observed
-    tasks, (count, scores, _) = len(starts) - 1, features.shape
+    tasks, (count, scores, width) = len(starts) - 1, features.shape
     mean_after, covariance_after = (
-        np.empty((tasks, *mean.shape)),
-        np.empty((tasks, *covariance.shape)),
+        np.empty((tasks, scores, width)),
+        np.empty((tasks, scores, width, width)),
     )
     cavities, evidence, fit = np.empty((2, count, scores)), np.zeros(tasks), np.zeros((count, 1))
     rows = _plain(features), _plain(targets), _plain(weights[:, None]), _plain(starts)
-    before = _plain(mean), _plain(covariance), sites.reshape(count, 2 * scores)
+    prior = _plain(mean).reshape(-1, width), _plain(covariance).reshape(-1, width, width)
+    before = *prior, sites.reshape(count, 2 * scores)
     least_kept, calm_sweeps = (1e-10, _CALM_SWEEPS) if branch == tilts.NORMAL else (1e-3, sweeps)
     limits = int(sweeps), float(tolerance), least_kept, calm_sweeps
     found = mean_after, covariance_after, evidence, cavities[0], cavities[1]
@@ -127,6 +138,7 @@ def _propagate(
 ) -> None:
     tasks, (count, scores, width) = len(starts) - 1, features.shape
     size = gaussians.size(width)
+    prior_stride = scores if len(prior_mean) > scores else 0
     together = max(min(min(_CACHED // (scores * size) + 1, LANES), tasks), 1)
     work, before = (
         np.empty((together * scores * size + LANES, 1)),
@@ -143,10 +155,13 @@ def _propagate(
     for first in range(0, tasks, together):
         present, resumed = min(together, tasks - first), False
         for k in range(scores):
-            coupled, varying = gaussians.extents(prior_covariance, k)
+            coupled = varying = 0
             for member in range(present):
+                prior = (first + member) * prior_stride + k
+                if prior_stride or not member:
+                    coupled, varying = gaussians.extents(prior_covariance, prior)
                 at, terms = origin + (member * scores + k) * size, coupled
-                gaussians.unpack(prior_mean, prior_covariance, k, width, work, at)
+                gaussians.unpack(prior_mean, prior_covariance, prior, width, work, at)
                 for row in range(starts[first + member], starts[first + member + 1]):
                     terms = gaussians.last_term(features, row, k, terms, varying)
                     masses[row, 2 * k], masses[row, 2 * k + 1] = 0.0, 1.0
@@ -180,8 +195,9 @@ def _propagate(
                             features, row, k, work, at, used[member, k], steps, member
                         )
                     if rank == own > _MANY_ROWS:
+                        start = prior_mean[(first + member) * prior_stride :][:scores]
                         drift = gaussians.drift(
-                            work, origin, member, prior_mean, before, sweep > -int(resumed)
+                            work, origin, member, start, before, sweep > -int(resumed)
                         )
                         if drift >= tolerance * tolerance:
                             sizes[member] = own

@@ -9,6 +9,8 @@ from headstart.inference import ep
 from headstart.inference.draws import more_normals, standard_normals
 from headstart.records import Record, Sizes, require, stored
 
+_FEW_FEATURES = 1 << 15  # numbers, so that a copy for each component takes little memory
+
 
 @dataclass(frozen=True)
 class Mixture(Record):
@@ -46,6 +48,14 @@ class Mixture(Record):
         return Mixture(self.weights, means, covariances, self.heights)
 
     def condition(self, observed: ep.Observations) -> "Posteriors":
+        if len(observed.starts) == 2 and observed.features.size <= _FEW_FEATURES:
+            # A lone task would leave most of the kernel's lanes idle, so its components fill them.
+            copies = observed.repeated(len(self))
+            fit = ep.propagate(
+                copies, self.means, self.covariances, ep.blank_sites(copies.features)
+            )
+            joint = np.log(self.weights) + fit.log_evidence
+            return Posteriors(joint[:, None], [*fit.mean[:, None]], [*fit.covariance[:, None]])
         fits = [
             ep.propagate(observed, mean, covariance, ep.blank_sites(observed.features))
             for mean, covariance in zip(self.means, self.covariances, strict=True)
