@@ -195,9 +195,9 @@ def _propagate(
                             features, row, k, work, at, used[member, k], steps, member
                         )
                     if rank == own > _MANY_ROWS:
-                        start = prior_mean[(first + member) * prior_stride :][:scores]
+                        prior = (first + member) * prior_stride  # a slice here slows every sweep
                         drift = gaussians.drift(
-                            work, origin, member, start, before, sweep > -int(resumed)
+                            work, origin, member, prior_mean, prior, before, sweep > -int(resumed)
                         )
                         if drift >= tolerance * tolerance:
                             sizes[member] = own

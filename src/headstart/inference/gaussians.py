@@ -121,15 +121,17 @@ def advance(
 
 
 @inner_kernel
-def drift(work: Array, origin: int, member: int, prior: Array, before: Array, again: bool) -> float:
+def drift(
+    work: Array, origin: int, member: int, priors: Array, prior: int, before: Array, again: bool
+) -> float:
     """The furthest that a weight has moved since the last call, squared and over its variance."""
-    (scores, width), furthest = prior.shape, 0.0
+    scores, width, furthest = len(before) // LANES, priors.shape[1], 0.0
     stride = _padded(width)
     for k in range(scores):
         slot = member * scores + k
         for i in range(width):
             at = origin + slot * size(width) + i
-            move = work[at, 0] - (before[slot, i] if again else prior[k, i])
+            move = work[at, 0] - (before[slot, i] if again else priors[prior + k, i])
             furthest = max(furthest, move * move / (work[at + (i + _HEADER) * stride, 0] + 1e-300))
             before[slot, i] = work[at, 0]
     return furthest
