@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,11 @@ from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
-from headstart.encoding.frames import cell_error
 from headstart.encoding.labels import listed_label
 from headstart.encoding.numbers import Numbers
 from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.errors import InputError
-from headstart.inference.warped_normal import WarpedNormal
+from headstart.inference.warped_normal import Support, WarpedNormal
 
 _PREDICTION_COST = 300  # numbers per row, for the parts of its distribution
 
@@ -57,10 +56,10 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         Notes
         -----
         It is the mean on your scale, and not a median transformed back from the likelihood's. For
-        amounts and counts the top 0.1% of the distribution is capped, since heavy tails on a log
-        scale have no finite mean.
+        amounts and counts, the distribution is capped where its bulk has 0.1% left. Otherwise a
+        slight chance of an outlier would make up most of the mean.
         """
-        return self._summarise(X, lambda parts: self._likelihood.mean(parts)[:, None], 1)[:, 0]
+        return self._summarise(X, self._likelihood.mean, 1)
 
     @reads
     def predict_quantiles(self, X: Any, levels: Sequence[float] | Array) -> Array:
@@ -94,7 +93,8 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         array([[310., 340., 380.]])
         """
         wanted = quantile_levels(levels, "levels")
-        return self._summarise(X, lambda p: self._likelihood.quantiles(p, wanted), len(wanted))
+        quantiles = self._likelihood.quantiles
+        return self._summarise(X, lambda p, support: quantiles(p, wanted, support), len(wanted))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """Give an interval in which each row's outcome should fall.
@@ -205,13 +205,13 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         """
 
         def mean(parts: Array, posterior: Any, rows: Batch) -> Array:
-            return np.maximum(self._likelihood.mean(parts), self._floor(posterior, rows))
+            return self._likelihood.mean(parts, self._likelihood.support(posterior.labelled, rows))
 
         return ranking.rank(self, task, catalogue, n, mean, explore, random_state)
 
     @property
     def likelihood_(self) -> str:
-        """The likelihood in use: "normal", "amount", "count" or "rating"."""
+        """The likelihood in use: "normal", "amount", "count", "share" or "rating"."""
         return self._likelihood.warp.tag
 
     @property
@@ -226,27 +226,12 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         numbers = Numbers(name, spelling=spelling).encode(labels)
         return Numbers(name, bool((numbers >= 0).all()), spelling)
 
-    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
-        if (warp := self._likelihood_of(state).warp).refuses_negatives:
-            refuse_negatives(labels, state.outcome.encode(labels), warp.title)
-        return state
-
-    def _takes(self, state: Fitted, labels: Array) -> bool:
-        return not self._likelihood_of(state).warp.refuses_negatives or labels.min() >= 0
-
-    def _summarise(self, X: Any, summary: Callable[[Array], Array], width: int) -> Array:
+    def _summarise(self, X: Any, summary: Callable[[Array, Support], Array], width: int) -> Array:
         def ask(posterior: Any, rows: Batch) -> Array:
-            answers = summary(posterior.predict(rows))
-            return np.maximum(answers, self._floor(posterior, rows)[:, None])
+            support = self._likelihood.support(posterior.labelled, rows)
+            return summary(posterior.predict(rows), support)
 
         return self._per_row(X, ask, self._state.prior.draw_costs(_PREDICTION_COST + width))
-
-    def _floor(self, posterior: Any, rows: Batch) -> Array:
-        """Zero for the rows of a task that, like the sources, has no negative label."""
-        own, bounded = posterior.labelled, cast(Numbers, self._state.outcome).never_negative
-        floors = np.full(len(own), 0.0 if bounded else -np.inf)
-        floors[own.owners[own.labels < 0]] = -np.inf
-        return floors.repeat(rows.sizes)
 
 
 def quantile_levels(levels: Any, argument: str) -> Array:
@@ -262,8 +247,9 @@ def mean_and_quantiles(model: FewShotRegressor, X: Any, levels: Sequence[float])
     """`predict` beside `predict_quantiles`, conditioning each task only once."""
     likelihood, wanted = model._likelihood, np.array(levels, float)
 
-    def summary(parts: Array) -> Array:
-        return np.column_stack([likelihood.mean(parts), likelihood.quantiles(parts, wanted)])
+    def summary(parts: Array, support: Support) -> Array:
+        quantiles = likelihood.quantiles(parts, wanted, support)
+        return np.column_stack([likelihood.mean(parts, support), quantiles])
 
     return model._summarise(X, summary, 1 + len(wanted))
 
@@ -271,9 +257,3 @@ def mean_and_quantiles(model: FewShotRegressor, X: Any, levels: Sequence[float])
 def describe_likelihood(model: FewShotRegressor) -> str:
     """What a fitted model treats its labels as, for the package's own messages."""
     return model._likelihood.warp.title
-
-
-def refuse_negatives(labels: pd.Series, numbers: Array, title: str) -> None:
-    if (negative := numbers < 0).any():
-        problem = f"but {title} cannot be negative. Correct it, or fit with the normal likelihood."
-        raise cell_error(labels, negative, problem)

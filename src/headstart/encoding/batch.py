@@ -87,6 +87,11 @@ class Batch:
         return self.starts[1:] - self.starts[:-1]
 
     @property
+    def totals(self) -> Array:
+        """Each task's weight, which is its number of labels."""
+        return np.bincount(self.owners, self.rows.weights, len(self.names))
+
+    @property
     def owners(self) -> Array:
         """The task of each row."""
         return np.arange(len(self.names)).repeat(self.sizes)
@@ -116,6 +121,11 @@ class Batch:
     def where(self, kept: Array) -> "Batch":
         """The same tasks, with only the marked rows."""
         return Batch(self.names, starts_of(kept)[self.starts], self.rows.take(kept))
+
+    def filled(self) -> "Batch":
+        """Only the tasks that have rows."""
+        kept = self.sizes > 0
+        return Batch(self.names[kept], self.starts[np.r_[kept, True]], self.rows)
 
     def joined(self, other: "Batch") -> "Batch":
         """Each task's rows, followed by those of the task at the same position in `other`."""

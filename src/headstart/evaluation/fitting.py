@@ -36,7 +36,7 @@ def adapted(model: Any, X: Any, y: Any, kind: Kind) -> Any:
     if len(y):
         step, X = at_last_step(model, X)
         with rehearsal():
-            step.adapt(X, kind.admissible(step, y))
+            step.adapt(X, y)
     return model
 
 
@@ -66,7 +66,7 @@ def adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
         if len(known.rows):
             X, y = table.labelled(known.rows, -1 - known.owners)
             step, X = at_last_step(model, X)
-            X, y = _timed(X, step, table, known.rows), table.kind.admissible(step, y)
+            X = _timed(X, step, table, known.rows)
             step.adapt(X, y, **table.weighting(known.rows))
         step, X = at_last_step(model, table.rows(test.rows, -1 - test.owners))
         return table.kind.predict(step, _timed(X, step, table, test.rows))

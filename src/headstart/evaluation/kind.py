@@ -57,10 +57,6 @@ class Kind(ABC):
     @abstractmethod
     def decode(self, labels: Array) -> Array: ...
 
-    def admissible(self, model: Any, labels: Array) -> Array:
-        """Decoded labels as this fitted model can take them."""
-        return labels
-
     def settings(self) -> dict[str, Any]:
         """What an estimator must be told, since a part of the table may not show it."""
         return {}

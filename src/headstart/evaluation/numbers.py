@@ -51,10 +51,6 @@ class NumberKind(Kind):
     def decode(self, labels: Array) -> Array:
         return labels
 
-    def admissible(self, model: Any, labels: Array) -> Array:
-        """The sources may all be counts, though a held-out task has a negative label."""
-        return labels.clip(0) if model._likelihood.warp.refuses_negatives else labels
-
     def facts(self, model: Any) -> dict[str, Any]:
         return {"likelihood": describe_likelihood(model)}
 

@@ -78,6 +78,14 @@ class Likelihood(Tagged, ABC):
         variances = np.r_[1.0, _VAGUE_INTERCEPT, np.ones(terms - 2)]
         return Mixture.gaussian(np.outer(usual, np.eye(1, terms, 1)), variances)
 
+    def guarded(self, mixture: Mixture) -> Mixture:
+        """A mixture that ends in the `vague` components, as it should meet tasks' labels."""
+        return mixture
+
+    def unfit(self, rows: Batch) -> Array:
+        """Marks the rows whose labels no prior should be learned from."""
+        return np.zeros(len(rows.labels), bool)
+
     def in_units(self, effects: Array, deviations: Array) -> tuple[Array, Array]:
         """Effects by score and term, and their standard deviations, as the user reads them."""
         return effects, deviations

@@ -1,6 +1,7 @@
 """A mixture of Gaussians over a task's weights, before and after the task's labels."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from headstart.inference.draws import more_normals, standard_normals
 from headstart.records import Record, Sizes, require, stored
 
 _FEW_FEATURES = 1 << 15  # numbers, so that a copy for each component takes little memory
+
+
+class Components(NamedTuple):
+    """Log weights by component and task. An axis for the tasks is left out if all are alike."""
+
+    log_weights: Array
+    means: Any
+    covariances: Any
 
 
 @dataclass(frozen=True)
@@ -47,20 +56,23 @@ class Mixture(Record):
         means = np.pad(self.means, ((0, 0), (0, 0), added))
         return Mixture(self.weights, means, covariances, self.heights)
 
+    def components_for(self, observed: ep.Observations) -> Components:
+        return Components(np.log(self.weights)[:, None], self.means, self.covariances)
+
     def condition(self, observed: ep.Observations) -> "Posteriors":
-        if len(observed.starts) == 2 and observed.features.size <= _FEW_FEATURES:
+        log_weights, means, covariances = self.components_for(observed)
+        lone = len(observed.starts) == 2 and observed.features.size <= _FEW_FEATURES
+        if lone and means is self.means:
             # A lone task would leave most of the kernel's lanes idle, so its components fill them.
             copies = observed.repeated(len(self))
-            fit = ep.propagate(
-                copies, self.means, self.covariances, ep.blank_sites(copies.features)
-            )
-            joint = np.log(self.weights) + fit.log_evidence
-            return Posteriors(joint[:, None], [*fit.mean[:, None]], [*fit.covariance[:, None]])
+            fit = ep.propagate(copies, means, covariances, ep.blank_sites(copies.features))
+            joint = log_weights + fit.log_evidence[:, None]
+            return Posteriors(joint, [*fit.mean[:, None]], [*fit.covariance[:, None]])
         fits = [
             ep.propagate(observed, mean, covariance, ep.blank_sites(observed.features))
-            for mean, covariance in zip(self.means, self.covariances, strict=True)
+            for mean, covariance in zip(means, covariances, strict=True)
         ]
-        joint = np.log(self.weights)[:, None] + [fit.log_evidence for fit in fits]
+        joint = log_weights + [fit.log_evidence for fit in fits]
         return Posteriors(joint, [fit.mean for fit in fits], [fit.covariance for fit in fits])
 
 

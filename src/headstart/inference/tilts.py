@@ -26,8 +26,9 @@ _Normal = namedtuple("_Normal", "parameters")
 BRANCHES = _Logistic, _Softmax, _Loaded, _Normal
 _PEAK = 1 / math.sqrt(math.tau)  # of a standard normal's density
 
-NOISE_REACH = 6.0
-"""The bound on a log noise score. Equal labels would drive it down for ever."""
+LOG_NOISE_BOUNDS = -6.0, 30.0
+"""Equal labels would drive a log noise score down for ever."""
+_LOWEST, _HIGHEST = LOG_NOISE_BOUNDS
 
 _LEAST_CURVATURE = 0.3  # of what an outlier's site would have if its widening were known
 # A floor on a label's probability, so that one wild slip cannot decide between priors. It grows
@@ -203,8 +204,8 @@ def _tilt_normal(
     total = first = squared = second = by_noise = information = lanes.filled(0.0)
     for point in range(len(_POINTS)):
         at = log_noise + lanes.sqrt(doubt) * _POINTS[point]
-        scale = lanes.exp(2.0 * minimum(maximum(at, -NOISE_REACH), NOISE_REACH))
-        free = if_less(lanes.magnitude(at), NOISE_REACH, 1.0, 0.0)
+        scale = lanes.exp(2.0 * minimum(maximum(at, _LOWEST), _HIGHEST))
+        free = if_less(_LOWEST, at, if_less(at, _HIGHEST, 1.0, 0.0), 0.0)
         for part in range(noises.shape[1]):
             noise = scale * noises[0, part]
             mass, slope, concavity = _cell(low - m, high - m, v + noise)
@@ -214,8 +215,7 @@ def _tilt_normal(
             second += mass * concavity
             by_noise += mass * noise * (slope * slope - concavity) * free
             information += mass * 2.0 * (concavity * noise) * (concavity * noise)
-    if noises.shape[1] > 1:
-        total += _WILDEST * lanes.sqrt(v + noises[0, 0])
+    total += _WILDEST * lanes.sqrt(v + noises[0, 0])
     inverse = if_less(total, 1e-280, 0.0, 1.0 / total)
     first, second, information = first * inverse, second * inverse, information * inverse
     bend = maximum(second - squared * inverse + first * first, _LEAST_CURVATURE * second)

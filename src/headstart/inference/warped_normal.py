@@ -1,16 +1,19 @@
 """The likelihood of every number: normal noise, with outliers, on a warped scale."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
-from headstart.inference import gaussians, tilts
+from headstart.inference import ep, gaussians, tilts
 from headstart.inference.likelihoods import Likelihood, Scales
 from headstart.inference.mixture import Mixture, Scores, blend
 from headstart.inference.normal_mixtures import mean_of, normal_nodes, quantiles_of
+from headstart.inference.outliers import is_stray, is_wild
+from headstart.inference.own_scale import OwnScaleMixture
 from headstart.inference.warps import Warp
 from headstart.records import Sizes, require, stored
 
@@ -19,12 +22,23 @@ WIDENINGS = np.array([1, 2.5, 10, 300])
 
 _USUAL_TAILS = np.array([0.96, 0.0369, 0.003, 0.0001])
 _NODES = normal_nodes(3)
-_FARTHEST = 1e6  # in spreads of the labels
-_WILD = 8.0  # robust spreads, beyond which a label does not count towards the scale
+_FARTHEST = 1e12  # in spreads of the labels
+_OFF_SCALE_SHARE = 0.1  # of a task's labels; with less, or only one among several, they are slips
 _LEAST_NOISE = 1e-3
 _FIXED = 1e-5  # a share of a variance that leaves a weight all but fixed
 _NOISE_SCALES = 0.1, 0.02  # tasks' and columns' effects on log noise are small beside log odds
 _FAR_SHARE = 0.01  # of the guard, for a task on another level altogether
+
+
+class Support(NamedTuple):
+    """By row, what its task's labels and the sources' have shown of the values that occur.
+
+    A `straight` task has labels that the warp lacks, so a straight line stands in for the warp.
+    """
+
+    floor: Array
+    largest: Array
+    straight: Array
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,8 @@ class WarpedNormal(Likelihood):
 
     The location and the log noise are a row's two scores. The error is normal, times one of
     `WIDENINGS` with the probabilities in `tails`. A `plain` one has the same normal noise for every
-    row. A prediction is a mixture of normals for the part in brackets.
+    row. A prediction is a mixture of normals for the part in brackets. `smallest` and `largest` are
+    of the sources' labels, strays aside.
     """
 
     tag = "warped normal"
@@ -45,26 +60,27 @@ class WarpedNormal(Likelihood):
     spread: float = stored("spread", least=5e-324)
     noise: float = stored("noise", least=1e-9)
     tails: Array = stored("tails", None, least=1e-12)
+    smallest: float = stored("smallest")
+    largest: float = stored("largest")
 
     @classmethod
     def of(cls, warp: Warp, rows: Batch, plain: bool) -> Self:
         """The scale comes from all the labels, and a first guess at the noise from within tasks."""
-        low, high = warp.cells(rows.labels)
-        points = np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
-        ends = np.isinf(high) * 1.0 - np.isinf(low)
+        rows = rows.where(~_unfit(warp, rows)).filled()
+        points, ends = _points(warp, rows.labels)
         points = points + 0.5 * ends * (points.std() or 1.0)
-        bottom, middle, top = np.quantile(points, [0.05, 0.5, 0.95])
-        reach = _WILD * (top - bottom) / 3.3 or np.inf
-        points = points.clip(middle - reach, middle + reach)
         centre = np.average(points, weights=rows.weights)
         spread = np.sqrt(np.average((points - centre) ** 2, weights=rows.weights))
-        spread = spread if np.ptp(points) else abs(middle) or 1.0
+        spread = spread if np.ptp(points) else abs(centre) or 1.0
         means = np.bincount(rows.owners, points) / rows.sizes
         squares = (((points - means[rows.owners]) / spread) ** 2).sum()
         within = (squares + 0.1) / (len(points) - len(rows) + 0.2)
         noise = float(np.float32(max(np.sqrt(within), _LEAST_NOISE)))
         tails = np.ones(1) if plain else _USUAL_TAILS
-        return cls(warp, float(centre), float(spread), noise, tails)
+        negative = rows.labels < 0
+        smallest = 0.0 if is_stray(negative, rows.owners) else rows.labels.min()
+        extent = float(smallest), float(rows.labels.max())
+        return cls(warp, float(centre), float(spread), noise, tails, *extent)
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -95,9 +111,46 @@ class WarpedNormal(Likelihood):
         )
 
     def targets(self, labels: Array) -> Array:
-        """Single precision rounds away the last digits that a change of units leaves behind."""
-        cells = (np.column_stack(self.warp.cells(labels)) - self.centre) / self.spread
-        return cells.clip(-_FARTHEST, _FARTHEST).astype(np.float32).astype(float)
+        return _rounded((np.column_stack(self.warp.cells(labels)) - self.centre) / self.spread)
+
+    def observe(self, features: Array, rows: Batch) -> ep.Observations:
+        observed = super().observe(features, rows)
+        if (straight := self._straight(rows)).any():
+            own, (origin, unit) = straight[rows.owners], self._line
+            observed.targets[own] = _rounded((rows.labels[own, None] - origin) / unit)
+        return observed
+
+    def unfit(self, rows: Batch) -> Array:
+        return _unfit(self.warp, rows)
+
+    def support(self, labelled: Batch, rows: Batch) -> Support:
+        """For `rows` of the same tasks."""
+        owners, labels = labelled.owners, labelled.labels
+        floors = np.full(len(labelled), 0.0 if self.smallest >= 0 else -np.inf)
+        floors[owners[labels < 0]] = -np.inf
+        np.maximum.at(largest := np.full(len(labelled), self._largest), owners, labels)
+        by_task = floors, largest, self._straight(labelled)
+        return Support(*(each.repeat(rows.sizes) for each in by_task))
+
+    def _straight(self, labelled: Batch) -> Array:
+        """Marks the tasks whose labels show that the warp is a wrong guess for them."""
+        if not (lacked := self.warp.lacks(labelled.labels)).any():
+            return np.zeros(len(labelled), bool)
+        counts, sizes = labelled.where(lacked).sizes, labelled.sizes
+        return counts >= np.maximum(_OFF_SCALE_SHARE * sizes, np.where(sizes > 2, 2, 1))
+
+    @property
+    def _largest(self) -> float:
+        return self.largest if self.largest > 0 else 1.0
+
+    @cached_property
+    def _line(self) -> tuple[float, float]:
+        """The origin and unit of the straight line that gives labels the warp's mean and spread."""
+        points, shares = normal_nodes(32)
+        warped = self.centre + self.spread * points[None]
+        labels = self.warp.restore(warped, np.array([self._largest]))[0]
+        origin = float(labels @ shares)
+        return origin, float(np.sqrt((labels - origin) ** 2 @ shares)) or 1.0
 
     def log_jacobian(self, labels: Array) -> Array:
         """What turns the kernel's density of an exact label into one in the user's units."""
@@ -114,6 +167,9 @@ class WarpedNormal(Likelihood):
         parts = [component(3.0, 0.2, -0.7), component(900.0, 1.0, 0.5)]
         return blend(parts, np.array([1 - _FAR_SHARE, _FAR_SHARE]))
 
+    def guarded(self, mixture: Mixture) -> Mixture:
+        return OwnScaleMixture(mixture.weights, mixture.means, mixture.covariances, mixture.heights)
+
     def predict(self, scores: Scores) -> Array:
         """Wild slips are left out: they are too rare to move any quantile in ordinary use."""
         tails = self.tails[:3]
@@ -122,7 +178,7 @@ class WarpedNormal(Likelihood):
             each.transpose(2, 0, 1)[:, :, None, None] for each in (scores.means, scores.variances)
         )
         logs = means[1] + np.sqrt(variances[1]) * _NODES[0][:, None, None]
-        noises = np.exp(2 * logs.clip(-tilts.NOISE_REACH, tilts.NOISE_REACH))
+        noises = np.exp(2 * logs.clip(*tilts.LOG_NOISE_BOUNDS))
         components, nodes, _, rows = noises.shape
         shares, centres, deviations = planes = np.empty((3, components, nodes, len(tails), rows))
         masses = np.outer(_NODES[1], tails / tails.sum())[..., None]
@@ -135,7 +191,7 @@ class WarpedNormal(Likelihood):
 
     def inverse_link(self, scores: Array) -> Array:
         """The location and the noise."""
-        noise = self.noise * np.exp(scores[..., 1].clip(-tilts.NOISE_REACH, tilts.NOISE_REACH))
+        noise = self.noise * np.exp(scores[..., 1].clip(*tilts.LOG_NOISE_BOUNDS))
         return np.stack([scores[..., 0], noise], axis=-1)
 
     def shifted(self, prediction: Array, shift: Array) -> Array:
@@ -161,16 +217,46 @@ class WarpedNormal(Likelihood):
         """The change in the mean label."""
         known = Scores(np.ones((1, len(start))), start[None], 0 * start[None])
         before = self.predict(known)
-        return self.mean(self.shifted(before, np.outer(change, [1, 0]))) - self.mean(before)
+        usual = Support(*(np.full(len(start), each) for each in (-np.inf, self._largest, False)))
+        after = self.shifted(before, np.outer(change, [1, 0]))
+        return self.mean(after, usual) - self.mean(before, usual)
 
-    def quantiles(self, prediction: Array, levels: Array) -> Array:
+    def quantiles(self, prediction: Array, levels: Array, support: Support) -> Array:
         if rounding := self.warp.rounding / self.spread:
             prediction = prediction.copy("K")
             prediction[..., 2] = np.sqrt(prediction[..., 2] ** 2 + rounding**2)
-        return self.warp.restore(self.centre + self.spread * quantiles_of(prediction, levels))
+        scores = quantiles_of(prediction, levels)
+        found = self.warp.restore(self.centre + self.spread * scores, support.largest)
+        if support.straight.any():
+            found[support.straight] = self._line[0] + self._line[1] * scores[support.straight]
+        return np.maximum(found, support.floor[:, None])
 
-    def mean(self, prediction: Array) -> Array:
-        return self.warp.mean(_scaled(prediction, self.spread, self.centre))
+    def mean(self, prediction: Array, support: Support) -> Array:
+        found = self.warp.mean(_scaled(prediction, self.spread, self.centre), support.largest)
+        if support.straight.any():
+            scores = mean_of(prediction[support.straight])
+            found[support.straight] = self._line[0] + self._line[1] * scores
+        return np.maximum(found, support.floor)
+
+
+def _points(warp: Warp, labels: Array) -> tuple[Array, Array]:
+    """A point of each label's cell, and the side on which the cell is open, or 0."""
+    low, high = warp.cells(labels)
+    points = np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
+    return points, np.isinf(high) * 1.0 - np.isinf(low)
+
+
+def _unfit(warp: Warp, rows: Batch) -> Array:
+    """Labels that the warp lacks, or that are wild on its scale, unless none would be left."""
+    points, ends = _points(warp, rows.labels)
+    # Most labels may be zeros, beside which any other would seem wild.
+    unfit = warp.lacks(rows.labels) | is_wild(np.where(ends, np.nan, points), rows.owners)
+    return unfit & ~unfit.all()
+
+
+def _rounded(cells: Array) -> Array:
+    """Single precision rounds away the last digits that a change of units leaves behind."""
+    return cells.clip(-_FARTHEST, _FARTHEST).astype(np.float32).astype(float)
 
 
 def _scaled(parts: Array, factor: Array | float, offset: Array | float) -> Array:

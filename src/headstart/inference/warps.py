@@ -2,21 +2,27 @@
 
 A warp takes a label to a cell of its scale. The cell of a rounded number is an interval, that of an
 exact one is a point, and that of a zero or of a scale's last level is open at one end.
+A warp is a guess from the sources, so it also says which labels it has no cell for.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit, ndtri
 
 from headstart.compute import Array
 from headstart.inference.normal_mixtures import below, mean_of, normal_nodes, quantiles_of
 from headstart.records import Sizes, Tagged, require, stored
 
 _NODES = normal_nodes(16)
-_CAP = np.array([0.999])  # heavy tails on a log scale would make the mean infinite
+_FINE_NODES = normal_nodes(48)  # for a share, which has a corner at each end
+_BULK = np.array([0.5, 0.95])
+_BULK_REACH = float(ndtri(0.999) / ndtri(0.95))
+_KNEE = 2.0  # times the largest label
+_ROUNDING = 1e-4  # of a step, within which a label is on the step
 _SUMMED_COUNTS = 16
-_LARGEST_LOG = 130.0
+_SCALE_NAMES = {0.0: "log", 0.5: "square-root", 1.0: "plain"}
 
 
 class Warp(Tagged, ABC):
@@ -30,20 +36,20 @@ class Warp(Tagged, ABC):
         """Each label's lower and upper end."""
 
     @abstractmethod
-    def restore(self, warped: Array) -> Array:
-        """The labels whose cells hold these points."""
+    def restore(self, warped: Array, largest: Array) -> Array:
+        """The labels whose cells hold these points, given the `largest` known for each row."""
 
     @abstractmethod
-    def mean(self, parts: Array) -> Array:
+    def mean(self, parts: Array, largest: Array) -> Array:
         """Each row's mean label, from a mixture of normals on the warped scale."""
+
+    def lacks(self, labels: Array) -> Array:
+        """Marks the labels that `restore` never gives. `cells` moves them to the nearest one."""
+        return np.zeros(len(labels), bool)
 
     def log_slope(self, labels: Array) -> Array:
         """Of the warp at exact labels, so that densities on two scales can be compared."""
         return np.zeros(len(labels))
-
-    @property
-    def refuses_negatives(self) -> bool:
-        return False
 
     @property
     def rounding(self) -> float:
@@ -70,33 +76,45 @@ class Identity(Warp):
     def cells(self, labels: Array) -> tuple[Array, Array]:
         return labels - self.step / 2, labels + self.step / 2
 
-    def restore(self, warped: Array) -> Array:
+    def restore(self, warped: Array, largest: Array) -> Array:
         return warped
 
-    def mean(self, parts: Array) -> Array:
+    def mean(self, parts: Array, largest: Array) -> Array:
         return mean_of(parts)
 
 
 @dataclass(frozen=True)
 class _Power(Warp):
-    """A square root, or a logarithm."""
+    """A power of the labels, or their logarithm for a power of 0.
 
-    logged: bool = stored("logged")
+    Going back, it turns into a straight line well above the largest label. No label has shown
+    that growth goes on compounding there.
+    """
 
-    @property
-    def _scale_name(self) -> str:
-        return "log" if self.logged else "square-root"
+    power: float = stored("power")
+
+    def check(self, sizes: Sizes) -> None:
+        require(self.power in _SCALE_NAMES, "power")
 
     def _forward(self, amounts: Array | float) -> Array:
-        return np.log(amounts) if self.logged else np.sqrt(amounts)
+        return np.power(amounts, self.power) if self.power else np.log(amounts)
 
-    def _backward(self, warped: Array) -> Array:
-        return np.exp(warped.clip(max=_LARGEST_LOG)) if self.logged else warped.clip(0) ** 2
+    def _backward(self, warped: Array, largest: Array) -> Array:
+        knee = _KNEE * largest.reshape(-1, *[1] * (warped.ndim - 1))
+        bent = np.minimum(warped, self._forward(knee))
+        amounts = bent.clip(0) ** (1 / self.power) if self.power else np.exp(bent)
+        return amounts + (warped - bent) * knee ** (1 - self.power) / (self.power or 1)
 
-    def _points(self, parts: Array) -> Array:
-        """Where to evaluate each part, shaped (rows, parts, nodes)."""
+    def _amounts(self, parts: Array, largest: Array) -> Array:
+        """At which to evaluate each part, shaped (rows, parts, nodes).
+
+        They stop where the bulk's own tail has 0.1% left. Beyond, a slight chance of an outlier or
+        of a strange task would make up most of a mean.
+        """
+        middle, high = quantiles_of(parts, _BULK).T
         points = parts[..., 1:2] + parts[..., 2:] * _NODES[0]
-        return np.minimum(points, quantiles_of(parts, _CAP)[..., None])
+        cap = middle + _BULK_REACH * (high - middle)
+        return self._backward(np.minimum(points, cap[:, None, None]), largest)
 
     def _average(self, parts: Array, at_points: Array) -> Array:
         return np.einsum("np,np->n", parts[..., 0], at_points @ _NODES[1])
@@ -104,7 +122,7 @@ class _Power(Warp):
 
 @dataclass(frozen=True)
 class Amount(_Power):
-    """Positive amounts. Anything below `least` is known only to be so, and is zero if `zeros`."""
+    """Positive amounts. A zero is only known to be below `least`, and is predicted if `zeros`."""
 
     tag = "amount"
 
@@ -113,25 +131,28 @@ class Amount(_Power):
 
     @property
     def title(self) -> str:
-        return f"amounts on a {self._scale_name} scale"
+        return f"amounts on a {_SCALE_NAMES[self.power]} scale"
 
     def cells(self, labels: Array) -> tuple[Array, Array]:
-        warped = self._forward(labels.clip(self.least))
-        return np.where(labels < self.least, -np.inf, warped), warped
+        warped = self._forward(np.where(labels > 0, labels, self.least))
+        return np.where(labels > 0, warped, -np.inf), warped
 
-    def restore(self, warped: Array) -> Array:
-        amounts = self._backward(warped)
+    def lacks(self, labels: Array) -> Array:
+        return (labels != 0) & (labels < self.least) if self.zeros else labels <= 0
+
+    def restore(self, warped: Array, largest: Array) -> Array:
+        amounts = self._backward(warped, largest)
         return amounts * (amounts >= self.least) if self.zeros else amounts
 
-    def mean(self, parts: Array) -> Array:
+    def mean(self, parts: Array, largest: Array) -> Array:
         """The jump from zero to `least` is taken exactly, since quadrature is poor at jumps."""
         jump = self.least * self.zeros
-        rest = self._average(parts, (self._backward(self._points(parts)) - jump).clip(0))
+        rest = self._average(parts, (self._amounts(parts, largest) - jump).clip(0))
         return rest + jump * (1 - below(parts, self._forward(self.least))).clip(0)
 
     def log_slope(self, labels: Array) -> Array:
-        logs = np.log(labels.clip(self.least))
-        return -logs if self.logged else -logs / 2 - np.log(2)
+        logs = np.log(np.where(labels > 0, labels, self.least))
+        return (self.power - 1) * logs + np.log(self.power or 1)
 
 
 @dataclass(frozen=True)
@@ -144,27 +165,68 @@ class Count(_Power):
 
     @property
     def title(self) -> str:
-        return f"counts on a {self._scale_name} scale"
-
-    @property
-    def refuses_negatives(self) -> bool:
-        return True
+        return f"counts on a {_SCALE_NAMES[self.power]} scale"
 
     def cells(self, labels: Array) -> tuple[Array, Array]:
-        counts = np.rint(labels / self.step)
-        return np.where(counts > 0, self._forward(counts.clip(1)), -np.inf), self._forward(
-            counts + 1
-        )
+        counts = np.rint(labels / self.step).clip(0)
+        low = np.where(counts > 0, self._forward(counts.clip(1)), -np.inf)
+        return low, self._forward(counts + 1)
 
-    def restore(self, warped: Array) -> Array:
-        return np.floor(self._backward(warped)) * self.step
+    def lacks(self, labels: Array) -> Array:
+        """Rounding does no harm to a large count."""
+        counts = labels / self.step
+        return abs(counts - np.rint(counts).clip(0)) > _ROUNDING + counts.clip(0) / 100
 
-    def mean(self, parts: Array) -> Array:
+    def restore(self, warped: Array, largest: Array) -> Array:
+        return np.floor(self._backward(warped, largest / self.step + 1)) * self.step
+
+    def mean(self, parts: Array, largest: Array) -> Array:
         """Small counts are summed exactly. Above them, rounding down loses a half on average."""
-        cuts = self._forward(np.arange(1, _SUMMED_COUNTS + 1))
-        small = sum(1 - below(parts, cut) for cut in cuts)
-        beyond = (self._backward(self._points(parts)) - _SUMMED_COUNTS - 0.5).clip(0)
+        largest = largest / self.step + 1
+        counts = np.arange(1, _SUMMED_COUNTS + 1)
+        small = sum(1 - below(parts, cut) for cut in self._forward(counts))
+        beyond = (self._amounts(parts, largest) - _SUMMED_COUNTS - 0.5).clip(0)
         return (small + self._average(parts, beyond)).clip(0) * self.step
+
+
+@dataclass(frozen=True)
+class Share(Warp):
+    """Parts of a `whole`, on the scale of log odds, perhaps rounded to a `step`.
+
+    They are first squeezed to leave a `margin` at each end, so that the ends have open cells. A
+    wide margin makes the scale nearly plain.
+    """
+
+    tag = "share"
+
+    whole: float = stored("whole", least=5e-324)
+    margin: float = stored("margin", least=5e-324, below=0.5)
+    step: float = stored("step", least=0)
+
+    @property
+    def title(self) -> str:
+        return f"shares from 0 to {self.whole:g}"
+
+    def cells(self, labels: Array) -> tuple[Array, Array]:
+        low, high = (logit(self._squeezed(labels + side * self.step / 2)) for side in (-1, 1))
+        return np.where(labels > 0, low, -np.inf), np.where(labels < self.whole, high, np.inf)
+
+    def lacks(self, labels: Array) -> Array:
+        return (labels < 0) | (labels > self.whole)
+
+    def restore(self, warped: Array, largest: Array) -> Array:
+        return self.whole * ((expit(warped) - self.margin) / (1 - 2 * self.margin)).clip(0, 1)
+
+    def mean(self, parts: Array, largest: Array) -> Array:
+        shares = self.restore(parts[..., 1:2] + parts[..., 2:] * _FINE_NODES[0], largest)
+        return np.einsum("np,np->n", parts[..., 0], shares @ _FINE_NODES[1]).clip(0, self.whole)
+
+    def log_slope(self, labels: Array) -> Array:
+        squeezed = self._squeezed(labels)
+        return np.log((1 - 2 * self.margin) / self.whole / (squeezed * (1 - squeezed)))
+
+    def _squeezed(self, labels: Array) -> Array:
+        return self.margin + (1 - 2 * self.margin) * (labels / self.whole).clip(0, 1)
 
 
 @dataclass(frozen=True)
@@ -184,18 +246,20 @@ class Rating(Warp):
     def title(self) -> str:
         return f"ratings from {self.levels[0]:g} to {self.levels[-1]:g}"
 
-    @property
-    def refuses_negatives(self) -> bool:
-        return bool(self.levels[0] >= 0)
-
     def cells(self, labels: Array) -> tuple[Array, Array]:
-        nearest = np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, labels)
-        ends = np.r_[-np.inf, self.cuts, np.inf]
+        nearest, ends = self._nearest(labels), np.r_[-np.inf, self.cuts, np.inf]
         return ends[nearest], ends[nearest + 1]
 
-    def restore(self, warped: Array) -> Array:
+    def lacks(self, labels: Array) -> Array:
+        distances = abs(labels - self.levels[self._nearest(labels)])
+        return distances > _ROUNDING * (self.levels[1] - self.levels[0])
+
+    def restore(self, warped: Array, largest: Array) -> Array:
         return self.levels[np.searchsorted(self.cuts, warped)]
 
-    def mean(self, parts: Array) -> Array:
+    def mean(self, parts: Array, largest: Array) -> Array:
         lost = np.diff(self.levels) @ [below(parts, cut) for cut in self.cuts]
         return (self.levels[-1] - lost).clip(self.levels[0], self.levels[-1])
+
+    def _nearest(self, labels: Array) -> Array:
+        return np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, labels)

@@ -18,7 +18,7 @@ from headstart.files.atomic import replacing
 from headstart.storage.migrations import migrate
 from headstart.storage.urls import refuse_database
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST = "model.json"
 
 

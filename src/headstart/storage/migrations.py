@@ -11,8 +11,22 @@ Tree = dict[str, Any]
 
 
 def migrate(content: Tree, version: int) -> Tree:
-    for step in (_from_format_1,)[version - 1 :]:
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
         content = step(content)
+    return content
+
+
+def _from_format_2(content: Tree) -> Tree:
+    """Such a prior knows no edges, doubt or largest label, and gets them at `refresh`."""
+    prior, outcome = content["model"]["prior"], content["model"]["outcome"]
+    if prior["tag"] not in ("transfer", "pooled-numbers"):
+        return content
+    prior |= {"edges": None, "doubt": None, "copied": False}
+    for holder in (prior, *prior["stages"]):
+        if (likelihood := holder.get("likelihood", {})).get("tag") == "warped normal":
+            likelihood |= {"smallest": 0.0 if outcome["never_negative"] else -1.0, "largest": 1e50}
+            if "logged" in (warp := likelihood["warp"]):
+                warp["power"] = 0.0 if warp["logged"] else 0.5
     return content
 
 

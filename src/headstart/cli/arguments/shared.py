@@ -97,7 +97,7 @@ def roles(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--likelihood",
-        choices=("auto", "normal", "amount", "count", "rating"),
+        choices=("auto", "normal", "amount", "count", "share", "rating"),
         help="what kind of number the label is; implies --outcome number; default: auto",
     )
     text_encoder(

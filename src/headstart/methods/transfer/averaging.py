@@ -49,4 +49,5 @@ def averaged(plain: MixedFit, richer: MixedFit, share: float) -> MixedFit:
         between(plain.term_variances, richer.term_variances),
         by_slot(plain.level_variances, richer.level_variances),
         by_slot(plain.level_scores, richer.level_scores),
+        plain.errors,
     )

@@ -107,13 +107,13 @@ class Segments:
         rows = oldest_first[((self.cells < stop) & (self.ends >= stop)[self.owners])[oldest_first]]
         seen, places = self._taken(rows, tasks), self.cells[rows] * self.tasks + self.owners[rows]
         joint = np.empty((len(self.prior), stop, len(tasks)))
-        for k, start in enumerate(zip(self.prior.means, self.prior.covariances, strict=True)):
+        log_weights, means, covariances = self.prior.components_for(seen)
+        for k, start in enumerate(zip(means, covariances, strict=True)):
             first = ep.propagate(seen, *start, sites := ep.blank_sites(seen.features), sweeps=1)
             by_cell = np.bincount(places, first.row_evidence, stop * self.tasks).reshape(stop, -1)
             joint[k] = by_cell[::-1, tasks].cumsum(axis=0)[::-1]
             joint[k, 0] = ep.propagate(seen, *start, sites).log_evidence
-        weights = np.log(self.prior.weights)[:, None, None]
-        self.evidence[:stop, stop, tasks] = _log_sum(joint + weights)
+        self.evidence[:stop, stop, tasks] = _log_sum(joint + log_weights[:, None])
 
     def _taken(self, rows: Array, tasks: Array) -> ep.Observations:
         features, targets, weights, _, branch, parameters = self.observed

@@ -1,5 +1,6 @@
 """Choose the likelihood of a number, by how well each predicts the labels of held-out tasks."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,16 @@ from scipy.special import ndtri
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
+from headstart.errors import warn
+from headstart.inference.outliers import is_stray, is_wild
 from headstart.inference.warped_normal import WarpedNormal
-from headstart.inference.warps import Amount, Count, Identity, Rating, Warp
+from headstart.inference.warps import Amount, Count, Identity, Rating, Share, Warp
 from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.sample import draw_sample
 from headstart.methods.transfer.stages import linear
 from headstart.methods.transfer.training import clear_gain, held_out_loss
 
-LIKELIHOODS = ("auto", "normal", "amount", "count", "rating")
+LIKELIHOODS = ("auto", "normal", "amount", "count", "share", "rating")
 MOST_LEVELS = 101
 _USUAL_LEVELS = 21
 _JUDGING_ROWS = 4000
@@ -23,11 +26,23 @@ _FEWEST_ROWS = 30  # with fewer, any labels look rounded or bounded
 _COMMON_TIES = 0.005  # the chance that two labels are equal, above which rounding matters
 _TOP_SHARE = 0.005  # a scale's top level is used; a count's largest value is a rare one
 _WORTHWHILE = 0.005  # in log probability per row
+_COMMON_ZEROS = 0.02  # a share of the labels
+_COUNT_TAIL = 0.03  # of the labels: levels from 0 whose last is rarer than this are counts
+_LEAST_SHARE = 0.1  # labels that all lie below this are nowhere near a bound at 1
+_MARGINS = 0.4, 0.03  # of shares: nearly plain, and between that and log odds
 
 
 def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
     """The first candidate stays unless another is clearly better."""
-    warps = _candidates(sources.batch, name if suits(name, sources.batch.labels) else "auto")
+    usual, scale = _without_strays(sources.batch), getattr(sources.outcome, "scale", None)
+    if scale is not None and name in ("auto", "rating"):
+        return WarpedNormal.of(_rating(sources.batch, scale), sources.batch, plain)
+    if name == "rating" and suits(name, sources.batch.labels):
+        usual = sources.batch
+    if not suits(name, usual.labels):
+        warn(f"The labels are no longer {name}s, so refresh chose the likelihood.")
+        name = "auto"
+    warps = _candidates(usual, name)
     first, *others = (WarpedNormal.of(warp, sources.batch, plain) for warp in warps)
     if not others or len(sources.batch.labels) < _FEWEST_ROWS:
         return first
@@ -66,6 +81,39 @@ def step_of(labels: Array) -> float:
     return 0.0
 
 
+def _without_strays(rows: Batch) -> Batch:
+    """Less the few labels that alone keep the rest from being of some kind, as a slip would."""
+    tests: list[Callable[[Batch], Array]] = [
+        lambda rows: rows.labels < 0,
+        lambda rows: is_wild(np.where(rows.labels, rows.labels, np.nan), rows.owners),
+        lambda rows: rows.labels > 1,
+        _off_the_levels,
+        lambda rows: rows.labels % 1 > 0,
+    ]
+    for test in tests:
+        if (marked := test(rows)).any() and is_stray(marked, rows.owners):
+            rows = rows.where(~marked).filled()
+    return rows
+
+
+def _off_the_levels(rows: Batch) -> Array:
+    """Marks labels that only one task has, if the others make a scale whose ends are in use."""
+    levels, which = np.unique(rows.labels, return_inverse=True)
+    pairs = np.unique(which * len(rows) + rows.owners) // len(rows)
+    counts = np.bincount(pairs if len(rows) > 1 else which, minlength=len(levels))
+    ends = np.bincount(which)[counts > 1][[0, -1]] if (counts > 1).any() else np.zeros(1)
+    is_scale = (counts > 1).sum() <= _USUAL_LEVELS and ends.min() >= _FEWEST_ROWS / 3
+    return (counts == 1)[which] & is_scale
+
+
+def _rating(rows: Batch, levels: Array) -> Rating:
+    """A level that no row has gets the cell that half a row would."""
+    counts = np.bincount(np.searchsorted(levels, rows.labels), rows.weights, len(levels))
+    counts[counts == 0] = rows.weights.mean() / 2
+    cuts = ndtri((counts / counts.sum()).cumsum()[:-1])
+    return Rating(levels, cuts.astype(np.float32).astype(float))
+
+
 def _candidates(rows: Batch, name: str) -> list[Warp]:
     labels = rows.labels
     levels, which = np.unique(labels, return_inverse=True)
@@ -74,19 +122,29 @@ def _candidates(rows: Batch, name: str) -> list[Warp]:
     rounded = enough and step > 0 and shares @ shares - 1 / len(labels) > _COMMON_TIES
     positive = levels[levels > 0]
     least = positive[0] / 2 if len(positive) else 1.0
+    # No normal density can be compared with a spike, so there the plain scale is cut off at 0.
+    spike = levels[0] == 0 and shares[0] > _COMMON_ZEROS
+    powers = (0.0, 0.5, 1.0) if spike else (0.0, 0.5)
+    percentages = name == "auto" and (labels == 100).sum() > 1 and levels[-1] == 100
+    whole = 100.0 if percentages else 1.0
+    inside = levels[(levels > 0) & (levels < whole)] / whole
+    nearest_end = np.minimum(inside, 1 - inside).min(initial=0.02)
+    margins = *_MARGINS, float(np.float32(max(nearest_end / 2, 1e-6)))
     kinds: dict[str, list[Warp]] = {
         "normal": [Identity(step * rounded)],
-        "amount": [Amount(logged, least, bool(levels[0] <= 0)) for logged in (True, False)],
-        "count": [Count(logged, step or 1.0) for logged in (True, False)],
-        "rating": [Rating(levels, ndtri(shares.cumsum()[:-1]).astype(np.float32).astype(float))],
+        "amount": [Amount(power, least, bool(levels[0] <= 0)) for power in powers],
+        "count": [Count(power, step or 1.0) for power in powers],
+        "share": [Share(whole, margin, step * rounded) for margin in margins],
+        "rating": [_rating(rows, levels)],
     }
     if name != "auto":
         return kinds[name]
     few_levels = enough and len(levels) <= min(_USUAL_LEVELS, len(labels) / 10)
-    if few_levels and shares[-1] >= max(_TOP_SHARE, 2.5 / len(labels)):
+    tails_off = levels[0] == 0 and len(levels) > 4 and shares[-1] < _COUNT_TAIL
+    if few_levels and not (tails_off and step) and shares[-1] >= max(_TOP_SHARE, 2.5 / len(labels)):
         return kinds["rating"]
+    if levels[0] >= 0 and len(levels) > 2 and _LEAST_SHARE < levels[-1] / whole <= 1:
+        return kinds["share"]
     if levels[0] < 0 or not enough:
         return kinds["normal"]
-    if shares[0] > 0.02 and levels[0] == 0:  # no normal density can be compared with a spike
-        return kinds["count" if rounded else "amount"]
-    return kinds["normal"] + kinds["count" if rounded else "amount"]
+    return ([] if spike else kinds["normal"]) + kinds["count" if rounded else "amount"]

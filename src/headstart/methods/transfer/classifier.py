@@ -326,7 +326,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
         14       118      0.63    above
         """
         code = self._positive_code(positive, "compare")
-        table = self._compare_tasks(lambda found: found[:, code], lambda y: y == code, level)
+        table = self._compare_tasks(lambda found, _: found[:, code], lambda y: y == code, level)
         table.attrs["positive"] = spell(self._classes.values)[code]
         return table
 

@@ -61,8 +61,12 @@ def score_parts(posterior: TransferPosterior, rows: Batch, columns: Columns) -> 
     weights = np.einsum("mt,mtkd->tkd", found.membership, np.array(found.means))[rows.owners]
 
     shared = np.zeros((len(weights), len(columns.names), likelihood.scores))
+    held, edges = inputs.matrix, prior.edges
+    if edges is not None and (excess := edges.excess(held)) is not None:
+        held = edges.held(held)
+        shared += columns.total(design.slot[edges.terms], excess[..., None] * edges.line[edges.terms])
     for stage in prior.stages:
-        if (split := stage.parts(rows.values, inputs.matrix, design.slot)) is not None:
+        if (split := stage.parts(rows.values, held, design.slot)) is not None:
             shared += columns.total(*split)
     parts = likelihood.rotated(shared) * weights[:, None, :, 0]
     own = weights[..., 1 : 1 + len(own_terms)].mT * inputs.matrix[:, own_terms, None]

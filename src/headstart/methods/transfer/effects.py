@@ -1,5 +1,6 @@
 """The transfer model's table for `explain`: what tasks share, and what one has learned."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def shared_effects(
     posterior: "TransferPosterior", units: sparse.csr_array, combinations: Array
 ) -> tuple[Array, Array]:
     """The mean and spread over tasks of each row's score, by combination of the scores."""
-    usual = posterior.prior.condition(posterior.labelled.window(0, 0))
+    usual = replace(posterior.prior, doubt=None).condition(posterior.labelled.window(0, 0))
     return _effects(usual, usual._groups, units, combinations, drifted=False)
 
 

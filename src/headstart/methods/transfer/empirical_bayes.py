@@ -20,6 +20,7 @@ _EXCEPTIONAL = 8.0  # a variance this many times its family's median counts only
 _MOST_VARIANCE = 25.0  # labels that a task's weights can separate would push it up for ever
 _ROUNDS = 15
 _RESTRICTED_ROUNDS = 40
+_NO_PULL = 1e-6  # a share of a precision or a variance
 _WITHIN_GROUP = 0.7  # the share of all variance that is expected to lie within a group
 
 
@@ -133,7 +134,10 @@ def learn_restricted(tasks: ep.Observations, start: Mixture, free: Array) -> Mix
     found, count = _Gaussian(tasks, start), len(tasks.starts) - 1
     everyone, pull, block = np.ones(count), np.zeros_like(found.covariance), np.ix_(free, free)
     pull += diagonal(1 / np.einsum("kii->ki", found.covariance))
-    pull[0][block] = pull[1:, 1, 1] = 0
+    # Next to no pull, which settles what collinear terms leave open.
+    pull[0][block] *= _NO_PULL
+    pull[1:, 1, 1] = 0
+    floor = _NO_PULL * diagonal(np.diag(found.covariance[0][block]))
     for _ in range(_RESTRICTED_ROUNDS):
         fit = found.move(found.sweep(), everyone, start.means[0], pull)
         precision = np.linalg.inv(found.covariance[0][block])
@@ -142,11 +146,11 @@ def learn_restricted(tasks: ep.Observations, start: Mixture, free: Array) -> Mix
         each = precision - precision @ posteriors @ precision
         shrunk = np.eye(len(free)) - posteriors @ precision
         # Doubt about the mean is what sets this EM step apart from maximum likelihood's.
-        doubt = shrunk @ np.linalg.inv(each.sum(axis=0)) @ shrunk.mT
+        doubt = shrunk @ np.linalg.pinv(each.sum(axis=0), _NO_PULL, hermitian=True) @ shrunk.mT
         found.covariance = found.covariance.copy()
         found.covariance[0][block] = (
             deviations.T @ deviations + (posteriors + doubt).sum(axis=0)
-        ) / count
+        ) / count + floor
     return found.mixture
 
 

@@ -137,7 +137,6 @@ class TransferEstimator(Adviser):
           `refresh`.
         - Errors assume that tasks are independent. A shock that all tasks share makes them too
           small.
-        - `own_sd` takes the shared effects as known.
         """
         state, posterior = self._state, self._posterior_of(task)
         shared = effect_table(posterior, state.schema, state.outcome, evidence_of(posterior.prior))
@@ -197,7 +196,10 @@ class TransferEstimator(Adviser):
         return cast(TransferPosterior, super()._posterior_of(task))
 
     def _compare_tasks(
-        self, mean: Callable[[Array], Array], outcome: Callable[[Array], Array], level: float
+        self,
+        mean: Callable[[Array, Batch], Array],
+        outcome: Callable[[Array], Array],
+        level: float,
     ) -> pd.DataFrame:
         """`mean` takes predictions, and `outcome` stored labels, to the quantity compared."""
         require_level(level)
@@ -392,5 +394,4 @@ class TransferEstimator(Adviser):
         self._require_libraries()
         width = encoded_widths(sources.schema).total()
         check_size(len(sources.batch.labels), width, sources.outcome.scores)
-        likelihood = self._learn_likelihood(sources)
-        return learn_prior(sources, likelihood, self.effort, float(self.guard))
+        return learn_prior(sources, self._learn_likelihood, self.effort, float(self.guard))

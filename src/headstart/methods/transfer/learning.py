@@ -5,15 +5,20 @@ start to undo each other.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from headstart.core.contracts import Sources
 from headstart.inference.likelihoods import Likelihood
 from headstart.methods.transfer import forward
 from headstart.methods.transfer.averaging import averaged, richer_share
+from headstart.methods.transfer.copies import counted_sources
+from headstart.methods.transfer.doubt import learn_doubt, weight_variances
+from headstart.methods.transfer.edges import Edges, learn_edges
 from headstart.methods.transfer.marginal import MarginalLoss
 from headstart.methods.transfer.mixed_model import fit_mixed_model
 from headstart.methods.transfer.prior import TransferPrior
 from headstart.methods.transfer.sample import draw_sample
+from headstart.methods.transfer.stage import shared_scores
 from headstart.methods.transfer.stages import (
     calibration,
     changes,
@@ -35,6 +40,7 @@ from headstart.methods.transfer.stages import (
     uncertainty,
     words,
 )
+from headstart.methods.transfer.stages.random_effects import random_effects_of
 from headstart.methods.transfer.training import Training, clear_gain, held_out_loss
 from headstart.progress import tracked
 
@@ -55,7 +61,8 @@ def _learn_curves(training: Training) -> None:
     if training.may_average(gains) and (share := richer_share(gains)):
         training.start_from(averaged(plain, richer, share))
     elif clear_gain(gains):
-        training.start_from(richer)
+        # Beside curves a slope is ill defined, so its errors would say nothing of the predictions'.
+        training.start_from(richer._replace(errors=plain.errors))
 
 
 EFFORTS = ("linear", "medium", "full")
@@ -83,12 +90,21 @@ _STEPS: list[tuple[Callable[[Training], None], tuple[str, ...]]] = [
 
 
 def learn_prior(
-    sources: Sources, likelihood: Likelihood, effort: str, guard_share: float
+    sources: Sources, choose: Callable[[Sources], Likelihood], effort: str, guard_share: float
 ) -> TransferPrior:
+    sources, copied = counted_sources(sources)
+    likelihood = choose(sources)
     training = Training(sources, draw_sample(sources, likelihood), likelihood)
     for step in tracked([step for step, at in _STEPS if effort in at], "Learning from the sources"):
         step(training)
     if guard_share:
         guard.learn(training, guard_share)
     changes.learn(training)  # last, since a task may change into any component
-    return TransferPrior(training.likelihood, training.sample.design, training.stages)
+    parts = training.likelihood, training.sample.design, training.stages
+    return TransferPrior(*parts, _edges(training), learn_doubt(training), copied)
+
+
+def _edges(training: Training) -> Edges:
+    stages = training.stages
+    summary, errors = random_effects_of(stages).summary, weight_variances(training.fit)
+    return learn_edges(training.sample, partial(shared_scores, stages), summary, errors)

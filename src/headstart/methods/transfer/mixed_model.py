@@ -94,9 +94,13 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     first, *rest = (each.stage(part.copy()) for each, part in zip(proposals, parts, strict=False))
     stages = [first, *(level.current for level in levels), *rest]
     level_variances = {level.current.slot: level.variance for level in levels}
-    own = penalty[:, : len(proposals[0].variance)]
+    count = len(proposals[0].variance)
+    term_variances = proposals[0].in_terms(penalty[:, :count])
+    errors = np.linalg.inv(precision.sum(axis=0) + diagonal(1 / penalty))[:, :count, :count]
+    if count != term_variances.shape[1] or sample.is_wide:  # then the rows have measured few terms
+        errors = np.column_stack([errors[:, 0, 0], term_variances[:, 1:]])
     return MixedFit(
-        stages, scores, variances, proposals[0].in_terms(own), level_variances, level_scores
+        stages, scores, variances, term_variances, level_variances, level_scores, errors
     )
 
 

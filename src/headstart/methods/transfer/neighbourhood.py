@@ -15,6 +15,7 @@ BANDWIDTHS = 4
 LINEAR_PREDICTORS = 9 + 2 * (BANDWIDTHS + 1)
 CONTEXT_PREDICTORS = 5
 _FAR = 4.0
+_MOST_VOTES = 256
 
 
 class Predictors(NamedTuple):
@@ -38,13 +39,15 @@ class Neighbourhood(Record):
     level_slots: Array = positions("level_slots", None, below="features")
 
     def predictors(self, labelled: Predicted, query: Predicted) -> Predictors:
+        rows = labelled.batch
+        # Votes beyond any that were replayed would be trusted untested.
+        weights = rows.weights / (rows.totals[rows.owners] / _MOST_VOTES).clip(1)
         seen, expected, variance, nearest = neighbour_votes(
-            *self._points(labelled), labelled.batch.codes, labelled.prediction, *self._points(query)
+            *self._points(labelled), rows.codes, weights, labelled.prediction, *self._points(query)
         )
         classes, scores = query.prediction.shape[1], query.inputs.shared.shape[1]
-        cells = labelled.batch.owners * classes + labelled.batch.codes
-        counts = np.bincount(cells, minlength=len(labelled.batch) * classes).reshape(-1, classes)
-        counts = counts.repeat(query.batch.sizes, axis=0).astype(float)
+        counts = np.bincount(rows.owners * classes + rows.codes, weights, len(rows) * classes)
+        counts = counts.reshape(-1, classes).repeat(query.batch.sizes, axis=0).astype(float)
         labels, met = counts.sum(axis=1, keepdims=True), counts > 0
         own = np.log(np.maximum(query.prediction, 1e-9))
         crowd, closeness = np.log(probabilities(query.inputs.shared)), np.log(nearest + 0.02)
@@ -87,6 +90,7 @@ def neighbour_votes(
     levels: Array,
     starts: Array,
     labels: Array,
+    weights: Array,
     fitted: Array,
     query_points: Array,
     query_levels: Array,
@@ -118,8 +122,9 @@ def neighbour_votes(
                     if weight < 1e-9:
                         weight = 0.0
                         continue
-                    seen[query, band, labels[row]] += weight
+                    vote = weight * weights[row]
+                    seen[query, band, labels[row]] += vote
                     for k in range(shape[2]):
-                        expected[query, band, k] += weight * fitted[row, k]
-                        variance[query, band, k] += weight * fitted[row, k] * (1 - fitted[row, k])
+                        expected[query, band, k] += vote * fitted[row, k]
+                        variance[query, band, k] += vote * fitted[row, k] * (1 - fitted[row, k])
     return seen, expected, variance, nearest

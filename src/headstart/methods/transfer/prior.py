@@ -1,7 +1,7 @@
 """Condition and predict for the transfer model, through whichever stages it has."""
 
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,11 @@ from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.inference.ep import Observations
+from headstart.inference.gaussians import INERT
 from headstart.inference.likelihoods import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
+from headstart.methods.transfer.copies import counted
+from headstart.methods.transfer.edges import Edges
 from headstart.methods.transfer.effects import effect_table
 from headstart.methods.transfer.stage import (
     Conditioned,
@@ -22,7 +25,8 @@ from headstart.methods.transfer.stage import (
     Inputs,
     Stage,
     TaskBasis,
-    inputs_of,
+    design_matrix,
+    shared_scores,
     task_features,
     with_basis_features,
 )
@@ -44,15 +48,26 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class TransferPrior(Prior):
+    """`doubt` is what the sources leave unknown, as a covariance to add to a task's weights.
+
+    `copied` says whether repeated rows are mere copies.
+    """
+
     tag = "transfer"
 
     likelihood: Likelihood = stored("likelihood")
     design: Design = stored("design")
     stages: list[Stage] = stored("stages")
+    edges: Edges | None = stored("edges", default=None)
+    doubt: Array | None = stored("doubt", "own scores", None, None, default=None)
+    copied: bool = stored("copied", default=False)
 
     def check(self, sizes: Sizes) -> None:
         for needed in (Linear, RandomEffects):
             require(sum(isinstance(stage, needed) for stage in self.stages) == 1, "stages")
+        if self.doubt is not None:
+            require(self.doubt.shape == self.effects.mixture.covariances.shape[1:], "doubt")
+            self._groups.check(sizes)
 
     @cached_property
     def effects(self) -> RandomEffects:
@@ -63,16 +78,33 @@ class TransferPrior(Prior):
         return Hooked.of(self.stages)
 
     def inputs(self, values: Array) -> Inputs:
-        return inputs_of(self.design, self.hooked.inputs, values)
+        matrix = design_matrix(self.design, self.hooked.inputs, values)
+        score = partial(shared_scores, self.hooked.inputs, values)
+        return self.edges.inputs(matrix, score) if self.edges else Inputs(matrix, score(matrix))
+
+    @property
+    def common_width(self) -> int:
+        """How many weights every task has, before those of its bases."""
+        return self._groups.means.shape[2]
+
+    def common_features(self, inputs: Inputs) -> Array:
+        """Those of `task_features`, then how far the row is beyond the sources' edges."""
+        effects, rotated = self.effects, self.likelihood.rotated
+        shared = rotated(inputs.shared - effects.centre)
+        features = task_features(inputs.matrix, shared, effects.own_terms, self.edges is not None)
+        if inputs.untested is not None:
+            features[..., -1] = np.copysign(inputs.untested[:, :1], rotated(inputs.untested))
+        return features
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
+        labelled = counted(labelled, self.copied, self.likelihood.alike_scores)
         return TransferPosterior.of(self, labelled, self.inputs(labelled.values))
 
     def mixture(self, bases: list[TaskBasis]) -> Mixture:
         """The prior of a task's weights: the sources' groups first, then any other components."""
         if not bases:
             return self._mixture
-        groups = self.effects.mixture
+        groups = self._groups
         variances = [groups.heights[:, None, None] ** b.relative * b.variances for b in bases]
         spread = [np.broadcast_to(v, (*groups.means.shape[:2], v.shape[2])) for v in variances]
         return self._extended(groups.widened(np.concatenate(spread, axis=2)))
@@ -93,7 +125,17 @@ class TransferPrior(Prior):
 
     @cached_property
     def _mixture(self) -> Mixture:
-        return self._extended(self.effects.mixture)
+        return self._extended(self._groups)
+
+    @cached_property
+    def _groups(self) -> Mixture:
+        groups = self.effects.mixture
+        if self.doubt is not None:
+            groups = replace(groups, covariances=groups.covariances + self.doubt)
+        if self.edges is None:
+            return groups
+        sloped = self.likelihood.scales.slopes[: groups.means.shape[1]] > INERT
+        return groups.widened(np.tile(np.where(sloped, 1.0, INERT)[:, None], (len(groups), 1, 1)))
 
     def _extended(self, groups: Mixture) -> Mixture:
         return reduce(
@@ -134,7 +176,7 @@ class TransferPosterior(BayesianPosterior):
 
     def draws(self, query: Batch, count: int) -> Array:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
-        features, common = self._features(query, inputs), 1 + len(self.prior.effects.own_terms)
+        features, common = self._features(query, inputs), self.prior.common_width
         scores, components = self._weights.draw_scores(features, query.starts, count, common)
         scores = likelihood.unrotated(scores)
         for shift in self._shifts(self.predicted(query, inputs)):
@@ -169,7 +211,10 @@ class TransferPosterior(BayesianPosterior):
         kept = self.conditioned.current > 0.5
         if len(kept) <= _NEIGHBOURS and kept.all():
             return self.predicted(self.labelled, self.inputs)
-        kept[kept] = self.labelled.where(kept).ranks < _NEIGHBOURS
+        # Evenly spaced, since a heavy row's copies stand together.
+        current = self.labelled.where(kept)
+        sizes = current.sizes[current.owners]
+        kept[kept] = current.ranks * _NEIGHBOURS % sizes < _NEIGHBOURS
         return self.predicted(self.labelled.where(kept), self.inputs.take(kept))
 
     def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
@@ -178,7 +223,7 @@ class TransferPosterior(BayesianPosterior):
     @property
     def spans(self) -> list[tuple[TaskBasis, slice]]:
         """Each basis, with the place of its weights."""
-        spans, start = [], 1 + len(self.prior.effects.own_terms)
+        spans, start = [], self.prior.common_width
         for basis in self.bases:
             spans.append((basis, slice(start, start := start + basis.variances.shape[1])))
         return spans
@@ -223,9 +268,7 @@ class TransferPosterior(BayesianPosterior):
         return self._weights.components(slice(self._group_count, None))
 
     def _features(self, rows: Batch, inputs: Inputs) -> Array:
-        effects = self.prior.effects
-        shared = self.prior.likelihood.rotated(inputs.shared - effects.centre)
-        common = task_features(inputs.matrix, shared, effects.own_terms)
+        common = self.prior.common_features(inputs)
         return with_basis_features(common, [basis.at(rows, inputs) for basis in self.bases])
 
     def _shifts(self, rows: Predicted) -> list[Array]:

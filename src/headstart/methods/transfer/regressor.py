@@ -9,13 +9,13 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Sources
 from headstart.core.documented import with_inherited_parameters
-from headstart.core.regressor import FewShotRegressor, refuse_negatives
+from headstart.core.regressor import FewShotRegressor
 from headstart.core.saving import Fitted
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.frames import cell_error
 from headstart.encoding.numbers import Numbers
-from headstart.errors import InputError, require_choice, warn
+from headstart.errors import InputError, require_choice
 from headstart.inference.draws import SUGGESTION_DRAWS, most_uncertain
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.choosing import LIKELIHOODS, MOST_LEVELS, choose_likelihood, suits
@@ -23,6 +23,12 @@ from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 
 _LEAST_MOVE = 1e-4  # in a score, to measure a slope over
+# A likelihood's highest label, and the rule in words. The lowest is 0.
+_BOUNDS = {
+    "amount": (np.inf, "cannot be negative"),
+    "count": (np.inf, "cannot be negative"),
+    "share": (1.0, "lie from 0 to 1"),
+}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -31,12 +37,12 @@ class WarpedRegressor(FewShotRegressor):
 
     Parameters
     ----------
-    likelihood : {"auto", "normal", "amount", "count", "rating"}
-        What the labels are: measurements, skewed positive amounts, counts, or levels of a scale. By
-        default `fit` chooses, and `likelihood_` names its choice.
+    likelihood : {"auto", "normal", "amount", "count", "share", "rating"}
+        What the labels are: measurements, skewed positive amounts, counts, shares from 0 to 1, or
+        levels of a scale. By default `fit` chooses, and `likelihood_` names its choice.
     """
 
-    likelihood: Literal["auto", "normal", "amount", "count", "rating"] = "auto"
+    likelihood: Literal["auto", "normal", "amount", "count", "share", "rating"] = "auto"
 
     def _likelihood_of(self, state: Fitted) -> WarpedNormal:
         return cast(WarpedNormal, cast(TransferPrior, state.prior).likelihood)
@@ -44,13 +50,10 @@ class WarpedRegressor(FewShotRegressor):
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
         require_choice("likelihood", self.likelihood, LIKELIHOODS)
         outcome = super()._learn_outcome(labels, name, before)
-        numbers = outcome.encode(labels)
-        if self.likelihood in ("amount", "count"):
-            refuse_negatives(labels, numbers, f"{self.likelihood}s")
-        if suits(self.likelihood, numbers):
+        if before is not None:  # no label that is already held may block a refresh
             return outcome
-        if before is not None:  # one label that adapt took must not block every later refresh
-            warn(f"The labels are no longer {self.likelihood}s, so refresh chose the likelihood.")
+        self._require_in_bounds(labels, numbers := outcome.encode(labels))
+        if suits(self.likelihood, numbers):
             return outcome
         if self.likelihood == "count":
             raise cell_error(labels, numbers % 1 > 0, "but counts are whole numbers.")
@@ -58,6 +61,23 @@ class WarpedRegressor(FewShotRegressor):
         raise InputError(
             f"Ratings need from 2 to {MOST_LEVELS} levels, but {labels.name!r} has {levels:,}."
         )
+
+    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
+        if self.likelihood in _BOUNDS:
+            self._require_in_bounds(labels, state.outcome.encode(labels))
+        return state
+
+    def _takes(self, state: Fitted, labels: Array) -> bool:
+        return self.likelihood not in _BOUNDS or not self._out_of_bounds(labels).any()
+
+    def _out_of_bounds(self, numbers: Array) -> Array:
+        return (numbers < 0) | (numbers > _BOUNDS[self.likelihood][0])
+
+    def _require_in_bounds(self, labels: pd.Series, numbers: Array) -> None:
+        """Only a likelihood that the user declared may refuse a label."""
+        if self.likelihood in _BOUNDS and (bad := self._out_of_bounds(numbers)).any():
+            problem = f"but {self.likelihood}s {_BOUNDS[self.likelihood][1]}."
+            raise cell_error(labels, bad, f"{problem} Correct it, or fit with another likelihood.")
 
 
 @with_inherited_parameters
@@ -183,9 +203,11 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
             # The columns share the change in the mean as they share that in the score.
             prediction, move = posterior.predict(rows), parts[..., 0].sum(axis=1)
             move = np.where(abs(move) < _LEAST_MOVE, _LEAST_MOVE, move)
-            without = likelihood.mean(likelihood.shifted(prediction, np.outer(-move, [1, 0])))
-            slope = ((mean := likelihood.mean(prediction)) - without) / move
-            return np.maximum(mean, self._floor(posterior, rows)), parts[..., 0] * slope[:, None]
+            support = likelihood.support(posterior.labelled, rows)
+            without = likelihood.shifted(prediction, np.outer(-move, [1, 0]))
+            mean = likelihood.mean(prediction, support)
+            slope = (mean - likelihood.mean(without, support)) / move
+            return mean, parts[..., 0] * slope[:, None]
 
         return self._contributions(X, split)
 
@@ -223,7 +245,12 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
         0  337     376.0    above
         1  308     342.0    above
         """
-        return self._compare_tasks(self._likelihood.mean, self._state.outcome.decode, level)
+        likelihood = self._likelihood
+
+        def mean(prediction: Array, rows: Batch) -> Array:
+            return likelihood.mean(prediction, likelihood.support(rows, rows))
+
+        return self._compare_tasks(mean, np.asarray, level)
 
     def _learn_likelihood(self, sources: Sources) -> WarpedNormal:
         return choose_likelihood(sources, self.likelihood, plain=self.effort == "linear")

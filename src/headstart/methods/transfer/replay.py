@@ -7,14 +7,12 @@ import numpy as np
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.batch import Batch
-from headstart.methods.transfer.copies import originals_of
 from headstart.methods.transfer.prior import Predicted, TransferPosterior, TransferPrior
 from headstart.methods.transfer.stage import Inputs
 from headstart.methods.transfer.training import Training
 
 _SHOTS = np.array([0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
 _QUERIES = 8
-_ASKED_SHARE = 0.3
 _EPISODES = 5000
 _ENOUGH_TASKS = 4
 _ENOUGH_ROWS = 200
@@ -45,17 +43,6 @@ def draw_episodes(training: Training, most: int = _EPISODES) -> Episodes | None:
         places = rng.integers(counts, episodes.sizes)[episodes.owners] - places
     known = (places >= 0) & (places < shots)
     asked = (places >= shots) & (places < shots + _QUERIES)
-    if (originals := originals_of(batch)) is not None:
-        # A row's copies all go to one side. Dropping some instead would skew the labels' rates.
-        cells = episodes.owners * len(rows) + originals[episodes.rows.keys]
-        cells = np.unique(cells, return_inverse=True)[1]
-    if originals is not None and sample.order is not None:
-        known &= ~np.isin(cells, cells[asked])
-    elif originals is not None:
-        asked = (rng.random(cells.max() + 1) < _ASKED_SHARE)[cells]
-        known = ~asked
-        known[~asked] = episodes.where(~asked).ranks < shots[~asked]
-        asked[asked] = episodes.where(asked).ranks < _QUERIES
     return Episodes(episodes.where(known), episodes.where(asked), tasks) if asked.any() else None
 
 

@@ -16,8 +16,10 @@ from headstart.encoding.design import (
     encoded_widths,
     learn_design,
 )
+from headstart.encoding.encoder import Feature
 from headstart.inference import ep
 from headstart.inference.likelihoods import Likelihood
+from headstart.inference.outliers import is_stray, is_wild
 from headstart.methods.transfer.empirical_bayes import Hyperprior
 
 FOLDS = 5
@@ -26,7 +28,10 @@ INDICATOR_VARIANCE = 0.1
 _MAX_ROWS = 60_000
 MAX_OWN_TERMS = 64
 _MOST_PERIODS = 128
-_OUTLIER = 4.0
+_TREND_REACH = 4.0  # in standard deviations of the order, beyond which a shared trend stops
+_FARTHEST = 1e4  # in standard deviations of any other number, which keeps variances in range
+_MOST_LEFT_OUT = 0.1  # a share of the rows; with more, wild cells are the table's nature
+_WRONG_SCALE = 2.0  # a factor by which a number's deviation in the sample may differ from 1
 # Of tasks' intercepts, slopes and indicators.
 _VARIANCES = np.array([0.7, 0.05, INDICATOR_VARIANCE])
 
@@ -54,7 +59,7 @@ class Sample:
 
     A lone source is cut into parts, which stand in for tasks wherever some must be held out.
     With an `order` slot, each task's latest row comes first. `basis` has further terms of tasks'
-    own, whose weights have unit variance.
+    own, whose weights have unit variance. `dates` are the slots that count days.
     """
 
     batch: Batch
@@ -68,6 +73,7 @@ class Sample:
     large_categories: dict[int, int]
     order: int | None
     basis: Array
+    dates: list[int]
     learned_variances: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
@@ -154,11 +160,12 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
     width = encoded_widths(sources.schema).total()
     budget = min(row_budget(width, scores), most_rows)
     batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng, order)
+    batch = _without_wild_rows(batch, columns, likelihood)
     lone = len(batch) == 1
     if lone:
         cuts = np.unique(np.linspace(0, batch.starts[-1], FOLDS + 1).astype(np.int64))
         batch = Batch(np.repeat(batch.names, len(cuts) - 1), cuts, batch.rows)
-    design = _tame_outliers(learn_design(sources.schema, batch.values), batch.values)
+    design = _unclipped(learn_design(sources.schema, batch.values), batch.values, order)
     matrix = design.expand(batch.values)
     centred = _centred(matrix, batch)
     within = (centred**2).mean(axis=0)
@@ -176,8 +183,9 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
     )
     own_terms = np.r_[0, _most_varied(candidates, centred, batch, likelihood)]
     folds = np.arange(len(batch)) * min(len(batch), FOLDS) // len(batch)
+    dates = [slot for slot, column in enumerate(columns) if column.kind == "date"]
     terms = design, matrix, within, own_terms
-    return Sample(batch, folds, lone, likelihood, *terms, large, order, matrix[:, :0])
+    return Sample(batch, folds, lone, likelihood, *terms, large, order, matrix[:, :0], dates)
 
 
 def _bounded(
@@ -193,14 +201,27 @@ def _bounded(
     return chosen.where(chosen.ranks < per_task)
 
 
-def _tame_outliers(design: Design, values: Array) -> Design:
-    """Clip long tails. A number with two values is an indicator, however rare one of them is."""
-    low, high = design.low.copy(), design.high.copy()
+def _without_wild_rows(batch: Batch, features: list[Feature], likelihood: Likelihood) -> Batch:
+    """A wild row would set slopes and spreads for everyone. Its own task still learns from it."""
+    owners, wild = batch.owners, np.zeros(len(batch.labels), bool)
+    for slot in (slot for slot, feature in enumerate(features) if not feature.has_levels):
+        wild |= is_wild(batch.values[:, slot], owners)
+    wild &= wild.mean() <= _MOST_LEFT_OUT or is_stray(wild, owners)
+    wild |= likelihood.unfit(batch)
+    return batch if wild.all() else batch.where(~wild).filled()
+
+
+def _unclipped(design: Design, values: Array, order: int | None) -> Design:
+    """Numbers keep their values, and get the sample's scale if rows outside it set another."""
+    low, high, gain = design.low.copy(), design.high.copy(), design.gain.copy()
     for term in np.flatnonzero(design.rule == NUMBER):
         column = values[:, design.slot[term]]
-        if len(np.unique(column[~np.isnan(column)])) > 2:
-            low[term], high[term] = design.mean[term] - _OUTLIER, design.mean[term] + _OUTLIER
-    return replace(design, low=low, high=high)
+        column, mean = column[~np.isnan(column)].astype(float), design.mean[term]
+        if len(np.unique(column)) > 2 and abs(np.log(column.std())) > np.log(_WRONG_SCALE):
+            gain[term] = 1 / column.std()
+        reach = (_TREND_REACH if design.slot[term] == order else _FARTHEST) / gain[term]
+        low[term], high[term] = column.min(initial=mean - reach), column.max(initial=mean + reach)
+    return replace(design, low=low, high=high, gain=gain)
 
 
 def _centred(matrix: Array, batch: Batch) -> Array:

@@ -19,13 +19,18 @@ if TYPE_CHECKING:
 
 
 class Inputs(NamedTuple):
-    """Rows as the model sees them: the design matrix, and the shared scores."""
+    """Rows as the model sees them: the design matrix, and the shared scores.
+
+    `untested` is the signed deviation of the scores, if any row lies beyond the sources' edges.
+    """
 
     matrix: Array
     shared: Array
+    untested: Array | None = None
 
     def take(self, rows: Array | slice) -> "Inputs":
-        return Inputs(self.matrix[rows], self.shared[rows])
+        untested = None if self.untested is None else self.untested[rows]
+        return Inputs(self.matrix[rows], self.shared[rows], untested)
 
 
 class TaskBasis(NamedTuple):
@@ -131,19 +136,30 @@ class Hooked(NamedTuple):
         return cls(inputs, having(Stage.basis), having(Stage.condition), having(Stage.shift))
 
 
-def inputs_of(design: Design, stages: Sequence[Stage], values: Array) -> Inputs:
+def design_matrix(design: Design, stages: Sequence[Stage], values: Array) -> Array:
     matrix = design.expand(values)
     for stage in stages:
         stage.fill(values, matrix)
+    return matrix
+
+
+def inputs_of(design: Design, stages: Sequence[Stage], values: Array) -> Inputs:
+    matrix = design_matrix(design, stages, values)
+    return Inputs(matrix, shared_scores(stages, values, matrix))
+
+
+def shared_scores(stages: Sequence[Stage], values: Array, matrix: Array) -> Array:
     parts = [part for stage in stages if (part := stage.score(values, matrix)) is not None]
-    return Inputs(matrix, sum(parts[1:], parts[0]))
+    return sum(parts[1:], parts[0])
 
 
-def task_features(matrix: Array, shared: Array, own_terms: Array) -> Array:
-    """What a task's weights multiply: the shared score, then the terms that are its own."""
-    features = np.empty((*shared.shape, 1 + len(own_terms)))
+def task_features(matrix: Array, shared: Array, own_terms: Array, spare: int = 0) -> Array:
+    """What a task's weights multiply: the shared score, its own terms, and `spare` zeros."""
+    stop = 1 + len(own_terms)
+    features = np.empty((*shared.shape, stop + spare))
     features[:, :, 0] = shared
-    features[:, :, 1:] = matrix.take(own_terms, axis=1)[:, None]
+    features[:, :, 1:stop] = matrix.take(own_terms, axis=1)[:, None]
+    features[:, :, stop:] = 0
     return features
 
 

@@ -22,6 +22,7 @@ class MixedFit(NamedTuple):
     `scores` is indexed by the fold left out, and its last entry leaves none out. The variances are
     of tasks' own weights, of the design's shared weights, and of large categories' levels by slot.
     Each is by score first. `level_scores` are each such category's part of `scores`.
+    `errors` is the posterior covariance of the design's weights, or its diagonal if they are many.
     """
 
     stages: list[Stage]
@@ -30,6 +31,7 @@ class MixedFit(NamedTuple):
     term_variances: Array
     level_variances: dict[int, Array]
     level_scores: dict[int, Array]
+    errors: Array
 
 
 @dataclass

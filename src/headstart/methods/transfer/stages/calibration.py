@@ -29,7 +29,7 @@ class Calibration(Stage):
     log_widenings: Array = stored("log_widenings", len(_KNOTS), least=-1, below=1)
 
     def shift(self, posterior: TransferPosterior, rows: Predicted) -> Array:
-        labels = posterior.labelled.sizes[rows.batch.owners]
+        labels = posterior.labelled.totals[rows.batch.owners]
         return np.outer(np.interp(np.log1p(labels), _KNOTS, self.log_widenings), [0, 1])
 
 
@@ -48,7 +48,7 @@ def learn(training: Training) -> None:
     # A rounded label has a range of ranks, in which any is as good as another.
     errors = abs(ndtri((low + training.sources.rng.random(len(low)) * (high - low)).clip(0, 1)))
     owners, order = episodes.query.owners, np.argsort(errors)
-    labels, found = np.log1p(episodes.labelled.sizes[owners]), np.zeros(len(_KNOTS))
+    labels, found = np.log1p(episodes.labelled.totals[owners]), np.zeros(len(_KNOTS))
     # Large tasks are asked about more often, as they will be in use.
     weights = episodes.query.weights * np.sqrt(training.sample.batch.sizes[episodes.tasks[owners]])
     for knot, hat in enumerate(np.eye(len(_KNOTS))):

@@ -9,7 +9,6 @@ from headstart.encoding.batch import Batch
 from headstart.inference.ep import Observations
 from headstart.inference.mixture import Mixture
 from headstart.methods.transfer.change_points import Segments
-from headstart.methods.transfer.copies import first_copies
 from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.stage import Conditioned, Inputs, Stage
 from headstart.methods.transfer.training import Training
@@ -55,8 +54,7 @@ def learn(training: Training) -> None:
     if (slot := sample.order) is None:
         return
     prior = TransferPrior(training.likelihood, sample.design, training.stages)
-    kept = first_copies(sample.batch)
-    kept[kept] = sample.batch.where(kept).ranks < _ROWS_PER_TASK
+    kept = sample.batch.ranks < _ROWS_PER_TASK
     kept &= kept.cumsum() <= _MOST_ROWS / np.sqrt(sample.scores)
     rows, inputs = sample.where(kept).batch, Inputs(sample.matrix, training.held_out).take(kept)
 

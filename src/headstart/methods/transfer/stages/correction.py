@@ -58,7 +58,7 @@ class Correction(Stage):
         shift = predictors.linear @ self.weights
         if self.forest is not None:
             shift += self.forest.predict(predictors.for_trees()).reshape(shift.shape)
-        labels, many = posterior.labelled.sizes[rows.batch.owners], 2 * self.most_labels
+        labels, many = posterior.labelled.totals[rows.batch.owners], 2 * self.most_labels
         return shift * (many / np.maximum(labels, many))[:, None]
 
     def row_cost(self, scores: int) -> int:
@@ -92,6 +92,8 @@ def learn(training: Training) -> None:
     """It is kept if it helps on source tasks that it was not fitted to."""
     if not training.sources.outcome.discrete or (episodes := draw_episodes(training)) is None:
         return
+    if training.sample.batch.weights.max() > 1:
+        return  # a few rows that each stand for many are nothing like a new task's first labels
     sample, n_jobs, terms = training.sample, training.sources.n_jobs, training.sample.own_terms[1:]
     scale = float(2 * sample.within_variance[terms].sum() + 1e-12) ** -0.5
     near = Neighbourhood(terms, scale, np.array(list(sample.large_categories), np.int64))
@@ -127,7 +129,7 @@ def learn(training: Training) -> None:
         training.seed(),
         n_jobs,
     )
-    forest, most = boosted and boosted.forest, max(int(episodes.labelled.sizes.max()), 1)
+    forest, most = boosted and boosted.forest, max(int(episodes.labelled.totals.max()), 1)
     training.stages.append(Correction(near, by_fold[-1], forest, most))
 
 

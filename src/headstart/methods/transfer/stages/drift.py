@@ -10,7 +10,6 @@ import numpy as np
 from headstart.compute import Array
 from headstart.encoding.batch import Batch, starts_of
 from headstart.inference.gaussians import INERT
-from headstart.methods.transfer.copies import first_copies
 from headstart.methods.transfer.drift_fitting import DriftEvidence
 from headstart.methods.transfer.kernel_fitting import Residuals
 from headstart.methods.transfer.residuals import residuals
@@ -98,7 +97,6 @@ def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
     # Every other task is shuffled, so that its pieces span enough time to show slow drift.
     shuffling = training.sources.rng.random(len(whole.matrix)) * (batch.owners % 2)
     rows, scores = np.lexsort((shuffling, batch.owners)), len(by_score)
-    rows = rows[first_copies(batch)[rows]]
     terms = whole.own_terms[whole.within_variance[whole.own_terms] > 0]
     # Drift in a weekday's effect cannot be told from noise.
     features = training.sources.schema.features

@@ -42,7 +42,7 @@ class Guard(Stage):
         if self.matched_intercept is not None:
             matched = likelihood.vague(self.matched_intercept, terms)
             alone = blend([alone, matched], np.array([1 - self.matched_share, self.matched_share]))
-        return blend([mixture, alone], np.array([1 - self.share, self.share]))
+        return likelihood.guarded(blend([mixture, alone], np.array([1 - self.share, self.share])))
 
 
 def learn(training: Training, share: float) -> None:

@@ -33,6 +33,8 @@ _MAX_TASKS = 3000
 _GROUPS = (2, 4)
 _TASKS_PER_GROUP = 4
 _TASKS_PER_VARIANCE = 2
+_FEW_TASKS = 8  # with fewer, restricted likelihood often puts their spread at 0
+_SPENT_ROWS = 3
 _FIXED = 1e-5  # a plain model's tasks all follow the shared score with a weight of one
 _MAX_LOADED_CLASSES = 8  # loadings make a prediction cost the cube of the classes
 _JUDGING_ROWS = 100
@@ -84,7 +86,10 @@ def learn(training: Training, groups: Sequence[int] = ()) -> None:
     fitted = inputs_of(sample.design, training.stages, sample.batch.values)
     centre = fitted.shared.mean(axis=0)
     found = _learn_mixture(training, centre, groups)
-    summary = closest_linear(*fitted)
+    if not training.likelihood.alike_scores and not _is_restricted(training):
+        # Maximum likelihood forgets the rows that it spent on the mean and the spreads.
+        found[0].means[:, 1, 1] += _SPENT_ROWS / (2 * sample.batch.weights.sum())
+    summary = closest_linear(fitted.matrix, fitted.shared)
     training.stages.append(RandomEffects(sample.own_terms, centre, summary, *found))
 
 
@@ -92,14 +97,18 @@ def learn_groups(training: Training) -> None:
     learn(training, _GROUPS)
 
 
+def _is_restricted(training: Training) -> bool:
+    """With enough tasks for each covariance, a plain model needs no help from a hyperprior."""
+    needed = max(_TASKS_PER_VARIANCE * len(training.sample.own_terms) ** 2, _FEW_TASKS)
+    return training.likelihood.plain and len(training.sample.batch) >= needed
+
+
 class _Population:
     """It takes held-out shared scores: tasks would seem too close to ones fitted to them."""
 
     def __init__(self, training: Training, centre: Array) -> None:
         sample, likelihood = training.sample, training.likelihood
-        terms = len(sample.own_terms)
-        # With enough tasks for each covariance, a plain model needs no help from a hyperprior.
-        self.restricted = likelihood.plain and len(sample.batch) >= _TASKS_PER_VARIANCE * terms**2
+        self.restricted = _is_restricted(training)
         scores = training.fit.scores[-1] if self.restricted else training.held_out
         shared = likelihood.rotated(scores - centre)
         rows, inputs = sample.batch, Inputs(sample.matrix, scores)
@@ -149,7 +158,10 @@ def _learn_mixture(
         _Population(training, centre),
     )
     if sample.lone_source:
-        return Mixture.gaussian(population.assumed.mean, population.assumed.variance), False
+        # It cannot show how tasks differ, but its held-out scores show how far to trust them.
+        whole = population.everyone._replace(starts=population.everyone.starts[[0, -1]])
+        mean = empirical_bayes.learn_independent(whole, population.assumed).means[0]
+        return Mixture.gaussian(mean, population.assumed.variance), False
     chosen = np.arange(min(len(sample.batch), _MAX_TASKS))
     if isinstance(training.likelihood, Softmax) and sample.scores <= _MAX_LOADED_CLASSES:
         directions = _class_directions(population.tasks(chosen), population.assumed)
@@ -170,7 +182,7 @@ def _learn_mixture(
 
 def _or_alike(learned: Mixture, assumed: Hyperprior, tasks: Observations) -> Mixture:
     """Few rows leave the default spreads standing, even if tasks that barely differ fit better."""
-    if len(tasks.weights) > _FEW_ROWS:
+    if len(tasks.weights) > _FEW_ROWS or len(tasks.starts) <= _FEW_TASKS:
         return learned
     # The shared score was fitted under wide spreads, which inflate it, so the mean must be free.
     free = np.where(np.arange(len(assumed.family)) < 2, 1.0, assumed.mean_variance)

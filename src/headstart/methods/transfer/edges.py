@@ -1,0 +1,98 @@
+"""What the model does beyond the range of a column that the sources showed.
+
+No source tested a curve, a tree or a product out there, so they hold the value that they had at
+the edge. Only a straight line goes on, and each task has a weight on how far it really does.
+Columns may also meet in a new way inside their ranges. There the score strays no further from that
+line than it did on any source's row.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.design import NUMBER
+from headstart.inference.gaussians import INERT
+from headstart.methods.transfer.sample import Sample
+from headstart.methods.transfer.stage import Inputs
+from headstart.records import Record, positions, stored
+
+_SLOPE_DOUBT = 0.6  # as a share of the slope, so that a 90% interval reaches to where it is flat
+_BEND_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
+_LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without bends
+_ROWS = 300
+_MOST_PROBED = 64  # columns, each of which costs a pass over those rows
+
+
+@dataclass(frozen=True)
+class Edges(Record):
+    """For each of `terms`: its range, and the mean and deviation of its slope beyond that.
+
+    `line` is the linear function closest to the shared score, and `bends` the least and most that
+    the score departs from it.
+    """
+
+    terms: Array = positions("terms", "edges", below="terms")
+    low: Array = stored("low", "edges")
+    high: Array = stored("high", "edges")
+    deviations: Array = stored("deviations", "edges", least=0)
+    line: Array = stored("line", "terms", "scores")
+    bends: Array = stored("bends", 2, "scores")
+
+    def inputs(self, matrix: Array, score: Callable[[Array], Array]) -> Inputs:
+        """`score` gives the shared scores of a design matrix."""
+        excess = self.excess(matrix)
+        held = matrix if excess is None else self.held(matrix)
+        line, shared = held @ self.line, score(held)
+        bends = shared - line
+        cut = bends - np.minimum(np.maximum(bends, self.bends[0]), self.bends[1])
+        if excess is None and not cut.any():
+            return Inputs(matrix, shared)
+        # A score that had to be cut back may be wrong by as much again, up to the bends' range.
+        variances = np.minimum(abs(cut), self.bends[1] - self.bends[0])[:, :1] ** 2
+        onward = 0 * shared if excess is None else excess @ self.line[self.terms]
+        if excess is not None:
+            variances += (excess**2 @ self.deviations**2)[:, None]
+        # With the line's sign, one weight says how far it goes on at either end.
+        return Inputs(matrix, shared - cut + onward, np.copysign(np.sqrt(variances), onward))
+
+    def excess(self, matrix: Array) -> Array | None:
+        """How far beyond its range each of the terms is, unless none is in any row."""
+        terms = matrix.take(self.terms, axis=1)
+        excess = terms - np.minimum(np.maximum(terms, self.low), self.high)
+        return excess if excess.any() else None
+
+    def held(self, matrix: Array) -> Array:
+        held = matrix.copy()
+        held[:, self.terms] = matrix[:, self.terms].clip(self.low, self.high)
+        return held
+
+
+def learn_edges(
+    sample: Sample, shared: Callable[[Array, Array], Array], summary: Array, errors: Array
+) -> Edges:
+    """`shared` scores stored rows and their matrix. `summary` is the line closest to it.
+
+    `errors` are the variances of that line's weights. The order has no edge, since time runs on.
+    """
+    design, sloped = sample.design, sample.likelihood.scales.slopes > INERT
+    terms = np.flatnonzero((design.rule == NUMBER) & sample.timeless)
+    rows = slice(None, None, -(-len(sample.matrix) // _ROWS))
+    values, matrix = sample.batch.values[rows], sample.matrix[rows]
+    slopes, scores = summary[:, terms].T * sloped, shared(values, matrix)
+    steepness = np.sqrt((slopes[:, sloped] ** 2).mean(axis=1))
+    # A U has no slope on the whole, so steepness is measured by giving rows each other's values.
+    for at, term in enumerate(terms[:_MOST_PROBED]):
+        swapped = matrix.copy()
+        swapped[:, term] = np.roll(matrix[:, term], len(matrix) // 2 + 1)
+        change = ((shared(values, swapped) - scores)[:, sloped] ** 2).mean()
+        distance = ((swapped[:, term] - matrix[:, term]) ** 2).mean()
+        steepness[at] = max(steepness[at], np.sqrt(change / (distance + 1e-12)))
+    deviations = np.sqrt((_SLOPE_DOUBT * steepness) ** 2 + errors[sloped][:, terms].mean(axis=0))
+    seen = sample.matrix[:, terms]
+    line = np.ascontiguousarray(summary.T * sloped)  # so the log noise keeps to its range
+    bends = shared(sample.batch.values, sample.matrix) - sample.matrix @ line
+    margin = _BEND_MARGIN * np.ptp(bends, axis=0) + _LEAST_MARGIN * sloped
+    bounds = np.array([bends.min(axis=0) - margin, bends.max(axis=0) + margin])
+    return Edges(terms, seen.min(axis=0), seen.max(axis=0), deviations, line, bounds)
