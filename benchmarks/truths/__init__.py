@@ -1,0 +1,1 @@
+"""Simulated tables whose answer is known, and the judging of a model on them."""
