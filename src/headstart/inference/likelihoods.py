@@ -78,6 +78,11 @@ class Likelihood(Tagged, ABC):
         variances = np.r_[1.0, _VAGUE_INTERCEPT, np.ones(terms - 2)]
         return Mixture.gaussian(np.outer(usual, np.eye(1, terms, 1)), variances)
 
+    @property
+    def compounding(self) -> float:
+        """The rate at which a label's slope in the score grows with the score."""
+        return 0.0
+
     def guarded(self, mixture: Mixture) -> Mixture:
         """A mixture that ends in the `vague` components, as it should meet tasks' labels."""
         return mixture

@@ -167,6 +167,10 @@ class WarpedNormal(Likelihood):
         parts = [component(3.0, 0.2, -0.7), component(900.0, 1.0, 0.5)]
         return blend(parts, np.array([1 - _FAR_SHARE, _FAR_SHARE]))
 
+    @property
+    def compounding(self) -> float:
+        return self.spread * self.warp.compounding(max(self.centre, self.spread))
+
     def guarded(self, mixture: Mixture) -> Mixture:
         return OwnScaleMixture(mixture.weights, mixture.means, mixture.covariances, mixture.heights)
 

@@ -47,6 +47,10 @@ class Warp(Tagged, ABC):
         """Marks the labels that `restore` never gives. `cells` moves them to the nearest one."""
         return np.zeros(len(labels), bool)
 
+    def compounding(self, warped: float) -> float:
+        """The second derivative of `restore` over its first, if it has no upper bound."""
+        return 0.0
+
     def log_slope(self, labels: Array) -> Array:
         """Of the warp at exact labels, so that densities on two scales can be compared."""
         return np.zeros(len(labels))
@@ -96,6 +100,9 @@ class _Power(Warp):
     def check(self, sizes: Sizes) -> None:
         require(self.power in _SCALE_NAMES, "power")
 
+    def compounding(self, warped: float) -> float:
+        return (1 / self.power - 1) / warped if self.power else 1.0
+
     def _forward(self, amounts: Array | float) -> Array:
         return np.power(amounts, self.power) if self.power else np.log(amounts)
 
@@ -108,13 +115,14 @@ class _Power(Warp):
     def _amounts(self, parts: Array, largest: Array) -> Array:
         """At which to evaluate each part, shaped (rows, parts, nodes).
 
-        They stop where the bulk's own tail has 0.1% left. Beyond, a slight chance of an outlier or
-        of a strange task would make up most of a mean.
+        They stop where the bulk's own tail has 0.1% left, and at the largest label unless the
+        median is near it. Beyond, a tail that no label has shown would make up most of a mean.
         """
         middle, high = quantiles_of(parts, _BULK).T
         points = parts[..., 1:2] + parts[..., 2:] * _NODES[0]
-        cap = middle + _BULK_REACH * (high - middle)
-        return self._backward(np.minimum(points, cap[:, None, None]), largest)
+        bulk = self._backward(np.c_[middle, middle + _BULK_REACH * (high - middle)], largest)
+        cap = np.minimum(bulk[:, 1], np.maximum(largest, _KNEE * bulk[:, 0]))
+        return np.minimum(self._backward(points, largest), cap[:, None, None])
 
     def _average(self, parts: Array, at_points: Array) -> Array:
         return np.einsum("np,np->n", parts[..., 0], at_points @ _NODES[1])

@@ -10,11 +10,13 @@ from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
 from headstart.errors import warn
+from headstart.inference.mixture import Scores
 from headstart.inference.outliers import is_stray, is_wild
 from headstart.inference.warped_normal import WarpedNormal
 from headstart.inference.warps import Amount, Count, Identity, Rating, Share, Warp
+from headstart.methods.transfer.marginal import Marginal
 from headstart.methods.transfer.mixed_model import fit_mixed_model
-from headstart.methods.transfer.sample import draw_sample
+from headstart.methods.transfer.sample import Sample, draw_sample
 from headstart.methods.transfer.stages import linear
 from headstart.methods.transfer.training import clear_gain, held_out_loss
 
@@ -26,6 +28,10 @@ _FEWEST_ROWS = 30  # with fewer, any labels look rounded or bounded
 _COMMON_TIES = 0.005  # the chance that two labels are equal, above which rounding matters
 _TOP_SHARE = 0.005  # a scale's top level is used; a count's largest value is a rare one
 _WORTHWHILE = 0.005  # in log probability per row
+# Log probability is steady, but blind to a few large errors. CRPS sees them, and counts for this
+# many nats a row when it doubles.
+_CRPS_WEIGHT = 4.0
+_LEVELS = np.arange(1, 10) / 10
 _COMMON_ZEROS = 0.02  # a share of the labels
 _COUNT_TAIL = 0.03  # of the labels: levels from 0 whose last is rarer than this are counts
 _LEAST_SHARE = 0.1  # labels that all lie below this are nowhere near a bound at 1
@@ -49,16 +55,34 @@ def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
     sample = draw_sample(sources, first, _JUDGING_ROWS)
     rows = sample.batch
 
-    def loss(likelihood: WarpedNormal) -> Array:
-        tried = replace(sample, likelihood=likelihood)
-        jacobian = np.bincount(rows.owners, rows.weights * likelihood.log_jacobian(rows.labels))
-        return held_out_loss(tried, fit_mixed_model(tried, [linear.propose(tried)])) - jacobian
+    def judged(likelihood: WarpedNormal) -> Array:
+        return _losses(replace(sample, likelihood=likelihood), likelihood)
 
-    losses = map_threads(loss, [first, *others], sources.n_jobs, "Choosing a likelihood")
+    found = map_threads(judged, [first, *others], sources.n_jobs, "Choosing a likelihood")
+    surprises, distances = np.array(found).swapaxes(0, 1)
+    losses = surprises + _CRPS_WEIGHT * distances * rows.weights.sum() / distances.sum(axis=1).min()
     gains = np.nan_to_num(losses[0] - np.array(losses[1:]), nan=-np.inf)
     best = int(gains.sum(axis=1).argmax())
     worthwhile = gains[best].sum() > _WORTHWHILE * rows.weights.sum()
     return others[best] if worthwhile and clear_gain(gains[best]) else first
+
+
+def _losses(sample: Sample, likelihood: WarpedNormal) -> Array:
+    """Each held-out task's minus log probability, and its CRPS with each label told in turn."""
+    fit, rows = fit_mixed_model(sample, [linear.propose(sample)]), sample.batch
+    jacobians = np.bincount(rows.owners, rows.weights * likelihood.log_jacobian(rows.labels))
+    marginal = Marginal(sample, rows, sample.matrix, sample.basis)
+    found = marginal.update(sample.held_out(fit.scores), fit.own_variances, sweeps=1)
+    scores = Scores(
+        np.ones((1, len(rows.labels))), found.cavity_mean[None], found.cavity_variance[None]
+    )
+    support = likelihood.support(rows.window(0, 0), rows)
+    errors = rows.labels[:, None] - likelihood.quantiles(
+        likelihood.predict(scores), _LEVELS, support
+    )
+    distances = np.maximum(_LEVELS * errors, (_LEVELS - 1) * errors).mean(axis=1)
+    surprises = held_out_loss(sample, fit) - jacobians
+    return np.array([surprises, np.bincount(rows.owners, rows.weights * distances)])
 
 
 def suits(name: str, labels: Array) -> bool:

@@ -62,9 +62,12 @@ def score_parts(posterior: TransferPosterior, rows: Batch, columns: Columns) -> 
 
     shared = np.zeros((len(weights), len(columns.names), likelihood.scores))
     held, edges = inputs.matrix, prior.edges
-    if edges is not None and (excess := edges.excess(held)) is not None:
+    if edges is not None:
         held = edges.held(held)
-        shared += columns.total(design.slot[edges.terms], excess[..., None] * edges.line[edges.terms])
+        excess = (inputs.matrix - held)[:, edges.terms]
+        shared += columns.total(
+            design.slot[edges.terms], excess[..., None] * edges.line[edges.terms]
+        )
     for stage in prior.stages:
         if (split := stage.parts(rows.values, held, design.slot)) is not None:
             shared += columns.total(*split)

@@ -14,6 +14,9 @@ from headstart.methods.transfer.training import MixedFit, Training
 
 # Over the number of tasks squared, it multiplies their covariance, as Student's t would.
 _SPREAD_DOUBT = 3.0
+# In squared log odds. Where a column separates the classes, its weight could be any larger but not
+# smaller, and a Gaussian as wide as that would wrongly reach the other sign.
+_MOST_CLASS_DOUBT = 1.0
 _LEVEL_DOUBT = 0.7  # a usual variance of tasks' levels, which one source can say nothing against
 
 
@@ -36,6 +39,10 @@ def learn_doubt(training: Training) -> Array:
     # A task has no weight on the other terms, so their usual error goes to its level.
     block[:, 0, 0] += rest
     block[likelihood.scales.slopes <= INERT] *= np.outer(own == 0, own == 0)
+    if likelihood.alike_scores:
+        terms = sample.matrix[:, own]
+        usual = np.einsum("kij,ij->", block, terms.T @ terms) / len(terms) / len(block)
+        block *= min(1.0, _MOST_CLASS_DOUBT / usual)
     mixture = effects.mixture
     tasks = 1 if sample.lone_source else len(np.unique(sample.batch.names))
     doubt = np.tensordot(mixture.weights, mixture.covariances, 1) * _SPREAD_DOUBT / (tasks + 1) ** 2

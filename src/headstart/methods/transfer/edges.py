@@ -18,9 +18,11 @@ from headstart.methods.transfer.sample import Sample
 from headstart.methods.transfer.stage import Inputs
 from headstart.records import Record, positions, stored
 
-_SLOPE_DOUBT = 0.6  # as a share of the slope, so that a 90% interval reaches to where it is flat
+_SLOPE_DOUBT = 0.75  # as a share of the slope, so that a 90% interval takes in a plateau
+_LEAST_STEEPNESS = 0.15  # of a score, since tasks have slopes of their own
 _BEND_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
 _LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without bends
+_NO_RATE = 1e-12
 _ROWS = 300
 _MOST_PROBED = 64  # columns, each of which costs a pass over those rows
 
@@ -30,13 +32,15 @@ class Edges(Record):
     """For each of `terms`: its range, and the mean and deviation of its slope beyond that.
 
     `line` is the linear function closest to the shared score, and `bends` the least and most that
-    the score departs from it.
+    the score departs from it. A line on a log scale compounds, so the distance beyond an edge is
+    shortened at `rates` that keep it straight in the labels' own units.
     """
 
     terms: Array = positions("terms", "edges", below="terms")
     low: Array = stored("low", "edges")
     high: Array = stored("high", "edges")
     deviations: Array = stored("deviations", "edges", least=0)
+    rates: Array = stored("rates", "edges", least=5e-324)
     line: Array = stored("line", "terms", "scores")
     bends: Array = stored("bends", 2, "scores")
 
@@ -44,6 +48,9 @@ class Edges(Record):
         """`score` gives the shared scores of a design matrix."""
         excess = self.excess(matrix)
         held = matrix if excess is None else self.held(matrix)
+        if excess is not None:
+            matrix = held.copy()
+            matrix[:, self.terms] += excess
         line, shared = held @ self.line, score(held)
         bends = shared - line
         cut = bends - np.minimum(np.maximum(bends, self.bends[0]), self.bends[1])
@@ -61,7 +68,9 @@ class Edges(Record):
         """How far beyond its range each of the terms is, unless none is in any row."""
         terms = matrix.take(self.terms, axis=1)
         excess = terms - np.minimum(np.maximum(terms, self.low), self.high)
-        return excess if excess.any() else None
+        if not excess.any():
+            return None
+        return np.sign(excess) * np.log1p(self.rates * abs(excess)) / self.rates
 
     def held(self, matrix: Array) -> Array:
         held = matrix.copy()
@@ -95,4 +104,5 @@ def learn_edges(
     bends = shared(sample.batch.values, sample.matrix) - sample.matrix @ line
     margin = _BEND_MARGIN * np.ptp(bends, axis=0) + _LEAST_MARGIN * sloped
     bounds = np.array([bends.min(axis=0) - margin, bends.max(axis=0) + margin])
-    return Edges(terms, seen.min(axis=0), seen.max(axis=0), deviations, line, bounds)
+    rates = sample.likelihood.compounding * steepness.clip(_LEAST_STEEPNESS) + _NO_RATE
+    return Edges(terms, seen.min(axis=0), seen.max(axis=0), deviations, rates, line, bounds)

@@ -28,6 +28,7 @@ INDICATOR_VARIANCE = 0.1
 _MAX_ROWS = 60_000
 MAX_OWN_TERMS = 64
 _MOST_PERIODS = 128
+_LONE_SLOPES = 0.1  # the variance that all the slopes of a lone source's peers add to a score
 _TREND_REACH = 4.0  # in standard deviations of the order, beyond which a shared trend stops
 _FARTHEST = 1e4  # in standard deviations of any other number, which keeps variances in range
 _MOST_LEFT_OUT = 0.1  # a share of the rows; with more, wild cells are the table's nature
@@ -141,6 +142,9 @@ class Sample:
         intercepts, slopes, _ = (scale[:, None] for scale in self.likelihood.scales)
         mean_variance = np.where(family == 0, 0.3, 0.003 * slopes)
         variance = _VARIANCES[family] * np.where(family == 0, intercepts, slopes)
+        if self.lone_source:  # nothing will correct them, so many terms must not add up to much
+            spread = variance[:, 1:] @ self.matrix[:, self.own_terms[1:]].var(axis=0)
+            variance[:, 1:] /= max(1.0, spread[0] / slopes[0, 0] / _LONE_SLOPES)
         learned = np.flatnonzero(self.design.rule[self.own_terms] == LEARNED)
         variance[:, learned] = self.learned_variances * slopes / slopes[0]
         family[learned] = len(_VARIANCES) + learned  # factors come in order of strength
@@ -207,7 +211,9 @@ def _without_wild_rows(batch: Batch, features: list[Feature], likelihood: Likeli
     for slot in (slot for slot, feature in enumerate(features) if not feature.has_levels):
         wild |= is_wild(batch.values[:, slot], owners)
     wild &= wild.mean() <= _MOST_LEFT_OUT or is_stray(wild, owners)
-    wild |= likelihood.unfit(batch)
+    # Slips seldom come in pairs. Wild labels that keep coming with wild cells are large cases.
+    large = wild & is_wild(batch.labels, owners) if not likelihood.alike_scores else wild & False
+    wild = (wild | likelihood.unfit(batch)) & ~(large & (large.sum() > 1))
     return batch if wild.all() else batch.where(~wild).filled()
 
 

@@ -139,7 +139,7 @@ def _factorise(
     by_task, by_item[:, 0] = np.empty((len(rows), len(task_terms))), 1
     for tasks in rows.chunks(len(sample.design), 0):
         chunk, at = rows.span(tasks), slice(rows.starts[tasks.start], rows.starts[tasks.stop])
-        matrix, base[at] = inputs_of(sample.design, stages, chunk.values)
+        matrix, base[at], _ = inputs_of(sample.design, stages, chunk.values)
         by_item[codes[at]] = matrix[:, item_terms]
         by_task[tasks] = matrix[chunk.starts[:-1, None], task_terms]
     return Factorisation(sample.likelihood, rows, codes, base, by_task, by_item).fit(

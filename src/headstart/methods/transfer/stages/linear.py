@@ -15,6 +15,8 @@ from headstart.records import stored
 # For the intercept, for terms that vary within tasks, and for terms that describe the task. The
 # last is tight because each task tests such a term only once.
 _VARIANCES = np.array([4.0, 0.25, 0.02])
+# A few rows cannot correct a first guess, so it bounds the variance that all terms add together.
+_EXPLAINED_PER_ROW, _FEW_ROWS = 0.025, 16
 _WIDE_VARIANCE = 1.0
 
 
@@ -35,7 +37,10 @@ class Linear(Stage):
 
 def propose(sample: Sample) -> Terms:
     family = np.where(sample.design.slot < 0, 0, np.where(sample.within_variance > 0, 1, 2))
-    terms = Terms(sample.matrix, _VARIANCES[family], sample.design.slot + 1, family, Linear)
+    variances = _VARIANCES[family]
+    explained = _EXPLAINED_PER_ROW * max(len(sample.matrix), _FEW_ROWS)
+    variances[1:] /= max(1.0, variances[1:] @ sample.matrix[:, 1:].var(axis=0) / explained)
+    terms = Terms(sample.matrix, variances, sample.design.slot + 1, family, Linear)
     return _in_row_space(terms) if sample.is_wide else terms
 
 
