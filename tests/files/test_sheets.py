@@ -104,3 +104,30 @@ def test_a_hidden_sheet_is_read_only_by_name(book):
     path = book([["x"], [1]], hide_a_copy)
     assert hs.read_table(path).x.tolist() == [1]
     assert hs.read_table(path, sheet="old").x.tolist() == [9]
+
+
+def test_opendocument_is_read(tmp_path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string" office:string-value="{value}"/>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell, row))}</table:table-row>"
+        for row in [["t", "x"], ["a", 1.5], ["b", 2]]
+    )
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "manifest")
+    )
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", f"<manifest:manifest {spaces}/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="one">{rows}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    table = hs.read_table(tmp_path / "book.ods")
+    assert table.to_dict("list") == {"t": ["a", "b"], "x": [1.5, 2.0]}

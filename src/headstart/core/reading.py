@@ -217,7 +217,8 @@ def read_table(
     **Spreadsheets**
 
     - A numeric cell keeps its value. The decimal mark applies only to text cells.
-    - A merged cell's value counts for each of its rows, in its first column.
+    - A merged cell's value counts for each of its rows, in its first column. In `.ods` it counts
+      for the first row only, and the others are blank.
     - An error such as `#DIV/0!` is blank, and so is a formula without a saved value. For `.xlsx`
       and `.xlsm`, a warning counts these cells and names the first.
     - Among dates, a number that is out of range is an error.

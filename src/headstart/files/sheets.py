@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from headstart.errors import InputError, counted, listing, warn
 from headstart.files.cells import as_cells, column_name, narrowed
@@ -28,18 +34,19 @@ def read_sheet(
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{source} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = {n: book.get_sheet_by_name(n) for n in (shown if sheet is None else [sheet])}
+        sheets = {n: _load(book, n) for n in (shown if sheet is None else [sheet])}
         heads = {
             name: [list(map(_text, row)) for row in each.to_python(False, SEARCHED_ROWS)]
-            for name, each in sheets.items()
+            for name, (each, _) in sheets.items()
         }
         found = {n: find_header(rows, wanted) for n, rows in heads.items() if any(map(any, rows))}
         if not found:
             raise InputError(f"{source} is empty: line 1 should be a header.")
         name = choose_table({name: fit[0] for name, (_, fit) in found.items()}, source, "sheets")
-        line, grid = found[name][0] + 1, sheets[name].to_python(skip_empty_area=False)
+        chosen, merged = sheets[name]
+        line, grid = found[name][0] + 1, chosen.to_python(skip_empty_area=False)
     names = read_header(heads[name][line - 1 :], wanted, line, source)
-    _fill_merged(grid, sheets[name].merged_cell_ranges or [], line, source)
+    _fill_merged(grid, merged, line, source)
     for note in valueless_cells(data, name, line):
         warn(f"In {source}, {note}")
     columns = [
@@ -52,6 +59,15 @@ def read_sheet(
         if (title := column_name(title, at)) in cells:
             cells[title] = _typed(cells[title], [row[at] for row in rows])
     return cells
+
+
+def _load(book: CalamineWorkbook, name: str) -> tuple[CalamineSheet, list[Any]]:
+    """A sheet and its merged ranges, which the library cannot read from OpenDocument."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
 
 
 @contextmanager
