@@ -1,12 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MINIMUM := .venv-minimum
+NEWEST := .venv-newest
+TESTED := tested-versions.txt
 TESTS ?= -n 2 --dist worksteal
 
 # Python compiles only the modules that are used, and must keep them for the tests' subprocesses.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs text-encoder test test-minimum lint
+.PHONY: demo docs text-encoder test test-minimum test-newest renew-versions lint
+
+# A Python that is newer than the tested versions has no wheels for them, and gets the newest.
+define install
+$(BIN)/python -m pip install --quiet --constraint $(TESTED) --only-binary :all: --no-binary liac-arff $(1) || { \
+	echo "The versions in $(TESTED) do not install here. Trying the newest instead."; \
+	$(BIN)/python -m pip install --quiet $(1); }
+endef
 
 demo: .venv/.installed
 	$(BIN)/headstart demo
@@ -28,6 +37,16 @@ text-encoder: .venv/.installed-dev
 test-minimum: $(MINIMUM)/.installed
 	NUMBA_CACHE_DIR=$(CURDIR)/$(MINIMUM)/numba $(MINIMUM)/bin/pytest -q $(TESTS)
 
+# A new environment each time, so that nothing stays at an earlier version.
+test-newest:
+	$(PYTHON) -m venv --clear $(NEWEST)
+	$(NEWEST)/bin/python -m pip install --quiet --no-compile --editable ".[dev,docs]"
+	NUMBA_CACHE_DIR=$(CURDIR)/$(NEWEST)/numba $(NEWEST)/bin/pytest -q -rfEs $(TESTS)
+
+renew-versions: test-newest
+	{ echo '# The versions that the tests passed with. `make renew-versions` writes this file.'; \
+	$(NEWEST)/bin/python -m pip freeze --exclude-editable; } > $(TESTED)
+
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,12 +55,12 @@ lint: .venv/.installed-dev
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+.venv/.installed: pyproject.toml $(TESTED) | $(BIN)/python
+	$(call install,--editable .)
 	touch $@
 
-.venv/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
+.venv/.installed-%: pyproject.toml $(TESTED) | $(BIN)/python
+	$(call install,--no-compile --editable ".[$*]")
 	touch $@ .venv/.installed
 
 $(MINIMUM)/bin/python:
