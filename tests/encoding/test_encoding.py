@@ -172,6 +172,7 @@ DRAWS = {
     "category": lambda rng: rng.choice(["a", "A ", "007", "7.0", "é", "None"], 40),
     "ordered": lambda rng: pd.Categorical(rng.choice(list("sml"), 40), list("sml"), ordered=True),
     "text": lambda rng: [" ".join(rng.choice(["a", "É", "7.0", "?", "東"], 3)) for _ in range(40)],
+    "phrase": lambda rng: [" ".join(rng.choice(["a", "É", "7.0", "東"], 2)) for _ in range(40)],
     "tags": lambda rng: [
         "|".join(rng.choice(["a", "[1]", "7.0", "b c"], n % 3)) for n in range(40)
     ],
@@ -184,7 +185,7 @@ DRAWS = {
 def test_decoded_values_encode_to_the_same_stored_values(kind):
     """Both for the rows of fit and for later ones, which may lie far from those."""
     rng = np.random.default_rng(0)
-    for _ in range(30 if kind in ("text", "tags") else 100):  # they have no rounding to go wrong
+    for _ in range(30 if kind in ("text", "phrase", "tags") else 100):  # no rounding to go wrong
         first, later = (
             pd.DataFrame({"x": DRAWS[kind](rng)}).mask(rng.random((40, 1)) < blanks)
             for blanks in rng.choice([0, 0.2, 1], 2, p=[0.45, 0.45, 0.1])

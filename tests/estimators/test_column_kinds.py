@@ -58,7 +58,7 @@ def test_cells_come_back_and_can_be_erased(tmp_path):
 def test_unseen_counts_rows_with_new_tags():
     model = quick().fit(*(data := films()))
     assert model.unseen(data[0]).empty
-    later = data[0][:5].assign(genres=["Horror", "horror|x", "Horror;tag01", "horror|x", None])
+    later = data[0][:5].assign(genres=["Horror", "horror|x", "Horror/tag01", "horror|x", None])
     assert model.unseen(later).to_dict() == {"genres": 3}
     model.set_params(open_columns=True).fit(*data)
     assert model.unseen(later.drop(columns="genres")).empty

@@ -43,6 +43,11 @@ class Column:
     def texts(self) -> Texts:
         return as_texts(self.values)
 
+    @cached_property
+    def counts(self) -> Array:
+        """How many rows have each of `texts`, where a row of weight k is k rows."""
+        return self.texts.copies(self.weights)
+
     @property
     def typed(self) -> bool:
         """Whether the dtype alone says what the values are."""

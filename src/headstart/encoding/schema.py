@@ -338,7 +338,7 @@ def _learn_encoder(column: Column, kind: str | None) -> Encoder | str:
     if kind == "ignore":
         return "ignored"
     if column.declared is not None:
-        if kind not in (None, "category", "ordered"):
+        if kind not in (None, "category", "ordered", "phrase"):
             message = f"Column {column.name!r} has declared categories, but the type {kind!r}."
             raise InputError(message)
         kind = kind or ("ordered" if infer_kind(column) == "ordered" else "category")

@@ -31,6 +31,10 @@ class Texts(NamedTuple):
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
 
+    def copies(self, weights: Array) -> Array:
+        """`counts` of weighted rows. Whole counts add up the same in any order."""
+        return np.bincount(self.codes + 1, np.floor(weights).clip(1), len(self.distinct) + 1)[1:]
+
 
 def as_texts(column: pd.Series) -> Texts:
     """`7`, `7.0`, `"7"` and `"7.0"` all become `"7"`; `"007"` stays. Spaces alone are a blank."""

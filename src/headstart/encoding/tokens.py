@@ -100,12 +100,6 @@ class Tokens(Record):
         return {level: position for position, level in enumerate(self.levels)}
 
 
-def copies_of(cells: Texts, weights: Array) -> Array:
-    """How many rows have each cell. Whole counts add up the same in any order."""
-    copies = np.floor(weights).clip(1, 2**20)
-    return np.bincount(cells.codes + 1, copies, len(cells.distinct) + 1)[1:]
-
-
 def verbatim(cells: Texts) -> Array:
     """A verbatim block, before a vocabulary has given its codes."""
     return np.where(cells.codes < 0, np.nan, UNSEEN)[:, None]

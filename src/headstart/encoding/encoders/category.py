@@ -13,7 +13,7 @@ from headstart.compute import Array
 from headstart.encoding.batch import UNSEEN
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.plain import BOOLEANS, NotPlainError, text_of
-from headstart.encoding.text import Texts, as_texts, spell
+from headstart.encoding.text import as_texts, spell
 from headstart.encoding.values import FEW_VALUES, parse_numbers
 from headstart.errors import InputError, counted, warn
 from headstart.files.header import fold, tidy
@@ -49,7 +49,7 @@ class Category(Encoder):
         levels = cls._arranged(column.name, known, sorted(set(texts.distinct).difference(known)))
         if not column.forced and len(levels) + (texts.codes < 0).any() < 2:
             return "constant" if levels else "all blank"
-        return (not column.forced and _useless(texts)) or cls(column.name, levels)
+        return (not column.forced and _useless(column)) or cls(column.name, levels)
 
     @staticmethod
     def _arranged(name: str, declared: list[str], others: list[str]) -> list[str]:
@@ -140,8 +140,6 @@ def _all_numbers(texts: list[str]) -> bool:
     return not np.isnan(parse_numbers(np.array(texts, object))).any()
 
 
-def _useless(texts: Texts) -> str | None:
-    distinct, filled = len(texts.distinct), int((texts.codes >= 0).sum())
-    if distinct <= FEW_VALUES or distinct < 0.5 * filled:
-        return None
-    return "a row id" if distinct >= 0.9 * filled else None
+def _useless(column: Column) -> str | None:
+    distinct = len(column.texts.distinct)
+    return "a row id" if distinct > FEW_VALUES and distinct >= 0.9 * column.counts.sum() else None

@@ -62,7 +62,7 @@ class Date(Encoder):
             return True
         if column.typed or column.once(plain_numbers) is not None:
             return column.values.dtype.kind == "M"
-        texts, counts = column.texts.distinct, column.texts.counts()
+        texts, counts = column.texts.distinct, column.counts
         missing = counts[matches(texts, MISSING)].sum() if column.options else 0
         needed = max(0.9 * (counts.sum() - missing), 1)
         if column.options and not column.options.date_format:

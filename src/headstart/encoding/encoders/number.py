@@ -10,20 +10,16 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array, map_threads
+from headstart.encoding.bulk import bulk
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
+from headstart.encoding.id_names import names_an_id
 from headstart.encoding.plain import number_of
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
 from headstart.encoding.values import FEW_VALUES, MISSING, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
 
 _INDEX_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames)$")
-# Without a break before it, "id" also ends words such as "paid", so it needs a known noun.
-_ID_NOUNS = (
-    "user|person|customer|student|patient|item|movie|film|book|song|track|artist|game|video|"
-    "article|product|question|store|shop"
-)
-_ID_NAME = re.compile(rf"(?i:(^|[ _.-])id$|^id[ _.-]|({_ID_NOUNS})id$)|[a-z\d]I[dD]$|^id[A-Z][a-z]")
 _LARGEST = 1e15  # its square still fits a float32
 _FINITE = np.finfo(float).max
 _DIGITS = 16
@@ -31,24 +27,26 @@ _DIGITS = 16
 
 @dataclass(frozen=True)
 class Scaling(Record):
-    """The origin is the median, so that one wild value costs the others no precision."""
+    """The median, and a standard deviation that neither a wild nor a heavy row can decide.
+
+    Both depend only on each value's total weight, so weighted and repeated rows agree.
+    """
 
     origin: float = stored("origin", least=-_FINITE, below=np.inf, default=0.0)
     scale: float = stored("scale", least=5e-324, below=np.inf, default=1.0)
 
     @classmethod
     def of(cls, numbers: Array, weights: Array) -> Self:
-        if not (filled := (~np.isnan(numbers)).sum()):
+        if np.isnan(numbers).all():
             return cls()
-        order = np.lexsort((weights, numbers)) if np.ptp(weights) else np.argsort(numbers)
-        numbers, weights = numbers[order[:filled]] + 0.0, weights[order[:filled]]  # -0 becomes 0
-        median = numbers[np.searchsorted(weights.cumsum(), weights.sum() / 2, "right")]
-        if numbers[0] == numbers[-1]:
-            return cls(float(median))
+        numbers, weights, median = bulk(numbers, weights)
+        if len(numbers) == 1:
+            return cls(median)
         largest = max(-numbers[0], numbers[-1])  # dividing by it keeps the squares finite
         centred = numbers / largest - np.average(numbers / largest, weights=weights)
-        spread = np.sqrt(np.average(centred**2, weights=weights)) * largest
-        return cls(float(median), float(spread) or 1.0)
+        spread = min(np.sqrt(np.average(centred**2, weights=weights)), 1) * largest
+        overflows = numbers[-1] / 2 - numbers[0] / 2 > _FINITE / 2
+        return cls(0.0 if overflows else median, float(spread) or 1.0)
 
     @np.errstate(over="ignore")
     def apply(self, numbers: Array) -> Array:
@@ -82,7 +80,7 @@ class Number(Encoder):
 
     @classmethod
     def recognises(cls, column: Column) -> bool:
-        if _ID_NAME.search(column.name) and _repeated_whole_numbers(column):
+        if names_an_id(column.name) and _repeated_whole_numbers(column):
             return False
         if column.typed:
             return column.values.dtype.kind in "iufcm" and not _long_codes(column)
@@ -90,7 +88,7 @@ class Number(Encoder):
             return True
         if _long_codes(column):
             return False
-        counts = column.texts.counts()
+        counts = column.counts
         if not column.options:
             numeric = ~np.isnan(parse_numbers(texts))
         elif matches(texts, r"^\PL*\pN|^(EUR|USD|GBP|US\$)").any():  # spares words the slow path
@@ -122,7 +120,7 @@ class Number(Encoder):
     @classmethod
     def learn(cls, column: Column) -> Self | str:
         numbers = cls.read(column.values)
-        if not column.forced and (reason := useless(numbers) or _row_id(column.name, numbers)):
+        if not column.forced and (reason := useless(numbers) or _row_id(column, numbers)):
             return reason
         return cls(column.name, Scaling.of(numbers, column.weights), column.spelling)
 
@@ -182,7 +180,7 @@ def parse_as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
 def _repeated_whole_numbers(column: Column) -> bool:
     if column.values.dtype.kind in "cmM":
         return False
-    distinct, filled = column.texts.distinct, column.texts.counts().sum()
+    distinct, filled = column.texts.distinct, column.counts.sum()
     whole = matches(distinct, r"^-?\d+$")
     blank = matches(distinct, MISSING) if column.options else False
     return bool(len(distinct) < filled and whole.any() and (whole | blank).all())
@@ -200,7 +198,7 @@ def _long_codes(column: Column) -> bool:
     if not (abs(numbers) >= EXACT).any() or matches(texts, r"\d[.,]\d").any():
         return False
     apart = len(np.unique(numbers))
-    return bool(column.options) or apart < len(texts) or 2 * apart <= values.count()
+    return bool(column.options) or apart < len(texts) or 2 * apart <= column.counts.sum()
 
 
 def useless(numbers: Array) -> str | None:
@@ -209,12 +207,14 @@ def useless(numbers: Array) -> str | None:
     return "constant" if (numbers == numbers[0]).all() else None
 
 
-def _row_id(name: str, numbers: Array) -> str | None:
-    numbers = np.sort(numbers[~np.isnan(numbers)])
+def _row_id(column: Column, numbers: Array) -> str | None:
+    if (column.weights[filled := ~np.isnan(numbers)] >= 2).any():  # such a row repeats its value
+        return None
+    name, numbers = column.name, np.sort(numbers[filled])
     if len(numbers) <= 2 * FEW_VALUES or (numbers[1:] == numbers[:-1]).any():
         return None
     # Measurements this dense would repeat by chance about ten times, so none at all means a serial.
     crowded = len(numbers) ** 2 / 20 > numbers[-1] - numbers[0]
     whole = (numbers == np.floor(numbers)).all()
-    named = _INDEX_NAME.match(name) or _ID_NAME.search(name)
+    named = _INDEX_NAME.match(name) or names_an_id(name)
     return "a row id" if whole and (crowded or named) else None

@@ -1,6 +1,6 @@
 """Free text: its length, its main directions of meaning, and its words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,7 +15,7 @@ from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling
 from headstart.encoding.lists import is_written
 from headstart.encoding.text import Texts, as_texts
-from headstart.encoding.tokens import Tokens, copies_of, verbatim
+from headstart.encoding.tokens import Tokens, verbatim
 from headstart.encoding.values import FEW_VALUES, matches
 from headstart.encoding.words import count_words, plain_text, words_and_pairs
 from headstart.errors import counted
@@ -56,14 +56,14 @@ class Text(Encoder):
         if not matches(texts, r"\s|[^\x00-\x7f]").any():  # spares codes the slow count
             return False
         words = count_words(texts)
-        if len(texts) > _MANY_PHRASES or 2 * len(texts) >= column.texts.counts().sum():
+        if len(texts) > _MANY_PHRASES or 2 * len(texts) >= column.counts.sum():
             return bool(max(np.median(words), words.mean()) >= _PHRASE_WORDS)
         return bool(np.median(words) >= _SENTENCE_WORDS)
 
     @classmethod
     def learn(cls, column: Column) -> Self | str:
-        texts = _plain(column.texts)
-        bags, copies = words_and_pairs(texts.distinct), copies_of(texts, column.weights)
+        texts = plain_texts(column.texts)
+        bags, copies = words_and_pairs(texts.distinct), texts.copies(column.weights)
         words = Tokens.learn(bags, bags.commonest(np.ones(len(copies)), least=2), copies)
         holds = bags.among(words.lookup)
         idf = (1 + np.log((1 + len(copies)) / (1 + holds.sum(axis=0)))).astype(np.float32)
@@ -107,11 +107,9 @@ class Text(Encoder):
         return ", ".join(notes)
 
     def encode(self, values: pd.Series) -> list[Array]:
-        texts = _plain(as_texts(values))
-        holds = words_and_pairs(texts.distinct).among(self.words.lookup)
-        measures = _measures(texts, _tf_idf(holds, self.idf) @ self.directions)
-        encoded = [*map(Scaling.apply, self.scalings, measures), verbatim(texts)]
-        encoded += self.words.encode(holds, texts)
+        texts = plain_texts(as_texts(values))
+        features, words = self.measure(texts)
+        encoded = [*features, verbatim(texts), *words]
         if self.repeats.levels:
             found = self.repeats.lookup.get_indexer(pd.Index(texts.distinct, dtype=object))
             encoded.append(texts.per_row(np.where(found < 0, np.nan, found), np.nan)[:, None])
@@ -119,11 +117,20 @@ class Text(Encoder):
             encoded.append(self.embedding.encode(texts))
         return encoded
 
+    def measure(self, texts: Texts) -> tuple[list[Array], list[Array]]:
+        """An array for each feature, and a matrix for any block of words."""
+        holds = words_and_pairs(texts.distinct).among(self.words.lookup)
+        measures = _measures(texts, _tf_idf(holds, self.idf) @ self.directions)
+        return list(map(Scaling.apply, self.scalings, measures)), self.words.encode(holds, texts)
+
+    def without_repeats(self) -> Self:
+        return replace(self, repeats=Tokens([], 0))
+
     def decode(self, encoded: list[Array]) -> Array:
         return encoded[len(self.scalings)]
 
 
-def _plain(texts: Texts) -> Texts:
+def plain_texts(texts: Texts) -> Texts:
     """Sorted, with texts that look the same as one. Only the verbatim cell keeps its own form."""
     plain = np.array([plain_text(text) or text for text in texts.distinct], object)
     distinct, codes = np.unique(plain, return_inverse=True)

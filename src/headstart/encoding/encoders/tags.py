@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -26,7 +26,7 @@ from headstart.encoding.lists import (
 )
 from headstart.encoding.plain import text_of
 from headstart.encoding.text import Texts, as_texts
-from headstart.encoding.tokens import Bags, Tokens, copies_of, verbatim
+from headstart.encoding.tokens import Bags, Tokens, verbatim
 from headstart.encoding.values import MISSING, matches
 from headstart.encoding.words import count_words, plain_text
 from headstart.errors import counted
@@ -86,10 +86,10 @@ class Tags(Encoder):
 
     @classmethod
     def _learn(cls, column: Column, separator: str, listed: bool) -> Self | str:
-        cells = _cells(column.values, separator)
+        cells = _cells(column.values, partial(_split, separator=separator))
         if not column.forced and len(cells.distinct) + (cells.codes < 0).any() < 2:
             return "constant" if len(cells.distinct) else "all blank"
-        bags, copies = _bags(cells.distinct, _JOINT), copies_of(cells, column.weights)
+        bags, copies = _bags(cells.distinct, _JOINT), cells.copies(column.weights)
         tags = bags.commonest(copies)
         rare = Tokens.learn(bags, tags[MOST_FEATURES:], copies)
         return cls(column.name, separator, listed, sorted(tags[:MOST_FEATURES]), rare)
@@ -108,7 +108,28 @@ class Tags(Encoder):
         return count if self.listed else f"{count}, split at {self.separator}"
 
     def cells(self, values: pd.Series) -> Texts:
-        return _cells(values, self.separator)
+        return _cells(values, self._split)
+
+    def _split(self, cell: Any) -> Any:
+        return _split(cell, self._separator_of(cell) if isinstance(cell, str) else self.separator)
+
+    def _separator_of(self, text: str) -> str:
+        """That of `fit`, unless the text lacks it and another is clearly no part of a tag."""
+        if self.separator in text or plain_text(text) in self._known:
+            return self.separator
+        for other in (each for each in _SEPARATORS if each in text):
+            known = [tag in self._known for tag in map(plain_text, text.split(other)) if tag]
+            if all(known) or (other not in self._within_tags and (other != "," or any(known))):
+                return other
+        return self.separator
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {*self.common, *self.rare.levels}
+
+    @cached_property
+    def _within_tags(self) -> set[str]:
+        return {each for each in _SEPARATORS if any(each in tag for tag in self._known)}
 
     def encode(self, values: pd.Series) -> list[Array]:
         cells = self.cells(values)
@@ -126,13 +147,13 @@ class Tags(Encoder):
         return [*common, UNSEEN if tags else np.nan, *self.rare.encode_cell(tags)]
 
     def _plain_tags(self, cell: object) -> set[str]:
-        items = cell if type(cell) in (list, tuple, set) else _split(text_of(cell), self.separator)
+        items = cell if type(cell) in (list, tuple, set) else self._split(text_of(cell))
         return {plain_text(text_of(item)) for item in cast(Iterable[object], items)} - {""}
 
     def unseen(self, values: pd.Series) -> int:
         cells = self.cells(values)
         bags = _bags(cells.distinct, _JOINT)
-        new = ~pd.Index(bags.tokens, dtype=object).isin([*self.common, *self.rare.levels])
+        new = ~pd.Index(bags.tokens, dtype=object).isin(self._known)
         return int(cells.counts()[bags.holds @ new].sum())
 
     def decode(self, encoded: list[Array]) -> Array:
@@ -147,15 +168,15 @@ class Tags(Encoder):
         return text
 
 
-def _cells(values: pd.Series, separator: str) -> Texts:
+def _cells(values: pd.Series, split: Callable[[Any], Any]) -> Texts:
     """Each cell as its distinct tags, sorted and joined, so that their order does not matter."""
     if (listed := listed_cells(values)) is None:
         texts = as_texts(values)
-        codes, lists = texts.codes, [_split(text, separator) for text in texts.distinct]
+        codes, lists = texts.codes, list(map(split, texts.distinct))
     else:
         keys = [tuple(cell) if _all_words(cell) else at for at, cell in enumerate(listed)]
         codes = pd.factorize(as_objects(keys))[0]  # equal lists need only be read once
-        lists = [_split(cell, separator) for cell in listed[np.unique(codes, return_index=True)[1]]]
+        lists = list(map(split, listed[np.unique(codes, return_index=True)[1]]))
     items = as_objects([item for each in lists for item in each])
     owners = np.repeat(np.arange(len(lists)), [len(each) for each in lists])
     if nested := [at for at, item in enumerate(items) if isinstance(item, dict) or is_list(item)]:

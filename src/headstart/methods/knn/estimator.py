@@ -88,7 +88,7 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
     - `max_weight`, `even_density` and `structural` are the paper's three extensions. They made
       little difference in our benchmark, so they are off by default.
     - A task with no labels takes the sources' labels at face value, with large sources weighted
-      down.
+      down. Its vote is smoothed towards the sources' class rates, and less where many rows tie.
     - A task's classes are its own, plus those of any source that shares one. `adapt` accepts new
       labels, and `classes_` grows. If their types differ, all become text.
     - Distance is Euclidean on the encoded columns, blanks included.

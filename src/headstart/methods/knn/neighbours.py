@@ -22,14 +22,15 @@ def vote(
     owners: Array,
     wanted: Array,
     cap: float,
-) -> tuple[Array, Array]:
-    """Each query's votes by class, and the distance at which its `wanted` rows were found.
+) -> tuple[Array, Array, Array]:
+    """Each query's votes by class, the distance at which its `wanted` rows were found, and how
+    many rows' evidence a vote is worth: over one where tied rows share it (Kish's sample size).
 
     Candidates are the task's own rows and some found elsewhere: those lie at `distances`, and
     `entries` points to their `labels` and `masses`. At distance d a row weighs min(cap, radius/d).
     """
     votes, radii = np.zeros((len(queries), labels.shape[1])), np.full(len(queries), np.inf)
-    found = distances.shape[1]
+    worth, found = np.ones(len(queries)), distances.shape[1]
     room = found + (np.diff(own_starts).max() if len(own_starts) > 1 else 0)
     gaps, mass = np.empty(room), np.ones(room)
     for query, task in enumerate(owners):
@@ -54,6 +55,8 @@ def vote(
                 edge += mass[at] * (radius <= gaps[at] <= radius + TIE)
         if inside + edge >= wanted[query]:
             radii[query] = radius
+            if edge > 0:
+                worth[query] = wanted[query] / (inside + (wanted[query] - inside) ** 2 / edge)
         for at in range(count):
             if gaps[at] <= radius + TIE and mass[at] > 0:
                 weight = mass[at] * min(cap, max((radius + TIE) / (gaps[at] + TIE), 1.0))
@@ -64,7 +67,7 @@ def vote(
                 else:
                     for k in range(labels.shape[1]):
                         votes[query, k] += weight * labels[entries[query, at], k]
-    return votes, radii
+    return votes, radii, worth
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ class NeighbourPrior(Prior):
     """`use` is "virtual", "pooled" or "none". A `chosen` k shrinks for a task's few own rows."""
 
     tag = "knn"
+    rated: ClassVar[bool] = False
 
     library: Library = stored("library")
     use: str = stored("use")
@@ -53,6 +55,16 @@ class NeighbourPrior(Prior):
 
 
 @dataclass(frozen=True)
+class RatedPrior(NeighbourPrior):
+    """What `fit` learns. Tied sources' rows all count as evidence against the smoothing, which
+    for a task without labels is towards the sources' class rates, not even ones.
+    """
+
+    tag = "rated knn"
+    rated = True
+
+
+@dataclass(frozen=True)
 class NeighbourPosterior(Posterior):
     prior: NeighbourPrior
     labelled: Batch
@@ -72,7 +84,10 @@ class NeighbourPosterior(Posterior):
                 virtual = self._virtual_votes(points[rows], owners[rows])
                 votes[rows] *= (virtual.sum(axis=1) / votes[rows].sum(axis=1))[:, None]
                 votes[rows] += share[rows] * (virtual - votes[rows])
-        base_rates = normalised(self.label_counts + self.allowed)
+        counts = self.label_counts.copy()
+        if prior.rated and (unlabelled := pooled & (sizes == 0)).any():
+            counts[unlabelled] = self._source_counts.sum(axis=0)
+        base_rates = normalised(counts + self.allowed)
         votes = votes * self.allowed[owners] + (prior.smoothing + 1e-300) * base_rates[owners]
         return normalised(votes)
 
@@ -143,12 +158,16 @@ class NeighbourPosterior(Posterior):
             prior.network,
         )
 
-    def _pooled_votes(self, points: Array, owners: Array) -> Array:
+    @cached_property
+    def _source_counts(self) -> Array:
         prior, library = self.prior, self.prior.library
         counts = library.pooled_counts if prior.use == "pooled" else library.balanced_counts
-        label = fixed_labels(np.pad(counts, ((0, 0), (0, prior.classes - counts.shape[1]))))
+        return np.pad(counts, ((0, 0), (0, prior.classes - counts.shape[1])))
+
+    def _pooled_votes(self, points: Array, owners: Array) -> Array:
+        prior, library, label = self.prior, self.prior.library, fixed_labels(self._source_counts)
         query = points, owners, prior.k, prior.cap, prior.classes
-        return shared_votes(library.index, label, self.own, *query)
+        return shared_votes(library.index, label, self.own, *query, count_ties=prior.rated)
 
     def _virtual_votes(self, points: Array, owners: Array) -> Array:
         prior, library, found = self.prior, self.prior.library, self.relabelling

@@ -45,8 +45,12 @@ def shared_votes(
     cap: float,
     classes: int,
     usable: float = 1.0,
+    count_ties: bool = False,
 ) -> Array:
-    """A task may accept only a `usable` share of the points, so fetch more until each is sure."""
+    """A task may accept only a `usable` share of the points, so fetch more until each is sure.
+
+    Votes add up to `k`, or with `count_ties` to the number of rows that they are worth.
+    """
     votes, pending = np.zeros((len(queries), classes)), np.arange(len(queries))
     count = int(k + 1 if usable >= 1 else (k + 2 * k**0.5) / usable)
     while len(pending):
@@ -56,7 +60,9 @@ def shared_votes(
             distances, found = index.kneighbors(queries[rows], count)
             labelled = label(owners[rows], found)
             asked = queries[rows], owners[rows], np.full(len(rows), float(k))
-            votes[rows], radii = vote(distances, *labelled, *own, *asked, cap)
+            votes[rows], radii, worth = vote(distances, *labelled, *own, *asked, cap)
+            if count_ties:
+                votes[rows] *= worth[:, None]
             unsure.append(rows[distances[:, -1] <= radii + TIE])
         pending = np.concatenate(unsure) if count < index.n_samples_fit_ else pending[:0]
         count *= 4

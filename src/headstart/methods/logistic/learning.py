@@ -6,6 +6,7 @@ import numpy as np
 
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
+from headstart.encoding.bulk import clipped_to_bulk
 from headstart.encoding.design import BLANK, INTERCEPT, learn_design
 from headstart.inference.links import log_loss, score_count
 from headstart.methods.logistic.prior import NewLevels, WeightPrior
@@ -17,9 +18,8 @@ _TUNING_SHOTS = (2, 4, 8, 16, 32)
 
 def base_prior(sources: Sources, intercept: bool, standardize: bool, spread: float) -> WeightPrior:
     """The prior that knows nothing of the sources' labels: zero means and one spread."""
-    design = learn_design(
-        sources.schema, sources.batch.values, intercept=intercept, standardize=standardize
-    )
+    values = clipped_to_bulk(sources.schema.features, sources.batch.values, sources.batch.weights)
+    design = learn_design(sources.schema, values, intercept=intercept, standardize=standardize)
     shape = score_count(sources.classes), len(design)
     return WeightPrior(design, np.zeros(shape), np.full(shape, float(spread)))
 
