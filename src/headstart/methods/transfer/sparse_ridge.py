@@ -21,10 +21,13 @@ _WORTHWHILE = 0.005  # of the gain so far, for a looser penalty
 
 
 class RidgeFit(NamedTuple):
-    """Weights by term and score, and the rows' scores by the fold left out, as in `MixedFit`."""
+    """Weights by the fold left out, term and score, where the last fold is none, as in `MixedFit`.
+
+    `variance` is their prior's, by score.
+    """
 
     weights: Array
-    scores: Array
+    variance: Array
 
 
 def fit_ridge(
@@ -34,30 +37,30 @@ def fit_ridge(
     judge: Callable[[Array], float],
     n_jobs: int | None,
 ) -> RidgeFit | None:
-    """Loosen the penalty until the `judge`'s loss stops falling. None if it never falls."""
+    """Loosen the penalty while the `judge`'s loss for the folds' weights falls, if it ever does."""
     row_folds, folds = sample.folds[sample.batch.owners], range(sample.fold_count + 1)
     losses = [MarginalLoss(sample, scores, base.own_variances) for scores in base.scores]
     for loss in losses:
         loss.review()
     paths = [_path(terms, row_folds != fold, sample, losses[fold]) for fold in folds]
-    start = least = judge(0 * base.scores)
+    start = least = judge(np.zeros((sample.fold_count, terms.shape[1], sample.scores)))
     best, steps = np.zeros(0), 0
     for _ in _VARIANCES:
         found = map_threads(next, paths[:-1], n_jobs, "Weighing words")
-        scores = np.array([terms @ weights for weights in found])
-        if (loss_now := judge(scores)) >= least - _WORTHWHILE * (start - least):
+        weights = np.array([each.weights for each in found])
+        if (loss_now := judge(weights)) >= least - _WORTHWHILE * (start - least):
             break
-        best, least, steps = scores, loss_now, steps + 1
+        best, least, steps = weights, loss_now, steps + 1
     if not steps:
         return None
-    weights = [next(paths[-1]) for _ in range(steps)][-1]
-    return RidgeFit(weights, np.array([*best, terms @ weights]))
+    whole = [next(paths[-1]) for _ in range(steps)][-1]
+    return RidgeFit(np.array([*best, whole.weights]), whole.variance)
 
 
 def _path(
     terms: csr_array | Array, kept: Array, sample: Sample, loss: MarginalLoss
-) -> Iterator[Array]:
-    """The weights at each penalty, by Newton steps from those at the last."""
+) -> Iterator[RidgeFit]:
+    """One fold's weights at each penalty, by Newton steps from those at the last."""
     likelihood, rows = sample.likelihood, np.flatnonzero(kept)
     seen, weights = terms[rows], np.zeros((terms.shape[1], sample.scores))
     curvature = loss.derivatives(0.0, rows)[1]
@@ -71,7 +74,7 @@ def _path(
                 pull = -(seen.T @ gradient[:, k]) - penalty * weights[:, k]
                 step = _solve(seen, curvature[:, k], penalty, pull)
                 weights[:, k] += likelihood.newton_share * step
-        yield weights.copy()
+        yield RidgeFit(weights.copy(), variance / usual.clip(1e-12))
 
 
 def _trust(curvature: Array, owners: Array, weights: Array) -> Array:

@@ -4,6 +4,7 @@ The score is added to the shared one. It is also a term, which each task may wei
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -15,10 +16,12 @@ from headstart.inference.gaussians import INERT
 from headstart.methods.transfer.sample import LearnedTerms, Sample, numbered
 from headstart.methods.transfer.sparse_ridge import fit_ridge
 from headstart.methods.transfer.stage import NamedEffect, Stage
+from headstart.methods.transfer.stages.levels import Levels
 from headstart.methods.transfer.training import Training
 from headstart.records import Record, Sizes, positions, require, stored
 
 _OWN_VARIANCE = 0.2  # of a task's weight on the score
+_LEVEL_HEIGHTS = 0.2, 0.7, 2.0  # a level's own spread, in units of that of all its words
 _NAMED = 10  # how many tokens `explain` names on each side of each score
 
 
@@ -117,33 +120,66 @@ def learn(training: Training) -> None:
 
 
 def _try_blocks(training: Training, blocks: list[tuple[Block, slice]]) -> None:
-    sample, block = training.sample, blocks[0][0]
+    """A phrase's level effects are fitted again beside its words, whose effects they had taken."""
+    sample, block, base = training.sample, blocks[0][0], training.fit
     spans = [_span(*each, sample.batch.values) for each in blocks]
     terms = _terms(spans, sample.batch.values)
     kind, learned = block.part or block.kind, int((sample.likelihood.scales.slopes > INERT).sum())
     slot = [feature.name for feature in training.sources.schema.features].index(block.name)
+    count, choices = terms.shape[1], {0.0: terms}
+    if has_levels := slot in base.level_scores:
+        base = base._replace(scores=base.scores - base.level_scores[slot])
+        indicators = _indicators(sample, slot)
+        choices = {height: hstack([terms, height * indicators], "csr") for height in _LEVEL_HEIGHTS}
 
-    def richer(scores: Array) -> Sample:
-        held_out, names = (
-            sample.held_out(scores)[:, :learned],
-            numbered(f"score of {kind}", learned),
-        )
-        own = np.full(learned, _OWN_VARIANCE)
+    def richer(weights: Array) -> Sample:
+        held_out = sample.held_out(_scores(terms, weights[:, :count]))[:, :learned]
+        names, own = numbered(f"score of {kind}", learned), np.full(learned, _OWN_VARIANCE)
         return sample.with_terms(LearnedTerms(slot, names, held_out - held_out.mean(axis=0), own))
 
-    def judge(scores: Array) -> float:
-        base = sample.held_out(training.fit.scores) + sample.held_out(scores)
-        return training.loss_with(richer(scores), base)
+    def judge(height: float, weights: Array) -> float:
+        added = sample.held_out(_scores(choices[height], weights))
+        return training.loss_with(richer(weights), sample.held_out(base.scores) + added)
 
-    if (fit := fit_ridge(terms, sample, training.fit, judge, training.sources.n_jobs)) is None:
+    fits = {
+        height: fit
+        for height, each in choices.items()
+        if (fit := fit_ridge(each, sample, base, partial(judge, height), training.sources.n_jobs))
+    }
+    if not fits:
         return
-    weights, offset = fit.weights[:, :learned].copy(), -sample.held_out(fit.scores).mean(axis=0)
-    usual = terms.sum(axis=0) / ((terms != 0).sum(axis=0) + 1)
-    stage = Words(
-        kind, len(sample.design), spans, weights, offset[:learned], abs(usual), sample.scores
-    )
-    scores = training.fit.scores + fit.scores
-    training.adopt_if_better([*training.stages, stage], richer(fit.scores), scores)
+    height = min(fits, key=lambda height: judge(height, fits[height].weights))
+    weights, variance = fits[height]
+    scores = _scores(terms, weights[:, :count])
+    offset = -sample.held_out(scores).mean(axis=0)[:learned]
+    usual = abs(terms.sum(axis=0) / ((terms != 0).sum(axis=0) + 1))
+    kept = weights[-1, :count, :learned].copy()
+    stages = [
+        *training.stages,
+        Words(kind, len(sample.design), spans, kept, offset, usual, sample.scores),
+    ]
+    if has_levels:
+        effects = height * weights[:, count:]
+        scores += (level_scores := _scores(indicators, effects))
+        stages = [s for s in stages if not (isinstance(s, Levels) and s.slot == slot)]
+        stages.append(Levels(slot, effects[-1].copy()))
+    training.adopt_if_better(stages, richer(weights), base.scores + scores)
+    if has_levels and training.sample is not sample:
+        variance = np.minimum(height**2 * variance, base.level_variances[slot])
+        training.fit = training.fit._replace(
+            level_scores=base.level_scores | {slot: level_scores},
+            level_variances=base.level_variances | {slot: variance},
+        )
+
+
+def _scores(terms: csr_array | Array, weights: Array) -> Array:
+    return np.array([terms @ of_fold for of_fold in weights])
+
+
+def _indicators(sample: Sample, slot: int) -> csr_array:
+    rows = np.flatnonzero((codes := sample.batch.values[:, slot]) >= 0)
+    entries = np.ones(len(rows)), (rows, codes[rows].astype(np.int64))
+    return csr_array(entries, (len(codes), sample.large_categories[slot]))
 
 
 def _span(block: Block, slots: slice, values: Array) -> Span:
