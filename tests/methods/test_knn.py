@@ -154,3 +154,14 @@ def test_each_option_changes_the_result_and_still_helps(setting):
     (usual, _), (chances, accuracy) = (new_tasks(knn(**s).fit(*sources)) for s in ({}, setting))
     assert not np.allclose(chances, usual)
     assert accuracy > 0.9
+
+
+@pytest.mark.parametrize("k", [None, 1, 15])
+@pytest.mark.parametrize("rates", [(0.1, 0.1), (0.1, 0.6)])
+def test_a_task_without_labels_gets_the_rate_among_tied_rows(rates, k):
+    rows = np.arange(2000)
+    X = pd.DataFrame({"task": rows // 200, "kind": np.array(["a", "b"])[rows % 2]})
+    y = rows // 2 % 10 < 10 * np.array(rates)[rows % 2]
+    model = hs.VirtualInstanceKNN(task="task", n_neighbors=k, random_state=0).fit(X, y)
+    found = model.predict_proba({"task": ["new", "new"], "kind": ["a", "b"]})[:, 1]
+    assert found == pytest.approx(rates, abs=0.002)
