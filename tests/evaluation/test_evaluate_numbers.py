@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import headstart as hs
+from headstart.encoding.numbers import Numbers
 from headstart.evaluation.numbers import LEVELS, NumberKind, covered, crps
 
 LINEAR = hs.TransferRegressor(None, effort="linear")
@@ -73,7 +74,7 @@ def test_a_correct_forecast_covers_its_level_despite_ties(truth):
 
 
 def test_measures_of_a_forecast_with_no_spread():
-    measures = NumberKind().episode_measures(
+    measures = NumberKind(Numbers(None)).episode_measures(
         np.zeros((2, 26)), np.array([3.0, -4]), np.zeros(2, int)
     )
     assert_allclose(measures.iloc[0], [3.5, 12.5**0.5, 0])

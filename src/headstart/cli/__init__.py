@@ -22,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), show_progress():
             warnings.showwarning = _show_warning
+            warnings.filterwarnings("ignore", "scikit-learn's log loss")  # no command calls it
             _run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from headstart.cli.inputs import overrides, stated_outcome, wants_number
 from headstart.core.regressor import describe_likelihood
+from headstart.encoding.labels import is_ordered
 from headstart.encoding.text import spell
 from headstart.encoding.values import matches
 from headstart.errors import InputError, listing
@@ -47,7 +48,8 @@ class ClassFitting(Fitting):
         if labels is None:
             shown = listing(classes, _SHOWN_CLASSES)
         else:
-            each = [f"{str(label)!r} ({count:,})" for label, count in labels.value_counts().items()]
+            counts = labels.value_counts(sort=not is_ordered(labels))
+            each = [f"{str(label)!r} ({count:,})" for label, count in counts.items()]
             shown = ", ".join(each[:_SHOWN_CLASSES] + ["..."] * (len(each) > _SHOWN_CLASSES))
         numeric = len(classes) > 2 and matches(spell(classes), r"^\PL*\pN").all()
         if numeric and self.args.outcome is None:

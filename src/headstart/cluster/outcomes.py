@@ -9,7 +9,8 @@ import pandas as pd
 
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.regressor import FewShotRegressor
-from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.classes import Classes, classes_of, learn_classes
+from headstart.encoding.labels import is_ordered
 from headstart.encoding.limits import MAX_CLASSES, check_classes
 from headstart.encoding.numbers import Numbers
 from headstart.encoding.text import as_ids
@@ -32,6 +33,9 @@ class ClassCensus(Census):
         return labels.drop_duplicates().astype(object)
 
     def settings(self, model: Any, summary: pd.Series, sampled: pd.Series) -> dict[str, Any]:
+        if is_ordered(sampled):  # its type has every level
+            classes_of(sampled, None, model.classes).encode(summary)
+            return {}
         classes = learn_classes(labels := summary.infer_objects(), model.classes)
         Classes(None, classes).encode(labels)  # an undeclared class is an error, sampled or not
         lacking = model.classes is None and sampled.nunique() < len(classes)
@@ -42,10 +46,15 @@ class NumberCensus(Census):
     """Only the least label matters: counts and ratings that start at zero refuse a negative one."""
 
     def summary(self, labels: pd.Series) -> pd.Series:
+        if is_ordered(labels):  # its type has every level
+            as_ids(labels, "label")
+            return labels.iloc[:0].astype(object)
         least = [Numbers(None).encode(labels).argmin()] if len(labels) else []
         return labels.iloc[least].astype(object)
 
     def settings(self, model: Any, summary: pd.Series, sampled: pd.Series) -> dict[str, Any]:
+        if is_ordered(sampled):
+            return {}
         if model.likelihood in ("amount", "count"):
             model._learn_outcome(summary, None)  # refuses a negative label, sampled or not
         least, least_sampled = (Numbers(None).encode(each).min() for each in (summary, sampled))

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from headstart.compute import Array
-from headstart.core import ranking
+from headstart.core import notes, ranking
 from headstart.core.advice import Adviser
 from headstart.core.contracts import BayesianPosterior
 from headstart.core.estimator import FewShotEstimator
@@ -18,8 +18,8 @@ from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
-from headstart.encoding.classes import Classes, learn_classes
-from headstart.encoding.labels import listed_label
+from headstart.encoding.classes import Classes, classes_of
+from headstart.encoding.labels import is_ordered, listed_label
 from headstart.encoding.text import spell
 from headstart.encoding.warnings import warn_if_continuous
 from headstart.errors import InputError, listing
@@ -35,7 +35,8 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
     Parameters
     ----------
     classes : list, optional
-        All the possible labels. Give it if `fit` does not see every one.
+        All the possible labels. Give it if `fit` does not see every one. The default for an
+        ordered categorical is all its levels.
     """
 
     classes: Sequence[Any] | None = None
@@ -192,7 +193,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
     def _positive_code(self, positive: object, use: str = "rank by") -> int:
         values = self._classes.values
         if positive is None and len(values) == 2:
-            return int(np.argsort(values)[1])
+            return int(self._classes.sorted_codes[1])
         if positive is None:
             raise InputError(f"Name the class to {use} with positive=: {listing(self.classes_)}.")
         if not pd.api.types.is_list_like(positive):
@@ -202,8 +203,8 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
 
     @property
     def classes_(self) -> Array:
-        """The sorted class labels, in their own type."""
-        return np.sort(self._classes.values)
+        """The class labels, in their own type: sorted, or in an ordered categorical's order."""
+        return self._classes.values[self._classes.sorted_codes]
 
     @property
     def _classes(self) -> Classes:
@@ -212,16 +213,18 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Classes:
         declared = self.classes
         if before is not None:
-            # Classes that no row has any more go, unless too few would be left.
+            # Classes that no row has any more go, unless they are ordered or too few would be left.
             few = labels.nunique() < 2
             kept = before.values if few or declared is not None else None
-            return Classes(name, learn_classes(labels, kept))
-        classes = learn_classes(labels, declared)
-        if declared is None:
-            warn_if_continuous(labels.name, classes, len(labels))
+            return classes_of(labels, name, kept)
+        classes = classes_of(labels, name, declared)
+        if is_ordered(labels):
+            notes.on_class_order(classes.values)
+        elif declared is None:
+            warn_if_continuous(labels.name, classes.values, len(labels))
         elif name is None:
-            _refuse_recoded(labels, classes)
-        return Classes(name, classes)
+            _refuse_recoded(labels, classes.values)
+        return classes
 
     def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
         if state.prior.with_classes(len(state.outcome)) is None:

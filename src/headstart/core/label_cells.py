@@ -14,7 +14,7 @@ from headstart.encoding.encoders.number import Number
 from headstart.encoding.encoders.numerals import Numerals, plain_numbers
 from headstart.encoding.labels import Outcome
 from headstart.encoding.limits import MAX_CLASSES
-from headstart.encoding.numbers import Numbers, is_number
+from headstart.encoding.numbers import Numbers, OrderedNumbers, is_number
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.text import as_texts, spell
 from headstart.encoding.values import MISSING, matches
@@ -61,10 +61,22 @@ class ClassCells(LabelCells):
         return whole if (texts.codes >= 0).all() else whole.astype("Int64").mask(texts.codes < 0)
 
 
+@dataclass(frozen=True)
+class OrderedCells(LabelCells):
+    """The file declares the levels, so even "none" is one, and they stay as they are."""
+
+    kind: str = "ordered"
+
+    def blank(self, texts: Array) -> Array:
+        return np.zeros(len(texts), bool)
+
+
 OUTCOMES = {"classes": ClassCells(), "number": LabelCells("number")}
 
 
 def as_at_fit(outcome: Outcome) -> LabelCells:
+    if isinstance(outcome, OrderedNumbers):
+        return ClassCells(classes=spell(outcome.levels).tolist())
     if isinstance(outcome, Numbers):
         return LabelCells("number", spelling=outcome.spelling)
     assert isinstance(outcome, Classes)

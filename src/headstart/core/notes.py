@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
@@ -53,6 +54,16 @@ def on_sources(schema: Schema, batch: Batch, outcome: Outcome) -> None:
     warn_if_row_ids(schema.task, len(batch), len(batch.labels))
     if outcome.discrete:
         warn_of_leaks(schema, batch)
+
+
+def on_class_order(classes: Array) -> None:
+    """scikit-learn's metrics sort the labels themselves, and never look at `classes_`."""
+    if (classes != np.sort(classes)).any() and not _REHEARSING.get():
+        message = (
+            "scikit-learn's log loss and AUC expect sorted classes, but predict_proba keeps the "
+            f"label's order: {listing(classes)}. To use them, fit and score on y.cat.codes."
+        )
+        warn(message)
 
 
 def on_unused_blocks(schema: Schema, method: str) -> None:

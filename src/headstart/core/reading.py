@@ -10,10 +10,11 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import map_threads
 from headstart.core.estimator import FewShotEstimator, label_counts, schema_of
-from headstart.core.label_cells import OUTCOMES, LabelCells, as_at_fit, may_be_numbers
+from headstart.core.label_cells import OUTCOMES, LabelCells, OrderedCells, as_at_fit, may_be_numbers
 from headstart.core.numeric_cells import put_back, set_aside
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.frames import find_column
+from headstart.encoding.labels import is_ordered
 from headstart.encoding.numbers import is_number, naming_labels
 from headstart.encoding.schema import column_kinds, infer_kind
 from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach, naming_arguments
@@ -69,7 +70,13 @@ class Reader:
             return self._typed(cells, labels, as_at_fit(self.model._state.outcome))
         if self.outcome is not None:
             require_choice("outcome", self.outcome, OUTCOMES)
-        elif labels and may_be_numbers([cells[name] for name in labels], self._options()):
+        if labels and all(is_ordered(cells[name]) for name in labels):
+            return self._typed(cells, labels, OrderedCells())
+        if (
+            self.outcome is None
+            and labels
+            and may_be_numbers([cells[name] for name in labels], self._options())
+        ):
             table = self._typed(cells, labels, OUTCOMES["number"])
             # The other columns may have shown that 1.250 is a whole number.
             if is_number(pd.concat([table[name] for name in labels])):

@@ -10,14 +10,12 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.encoding.frames import cell_error
-from headstart.encoding.labels import Outcome
+from headstart.encoding.labels import LABEL_TYPES, Outcome, declared_levels, is_ordered
 from headstart.encoding.limits import IF_A_QUANTITY, MAX_CLASSES, check_classes
 from headstart.encoding.plain import BOOLEANS, NotPlainError, text_of
 from headstart.encoding.text import as_ids, spell
 from headstart.errors import InputError, listing
 from headstart.records import Sizes, require, stored
-
-_LABEL_TYPES = ("string", "integer", "floating", "boolean")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Classes(Outcome):
     values: Array = stored("values", "classes", dtype=np.generic, least=None)
 
     def check(self, sizes: Sizes) -> None:
-        require(infer_dtype(self.values, skipna=False) in _LABEL_TYPES, "classes")
+        require(infer_dtype(self.values, skipna=False) in LABEL_TYPES, "classes")
         require(2 <= len(set(spell(self.values))) == len(self) <= MAX_CLASSES, "classes")
         sizes["scores"] = self.scores
 
@@ -72,9 +70,10 @@ class Classes(Outcome):
 
     @cached_property
     def sorted_codes(self) -> Array:
+        """The codes in the order of `classes_`."""
         return np.argsort(self.values)
 
-    def decode(self, labels: Array) -> Array:
+    def decode(self, labels: Array) -> Array | pd.Categorical:
         return self.values[labels.astype(int)]
 
     def holds(self, labels: Array) -> bool:
@@ -93,6 +92,31 @@ class Classes(Outcome):
         return replace(self, values=ordered[pd.Index(spell(ordered)).get_indexer(spell(both))])
 
 
+@dataclass(frozen=True)
+class OrderedClasses(Classes):
+    """In the order of an ordered categorical, lowest first."""
+
+    tag = "ordered classes"
+
+    @cached_property
+    def sorted_codes(self) -> Array:
+        return np.arange(len(self))
+
+    def decode(self, labels: Array) -> pd.Categorical:
+        return pd.Categorical.from_codes(labels.astype(int), self.values, ordered=True)
+
+
+def classes_of(labels: pd.Series, name: str | None, declared: Any = None) -> Classes:
+    """Every level of an ordered categorical is a class, unless others are `declared`."""
+    if not is_ordered(labels):
+        return Classes(name, learn_classes(labels, declared))
+    levels = declared_levels(labels)
+    values = learn_classes(labels, levels if declared is None else declared)
+    places = pd.Index(spell(levels)).get_indexer(spell(values))
+    places = np.where(places < 0, len(levels), places)
+    return OrderedClasses(name, values[np.argsort(places, kind="stable")])
+
+
 def learn_classes(labels: pd.Series, declared: Any) -> Array:
     as_ids(labels, "label")
     values = pd.Series(list(labels.unique() if declared is None else declared), dtype=object)
@@ -103,7 +127,7 @@ def learn_classes(labels: pd.Series, declared: Any) -> Array:
             f"Unknown label type: {labels.name!r} is continuous, with values such as "
             f"{listing(values[values % 1 != 0], 3)}. {IF_A_QUANTITY}"
         )
-    if kind not in _LABEL_TYPES:
+    if kind not in LABEL_TYPES:
         raise InputError(
             "Unknown label type: labels must be all text, all whole numbers or all booleans, "
             f"but they include {listing(values)}."

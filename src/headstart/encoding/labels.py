@@ -9,17 +9,19 @@ from typing import Any, ClassVar
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from sklearn.exceptions import DataConversionWarning
 
 from headstart.compute import Array
 from headstart.encoding.batch import MOST_COPIES
 from headstart.encoding.frames import as_frame, cell_error
 from headstart.encoding.plain import NotPlainError, number_of
-from headstart.encoding.text import invalid_text
+from headstart.encoding.text import invalid_text, spell
 from headstart.encoding.values import read_numbers
 from headstart.errors import InputError, warn
 from headstart.records import Tagged, stored
 
+LABEL_TYPES = ("string", "integer", "floating", "boolean")
 _HEAVIEST = 1e9  # beyond this, rounding swamps the prior
 
 
@@ -56,11 +58,21 @@ class Outcome(Tagged, ABC):
         """`encode` for one plain label."""
 
     @abstractmethod
-    def decode(self, labels: Array) -> Array: ...
+    def decode(self, labels: Array) -> Array | pd.Categorical: ...
 
     @abstractmethod
     def holds(self, labels: Array) -> bool:
         """Whether `encode` could have given these."""
+
+
+def is_ordered(labels: pd.Series) -> bool:
+    return bool(getattr(labels.dtype, "ordered", False))
+
+
+def declared_levels(labels: pd.Series) -> Array:
+    """An ordered categorical's levels, lowest first. Odd ones, such as intervals, become text."""
+    levels = pd.Series(labels.cat.categories.tolist(), dtype=object).infer_objects()
+    return levels.to_numpy() if infer_dtype(levels) in LABEL_TYPES else spell(levels)
 
 
 def weighted_rows(

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,14 +12,14 @@ from pandas.api.types import infer_dtype
 from headstart.compute import Array
 from headstart.encoding.encoders.number import parse_as_at_fit
 from headstart.encoding.frames import cell_error
-from headstart.encoding.labels import Outcome
+from headstart.encoding.labels import LABEL_TYPES, Outcome, declared_levels, is_ordered
 from headstart.encoding.limits import MAX_CLASSES
-from headstart.encoding.plain import NotPlainError, is_blank, number_of
-from headstart.encoding.spelling import UNKNOWN, Spelling
-from headstart.encoding.text import as_texts
+from headstart.encoding.plain import NotPlainError, is_blank, number_of, text_of
+from headstart.encoding.spelling import UNKNOWN, Spelling, attached
+from headstart.encoding.text import as_ids, as_texts, spell
 from headstart.encoding.values import parse_numbers, read_numbers
-from headstart.errors import InputError
-from headstart.records import Sizes, stored
+from headstart.errors import InputError, listing
+from headstart.records import Sizes, require, stored
 
 _LARGEST = 1e50  # what a model file can hold, with room for its spread
 
@@ -39,6 +40,11 @@ class Numbers(Outcome):
     def __len__(self) -> int:
         return 2
 
+    @property
+    def scale(self) -> Array | None:
+        """The rising numbers of all levels, if the user declared them."""
+        return None
+
     def encode(self, labels: pd.Series) -> Array:
         if labels.dtype.kind == "M":
             raise cell_error(labels, np.ones(len(labels), bool), "but a label must be a number.")
@@ -56,7 +62,7 @@ class Numbers(Outcome):
             raise NotPlainError
         return number_of(label) + 0.0
 
-    def decode(self, labels: Array) -> Array:
+    def decode(self, labels: Array) -> Array | pd.Categorical:
         return labels.copy()
 
     def holds(self, labels: Array) -> bool:
@@ -65,6 +71,63 @@ class Numbers(Outcome):
     def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
         location, noise = by_score
         return pd.concat([location, noise[:1].assign(feature="(noise)")], ignore_index=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderedNumbers(Numbers):
+    """An ordered categorical. Rising numbers stand for themselves, other levels for 0, 1, 2."""
+
+    tag = "ordered numbers"
+
+    levels: Array = stored("levels", None, dtype=np.generic, least=None)
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(infer_dtype(self.levels, skipna=False) in LABEL_TYPES, "levels")
+        require(2 <= len(self._numbers) == len(self.levels), "levels")
+
+    @cached_property
+    def scale(self) -> Array:
+        numbers = parse_numbers(spell(self.levels)) + 0.0
+        rising = (abs(numbers) < _LARGEST).all() and (np.diff(numbers) > 0).all()
+        return numbers if rising else np.arange(len(numbers), dtype=float)
+
+    @cached_property
+    def _numbers(self) -> dict[str, float]:
+        return dict(zip(spell(self.levels), self.scale.tolist(), strict=True))
+
+    def encode(self, labels: pd.Series) -> Array:
+        texts = as_ids(labels, "label")
+        numbers = np.array([self._numbers.get(text, np.nan) for text in texts.distinct], float)
+        if (unknown := np.isnan(numbers)[texts.codes]).any():
+            raise cell_error(labels, unknown, f"but the levels are {listing(self.levels, 20)}.")
+        return numbers[texts.codes]
+
+    def encode_cell(self, label: object) -> float:
+        if (number := self._numbers.get(text_of(label))) is None:
+            raise NotPlainError
+        return number
+
+    def decode(self, labels: Array) -> pd.Categorical:
+        return pd.Categorical.from_codes(self.scale.searchsorted(labels), self.levels, ordered=True)
+
+    def holds(self, labels: Array) -> bool:
+        return bool(np.isin(labels, self.scale).all())
+
+
+def learn_numbers(labels: pd.Series, name: str | None, before: Numbers | None = None) -> Numbers:
+    """`before` is the last outcome, when a model is refreshed."""
+    if is_ordered(labels):
+        ordered = OrderedNumbers(name, levels=declared_levels(labels))
+        if not 2 <= len(ordered._numbers) == len(ordered.levels):
+            raise InputError(
+                f"The ordered label {labels.name!r} needs two or more levels that are spelt "
+                f"differently, but has {listing(ordered.levels)}."
+            )
+        return replace(ordered, never_negative=bool(ordered.scale[0] >= 0))
+    spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
+    numbers = Numbers(name, spelling=spelling).encode(labels)
+    return Numbers(name, bool((numbers >= 0).all()), spelling)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.encoding.frames import as_frame, missing_column
+from headstart.encoding.labels import is_ordered
 from headstart.encoding.spelling import UNKNOWN, attach, attached
 from headstart.encoding.text import as_texts
 from headstart.encoding.warnings import MANY_CLASSES
@@ -95,6 +96,8 @@ def label_columns(names: list[str], wanted: str | Sequence[str]) -> list[str]:
 
 
 def _joined(columns: list[pd.Series]) -> pd.Series:
+    if is_ordered(columns[0]) and all(each.dtype == columns[0].dtype for each in columns):
+        return pd.concat(columns, ignore_index=True)
     plain = [_plain(column) for column in columns]
     kinds = {infer_dtype(column) for column in plain}
     # Among many different numbers, a column may hold only whole ones by chance.

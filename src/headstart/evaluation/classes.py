@@ -1,14 +1,15 @@
 """Evaluating classes: a prediction is a probability for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.classes import Classes, learn_classes
+from headstart.encoding.classes import Classes, OrderedClasses, classes_of
+from headstart.encoding.labels import is_ordered
 from headstart.evaluation.deviance import analysis_of_deviance
 from headstart.evaluation.kind import Kind, Scores, group_means, row_losses
 from headstart.evaluation.rare import rank_bins
@@ -32,13 +33,14 @@ class ClassKind(Kind):
     estimator_class = staticmethod(estimator_class)
 
     classes: Array
+    ordered: bool = field(default=False, kw_only=True)
 
     @classmethod
     def of_labels(cls, labels: pd.Series, weights: Array) -> "ClassKind":
-        kind = ClassKind(learn_classes(labels, None))
+        kind = ClassKind(classes_of(labels, None).values, ordered=is_ordered(labels))
         shares = np.bincount(kind.encode(labels), weights) / weights.sum()
         usual, rate = int(shares.argmax()), round(float(1 - shares.max()), 12)
-        return RareKind(kind.classes, usual, rate) if rate < _RARE else kind
+        return RareKind(kind.classes, usual, rate, ordered=kind.ordered) if rate < _RARE else kind
 
     @classmethod
     def of_model(cls, model: Any) -> Self:
@@ -51,8 +53,8 @@ class ClassKind(Kind):
     def encode(self, labels: pd.Series) -> Array:
         return Classes(None, self.classes).encode(labels).astype(int)
 
-    def decode(self, labels: Array) -> Array:
-        return self.classes[labels]
+    def decode(self, labels: Array) -> Array | pd.Categorical:
+        return (OrderedClasses if self.ordered else Classes)(None, self.classes).decode(labels)
 
     def settings(self) -> dict[str, Any]:
         return {"classes": self.classes.tolist()}

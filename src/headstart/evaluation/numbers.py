@@ -1,6 +1,7 @@
 """Evaluating numbers: a prediction is the mean, and then the quantiles at `LEVELS`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, is_regressor
 
 from headstart.compute import Array
 from headstart.core.regressor import describe_likelihood, mean_and_quantiles
-from headstart.encoding.numbers import Numbers
+from headstart.encoding.numbers import Numbers, learn_numbers
 from headstart.errors import InputError
 from headstart.evaluation.kind import Kind, Scores, group_means, row_losses
 from headstart.methods.registry import regressor_class
@@ -23,6 +24,7 @@ _INTERVALS = (1 - 2 * LEVELS[LEVELS < 0.5][::-1]).round(9)  # the central ones t
 _TIED = 1e-12  # a multiple of a step such as 0.1 differs from the label in its last digits
 
 
+@dataclass(frozen=True)
 class NumberKind(Kind):
     wording = NUMBER
     measures: ClassVar = ["crps", "rmse", "coverage"]
@@ -31,25 +33,28 @@ class NumberKind(Kind):
     estimator_noun = "regressor object"
     estimator_class = staticmethod(regressor_class)
 
+    outcome: Numbers
+
     @classmethod
     def of_labels(cls, labels: pd.Series, weights: Array) -> Self:
-        if not np.ptp(numbers := cls().encode(labels)):
+        kind = cls(learn_numbers(labels, None))
+        if not np.ptp(numbers := kind.encode(labels)):
             raise InputError(f"Every label is {numbers[0]:g}, so there is nothing to predict.")
-        return cls()
+        return kind
 
     @classmethod
     def of_model(cls, model: Any) -> Self:
-        return cls()
+        return cls(model._state.outcome)
 
     @staticmethod
     def suits(estimator: Any) -> bool:
         return isinstance(estimator, BaseEstimator) and is_regressor(estimator)
 
     def encode(self, labels: pd.Series) -> Array:
-        return Numbers(None).encode(labels)
+        return self.outcome.encode(labels)
 
-    def decode(self, labels: Array) -> Array:
-        return labels
+    def decode(self, labels: Array) -> Array | pd.Categorical:
+        return self.outcome.decode(labels)
 
     def facts(self, model: Any) -> dict[str, Any]:
         return {"likelihood": describe_likelihood(model)}
