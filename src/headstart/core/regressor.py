@@ -16,8 +16,7 @@ from headstart.core.settings import require_level
 from headstart.core.views import reads
 from headstart.encoding.batch import Batch
 from headstart.encoding.labels import listed_label
-from headstart.encoding.numbers import Numbers
-from headstart.encoding.spelling import UNKNOWN, attached
+from headstart.encoding.numbers import Numbers, learn_numbers
 from headstart.errors import InputError
 from headstart.inference.warped_normal import Support, WarpedNormal
 
@@ -157,7 +156,10 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         >>> round(float(model.score(X, y)), 1)  # on rows that it has seen
         0.8
         """
-        return super().score(X, listed_label(y), listed_label(sample_weight))
+        y, outcome = listed_label(y), cast(Numbers, self._state.outcome)
+        if outcome.scale is not None:
+            y = outcome.encode(pd.Series(y, name="y"))
+        return super().score(X, y, listed_label(sample_weight))
 
     @reads
     def rank(
@@ -222,9 +224,7 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
     def _likelihood_of(self, state: Fitted) -> WarpedNormal: ...
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
-        spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
-        numbers = Numbers(name, spelling=spelling).encode(labels)
-        return Numbers(name, bool((numbers >= 0).all()), spelling)
+        return learn_numbers(labels, name, before)
 
     def _summarise(self, X: Any, summary: Callable[[Array, Support], Array], width: int) -> Array:
         def ask(posterior: Any, rows: Batch) -> Array:
