@@ -22,7 +22,9 @@ def tallies_of(values, labels, tasks):
     owners = np.arange(len(values)) * tasks // len(values)
     rows = Rows.unlabelled(values[:, None])._replace(labels=labels)
     names, starts = np.arange(tasks).astype(str), np.linspace(0, len(values), tasks + 1)
-    return tallied(Batch(names, starts.astype(int), rows.take(np.lexsort((labels, values, owners)))))
+    return tallied(
+        Batch(names, starts.astype(int), rows.take(np.lexsort((labels, values, owners))))
+    )
 
 
 def test_only_equal_rows_of_one_task_are_tallied():

@@ -97,7 +97,9 @@ def test_a_mean_is_not_made_of_a_tail_that_no_label_has_shown():
 
 
 @pytest.mark.parametrize("effort", EFFORTS)
-@pytest.mark.parametrize(("level", "noise"), [(1000, 1), (1000, 50), (-500, 3), (1e7, 1e4), (45, 1)])
+@pytest.mark.parametrize(
+    ("level", "noise"), [(1000, 1), (1000, 50), (-500, 3), (1e7, 1e4), (45, 1)]
+)
 def test_labels_that_agree_with_each_other_are_no_outliers(effort, level, noise):
     X, levels, errors = rows()
     model = regressor(X, 20 + 2 * levels + X.x + errors, effort=effort)

@@ -57,7 +57,7 @@ def fit(
     -----
     Column types and categories come from the sample, so declare any rare levels that matter in
     the estimator's `categories`. Classes come from the whole frame. A regressor chooses its
-    likelihood on the sample, but takes "normal" if the only negative labels lie outside it.
+    likelihood on the sample.
 
     To renew the prior, call this function again. The model's `refresh` would learn only from the
     rows that it has adapted on since.

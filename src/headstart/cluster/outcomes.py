@@ -5,6 +5,7 @@ from typing import Any
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 
 from headstart.core.estimator import FewShotEstimator
@@ -43,23 +44,19 @@ class ClassCensus(Census):
 
 
 class NumberCensus(Census):
-    """Only the least label matters: counts and ratings that start at zero refuse a negative one."""
+    """Only the least and the greatest label matter, which a declared likelihood may refuse."""
 
     def summary(self, labels: pd.Series) -> pd.Series:
         if is_ordered(labels):  # its type has every level
             as_ids(labels, "label")
             return labels.iloc[:0].astype(object)
-        least = [Numbers(None).encode(labels).argmin()] if len(labels) else []
-        return labels.iloc[least].astype(object)
+        rising = Numbers(None).encode(labels).argsort()
+        return labels.iloc[np.r_[rising[:1], rising[-1:]]].astype(object)
 
     def settings(self, model: Any, summary: pd.Series, sampled: pd.Series) -> dict[str, Any]:
-        if is_ordered(sampled):
-            return {}
-        if model.likelihood in ("amount", "count"):
-            model._learn_outcome(summary, None)  # refuses a negative label, sampled or not
-        least, least_sampled = (Numbers(None).encode(each).min() for each in (summary, sampled))
-        missed = model.likelihood == "auto" and least < 0 <= least_sampled
-        return {"likelihood": "normal"} if missed else {}
+        if not is_ordered(sampled):
+            model._require_in_bounds(summary, Numbers(None).encode(summary))
+        return {}
 
 
 def census_for(model: FewShotEstimator) -> Census:

@@ -75,7 +75,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         row wins. The key is a feature too only if `column_types` makes it a `"category"`.
     column_types : dict, optional
         Overrides how columns are read. Each name maps to `"number"`, `"boolean"`, `"category"`,
-        `"ordered"`, `"date"`, `"time"`, `"tags"`, `"text"`, `"vector"` or `"ignore"`.
+        `"ordered"`, `"date"`, `"time"`, `"tags"`, `"phrase"`, `"text"`, `"vector"` or
+        `"ignore"`.
     categories : dict, optional
         The levels of a column, as a list under its name. For an ordered column, the lowest comes
         first.

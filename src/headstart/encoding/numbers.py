@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,7 +31,6 @@ class Numbers(Outcome):
     tag = "numbers"
     discrete = False
 
-    never_negative: bool = stored("never_negative", default=False)
     spelling: Spelling = stored("spelling", default=UNKNOWN)
 
     def check(self, sizes: Sizes) -> None:
@@ -124,10 +123,9 @@ def learn_numbers(labels: pd.Series, name: str | None, before: Numbers | None = 
                 f"The ordered label {labels.name!r} needs two or more levels that are spelt "
                 f"differently, but has {listing(ordered.levels)}."
             )
-        return replace(ordered, never_negative=bool(ordered.scale[0] >= 0))
+        return ordered
     spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
-    numbers = Numbers(name, spelling=spelling).encode(labels)
-    return Numbers(name, bool((numbers >= 0).all()), spelling)
+    return Numbers(name, spelling)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from headstart.compute import Array
 from headstart.core.contracts import Sources
 from headstart.core.documented import with_inherited_parameters
 from headstart.encoding.batch import Batch
+from headstart.encoding.bulk import clipped_to_bulk
 from headstart.encoding.design import Design, learn_design
 from headstart.inference import ep, gaussians
 from headstart.inference.mixture import Mixture, diagonal
@@ -101,7 +102,9 @@ class PooledRegressor(WarpedRegressor):
 
 
 def _start(sources: Sources, name: str) -> tuple[WarpedNormal, Design]:
-    design = learn_design(sources.schema, sources.batch.values)
+    rows = sources.batch
+    values = clipped_to_bulk(sources.schema.features, rows.values, rows.weights)
+    design = learn_design(sources.schema, values)
     check_size(len(design), len(design), sources.outcome.scores)  # a task has a weight on each term
     return choose_likelihood(sources, name, plain=False), design
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,6 +10,7 @@ from scipy.special import ndtri
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
 from headstart.encoding.batch import Batch
+from headstart.encoding.numbers import Numbers
 from headstart.errors import warn
 from headstart.inference.mixture import Scores
 from headstart.inference.outliers import is_stray, is_wild
@@ -40,7 +42,7 @@ _MARGINS = 0.4, 0.03  # of shares: nearly plain, and between that and log odds
 
 def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
     """The first candidate stays unless another is clearly better."""
-    usual, scale = _without_strays(sources.batch), getattr(sources.outcome, "scale", None)
+    usual, scale = _without_strays(sources.batch), cast(Numbers, sources.outcome).scale
     if scale is not None and name in ("auto", "rating"):
         return WarpedNormal.of(_rating(sources.batch, scale), sources.batch, plain)
     if name == "rating" and suits(name, sources.batch.labels):
