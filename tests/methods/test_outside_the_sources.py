@@ -273,3 +273,11 @@ def test_one_slip_does_not_change_the_likelihood(sources, label):
     assert abs(model.predict(X[20:]) - mean).mean() < 0.05 * y.std()
     assert model.predict_quantiles(X[20:], [0.01]).min() >= 0
     assert abs(model.predict(X[:20]).mean() - y[:20].mean()) < 0.5 * y.std()
+
+
+def test_an_ordered_categorical_is_a_rating_with_all_its_levels():
+    X, codes = ratings((0, 0, 1, 3))
+    y = pd.Categorical.from_codes(codes, ["none", "slight", "marked", "strong"], ordered=True)
+    model = regressor(X, y)
+    assert model.likelihood_ == "rating"
+    assert new_task(model, ["marked"] * 30)[0] == pytest.approx(2, abs=0.3)

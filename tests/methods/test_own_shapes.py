@@ -132,3 +132,23 @@ def test_shapes_use_flags_categories_and_numbers_with_few_values(column, marked)
     X = table(1, 1500, seed=1, prefix="new")[0]
     y = np.where((X[column] == marked) == (X.price > 50), "yes", "no")
     assert model.adapt(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.9
+
+
+def test_a_rare_outcome_is_not_ruled_out_beside_its_shape():
+    def table(rule, tasks, seed):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.normal(size=(len(tasks), 4)), columns=COLUMNS).assign(task=tasks)
+        rate = expit(rule(X)).to_numpy()
+        return X, rng.random(len(X)) < rate, rate
+
+    def bump(X):
+        return -4.5 + 3 * np.exp(-2 * (X.x1 - 0.5) ** 2)
+
+    sources = table(lambda X: 0.5 * X.x0 - 3.3, np.arange(6000) // 300, 0)
+    model = hs.TransferClassifier("task", effort="medium", random_state=0).fit(*sources[:2])
+    model.adapt(*table(bump, 100 + np.arange(12_000) // 1000, 1)[:2])
+    X, _, rate = table(bump, 100 + np.arange(2400) // 200, 2)
+    predicted, (low, high) = model.predict_proba(X)[:, 1], model.predict_interval(X)[:, 1].T
+    outside = predicted < np.median(predicted)
+    assert predicted[outside].mean() == pytest.approx(rate[outside].mean(), rel=0.3)
+    assert np.mean((low < rate) & (rate < high)) > 0.75

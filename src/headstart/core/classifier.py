@@ -268,8 +268,8 @@ class BayesianClassifier(Adviser, FewShotClassifier):
 
         Notes
         -----
-        The ends are quantiles of 1,024 fixed draws from the task's posterior. They cover doubt
-        about the task, and not about the score that all tasks share. An interval is widened if it
+        The ends are quantiles of 1,024 fixed draws from the task's posterior. In the transfer
+        model they cover doubt about the shared linear effects too. An interval is widened if it
         would miss the prediction.
         """
         require_level(level)

@@ -139,16 +139,15 @@ class FewShotEstimator(BaseEstimator, ABC):
 
         Notes
         -----
-        Weights are counts, so scaling them all up makes the model surer. If you keep one negative
-        row in eight, give each a weight of 8.
+        Weights are counts. If you keep one negative row in eight, give each a weight of 8.
 
         - Naive Bayes and kNN take whole weights up to 16, and refuse others. Every other method
           takes any weight from 0 to 10⁹.
-        - A row is stored once, and a method sees it as up to 16 copies that share its weight. In a
-          table of more than 250,000 rows, `fit` makes fewer copies where the method allows, to save
-          memory.
-        - A weighted row is less evidence than that many separate rows, so on thinned data the
-          intervals are too narrow.
+        - The transfer models give the same predictions for weighted and for repeated rows. They
+          learn from the sources whether repeats are separate trials, such as a batter's hits, or
+          mere copies, as in thinned data. Only trials make them surer.
+        - The other methods see a row as up to 16 copies that share its weight, or as fewer in a
+          table of more than 250,000 rows. For them every copy is evidence.
         - A row of weight 0 is dropped first, so it replaces no row with the same `key`.
         """
         self._check_settings()

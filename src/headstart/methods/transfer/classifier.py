@@ -139,8 +139,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     - The search is repeated by every call that uses the task, unless its posterior is still cached.
       So send such a task's rows in one call.
     - A product of three columns is found only if one or two of them show an effect by themselves.
-    - A shape that is found counts as certain. With a rare outcome, its edges can hug the few
-      positive labels, and the task is then overconfident outside them.
+    - Shapes are picked and placed to fit the labels, so predictions allow for their error.
     - There is no search with `order`, because it would take drift for a shape.
 
     # Time
@@ -168,8 +167,6 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
       finds it from its own labels.
     - No trend foresees a turning point, and intervals do not allow for one that the sources never
       saw.
-    - A few short sources cannot tell fast drift from noise. Forecasts allow for both, but intervals
-      at times that already have labels, as in `compare_tasks`, may be too narrow.
 
     # Text encoders
 
@@ -204,8 +201,6 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
 
     # Limits
 
-    - Numbers are clipped at 4 standard deviations from the sources' mean, unless they have only two
-      values.
     - With fewer than 100 source rows, there are no smooth effects, interactions, trees or scores of
       words.
     - The prior is learned from a random sample of at most 60,000 rows, and fewer for wide tables.
@@ -217,9 +212,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
       terms, only those 64 are tested for interactions. With more terms than rows too, the linear
       effects share one penalty.
     - The correction needs four sources and 200 rows, since it is learned by replaying them as new
-      tasks. It looks at up to 256 of a task's labels.
-    - Each copy of a weighted row counts towards these limits. The correction counts copies, and
-      ignores what fraction of a weight each has.
+      tasks. It looks at up to 256 of a task's labels, and is left out for thinned rows.
     """
 
     _method = "transfer"

@@ -115,17 +115,27 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     - `"normal"` is for measurements, and uses the labels as they are. A rounded label stands for
       its interval.
     - `"amount"` is for skewed positive amounts, perhaps with zeros. Its scale is a logarithm or a
-      square root. A zero stands for anything below half the smallest amount.
+      square root, or with many zeros perhaps plain. A zero stands for anything below half the
+      smallest amount.
     - `"count"` is for counts, with any share of zeros. It is an amount rounded down, so its
       quantiles are whole numbers.
+    - `"share"` is for labels from 0 to 1, ends included. Its scale lies between plain and log odds.
     - `"rating"` is an ordinal probit for up to 101 ordered levels. Its quantiles are levels of the
-      scale.
+      scale. An ordered categorical is a rating with its own levels. Unless those are numbers,
+      predictions are positions: 0 for the first level, 1 for the next.
 
-    Labels with at most 21 values, whose top one is in real use, are taken as ratings. Labels that
-    are often zero are counts or amounts. Otherwise `fit` compares the candidates on held-out tasks,
-    and stays with `"normal"` unless another is clearly better. Multiplying `y` by a constant
-    multiplies the predictions by it, and changes nothing else. If the labels stop being the counts
-    or ratings that you declared, `refresh` warns and chooses as `"auto"` does.
+    Labels with at most 21 values, whose top one is in real use, are taken as ratings. Labels from 0
+    to 1 that pass 0.1 are shares, as are labels from 0 to 100 that reach 100 twice. Labels that are
+    often zero are counts or amounts. Among the candidates left, `fit` compares log probability and
+    CRPS on held-out tasks, and stays with `"normal"` unless another is clearly better. A few stray
+    labels, or one task's, have no say in this. Shares aside, multiplying `y` by a constant
+    multiplies the predictions by it, and changes nothing else.
+
+    The choice is no limit. If two or more of a task's labels, and a tenth of them, do not fit the
+    scale, that task is predicted on a plain one. Only what you declare refuses a label: "amount"
+    and "count" a negative one, "share" one outside 0 to 1, and an ordered categorical an unknown
+    level. If the labels stop being the counts or ratings that you declared, `refresh` warns and
+    chooses as `"auto"` does.
 
     # What is shared with the classifier
 
@@ -136,8 +146,9 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     # What is added
 
     `effort="linear"` is a textbook linear mixed model with one noise variance. Given enough tasks
-    it is fitted by REML, as in lme4. From `"medium"`, a row has two scores: its location and its
-    log noise. So the noise can depend on the columns, and each task has a noise level of its own.
+    it is fitted by REML, as in lme4, except that a label seven deviations out counts as a slip.
+    From `"medium"`, a row has two scores: its location and its log noise.
+    So the noise can depend on the columns, and each task has a noise level of its own.
     There are three more stages:
 
     - *Outliers*, from `"medium"`. A row's noise is 1, 2.5, 10 or 300 times its task's, with learned
@@ -149,14 +160,13 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
       widened or narrowed, by number of labels, so that 80% intervals cover 80%. It needs four
       sources and 200 rows.
 
-    The guard has two parts: a task that ignores the shared mean, and a rare task on another level
-    altogether.
+    The guard has two parts: a task that ignores the shared mean, and a rare task on a level or
+    scale of its own, however far away.
 
     # Time
 
     A trend is straight on the likelihood's scale, so on an amount it speeds up. If growth is
-    steady, set `likelihood="normal"`. A weight counts as copies of the row at one instant, so
-    weights far above 1 make the noise seem small, and raise false alarms in `changes`.
+    steady, set `likelihood="normal"`.
     """
 
     _method = "transfer-regressor"

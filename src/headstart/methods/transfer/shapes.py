@@ -22,6 +22,7 @@ _HEIGHT = 3.0  # a step or bump may be as large as a line's rise over three devi
 _SHORTLIST = 24
 _NEARBY = 12  # places that are tried on each side, when an edge is moved
 _MOVES = 3
+_INFORMATION_TO_MOVE = 80.0  # about as many rare labels; an edge would only hug fewer
 _MARGIN = 4.0  # of chi-squared, beyond the most that chance is expected to give
 
 
@@ -118,12 +119,13 @@ class Search:
 
     def _polished(self, shape: Array, test: _ScoreTest) -> Array:
         """Swap each factor in turn for the best of any kind on its column."""
+        moves = _MOVES * int(test.precision.sum() >= _INFORMATION_TO_MOVE)
         for at in [*range(len(shape))] * min(len(shape), 2):
             others = factor_values(self.points, np.delete(shape, at, axis=0)).prod(axis=1)
             options, finalists = self._on_column(shape[at, 0]), [shape[at]]
             for kind in np.unique(options[:, 1]):
                 best = self._fittest(options[options[:, 1] == kind], others, test)
-                for _ in range(_MOVES * (kind != LINE)):
+                for _ in range(moves * (kind != LINE)):
                     best = self._fittest(np.vstack([best, self._nearby(best)]), others, test)
                 finalists.append(best)
             shape[at] = self._fittest(np.array(finalists), others, test)

@@ -20,18 +20,21 @@ from headstart.records import positions, stored
 ENOUGH_LABELS = 100  # with fewer, the search costs time and seldom finds anything
 _MOST_ROWS = 2000  # that are searched; all of a task's rows then fit the weights
 _REACH = 4.0  # in standard deviations
+_SHAPE_ERROR = 10.0  # a shape errs by as much as this many free weights would
 _FREE = 100.0  # the variance of the intercept during the search
 
 
 class _Found(NamedTuple):
     """One task's shapes, less the part of them that its linear terms can give.
 
-    So the weights of those terms keep their meaning, for the prior and for `explain`.
+    So the weights of those terms keep their meaning, for the prior and for `explain`. The shapes
+    were picked and placed to fit these very labels, and `deviation` is their error on other rows.
     """
 
     shapes: list[Array]
     standard: "_Standard"
     linear_part: Array
+    deviation: float
 
     def at(self, own: Array) -> Array:
         return shape_values(self.standard(own), self.shapes) - own @ self.linear_part
@@ -72,20 +75,22 @@ class OwnShapes(Stage):
                 found[task] = own
         if not found:
             return None
-        width = max(len(own.shapes) for own in found.values())
+        width = 1 + max(len(own.shapes) for own in found.values())
 
         def at(rows: Batch, inputs: Inputs) -> Array:
             terms = np.zeros((len(inputs.matrix), 1, width))
             for task, own in found.items():
                 span = slice(rows.starts[task], rows.starts[task + 1])
                 terms[span, 0, : len(own.shapes)] = own.at(inputs.matrix[span, self.terms])
+                # The labels cannot show that error, so only other rows have the term.
+                terms[span, 0, -1] = 0 if rows is labelled else own.deviation
             return terms
 
         return TaskBasis(at, np.outer(np.where(self._sloped, 1.0, gaussians.INERT), np.ones(width)))
 
     def basis_width(self, labelled: Batch) -> int:
         enough = len(labelled.labels) >= ENOUGH_LABELS and labelled.sizes.max() >= ENOUGH_LABELS
-        return MOST_SHAPES if enough else 0
+        return 1 + MOST_SHAPES if enough else 0
 
     @property
     def _sloped(self) -> Array:
@@ -117,7 +122,10 @@ class OwnShapes(Stage):
         linear_part = np.linalg.solve(
             weighted @ own + np.eye(own.shape[1]), weighted @ shape_values(search.points, shapes)
         )
-        return _Found(shapes, standard, linear_part)
+        curvature = refit(shape_values(search.points, shapes)).curvature
+        information = task.weights @ curvature.mean(axis=1)
+        deviation = np.sqrt(_SHAPE_ERROR * len(shapes) / information)
+        return _Found(shapes, standard, linear_part, float(deviation))
 
 
 def learn(training: Training) -> None:

@@ -160,7 +160,8 @@ class _Sources:
         pulls = [np.add.reduceat(sample.matrix * r[:, None], starts) for r in self.residuals.T]
         moves = np.hstack(pulls) @ influence.T
         robust = len(starts) * moves.var(axis=0, ddof=1) / variances.clip(INERT)
-        lacking = sample.within_variance > 0
+        # Drift moves a task's mean level too, which the variance of its intercept leaves out.
+        lacking = (sample.within_variance > 0) | (sample.order is not None)
         lacking[sample.own_terms] = False
         freedom = max(len(starts) - 1, 3)
         ratio = np.where(np.tile(lacking, self.scores), robust.clip(1), 1)
