@@ -13,7 +13,7 @@ from manual import agrees, outputs
 from headstart.encoding.schema import Encoder
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = json.loads((ROOT / "tests/released/examples.json").read_text())
 LAYERS = [
     "cli",

@@ -66,12 +66,12 @@ def plain(task, mean, covariance, sites, sweeps):
             log_probability, gradient, curvature = (part[0] for part in found)
             kept = (1 - curvature * cavity[1]).clip(1e-10 if branch == tilts.NORMAL else 1e-3)
             new = np.array([curvature, gradient + cavity[0] * curvature]) / kept
-            fit[row] = weight * (log_probability - log_mass(*cavity, *new))
             tau, nu = step = weight * new - site.T
             moved = max(moved, *(nu - tau * m) ** 2 * v, *(tau * v) ** 2)
             step /= (abs(nu - tau * m) * v - tau * v).clip(1) if weight > 1 else 1
             step /= 2 if branch == tilts.NORMAL and sweep >= 5 else 1
             site += step.T
+            fit[row] = weight * (log_probability - log_mass(*cavity, *site.T / weight))
             mass += absorb(x, *step)
         if len(features) > 256:
             moved = max(moved, ((mean - before) ** 2 / np.einsum("kii->ki", covariance)).max())

@@ -3,16 +3,18 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit, logit
 from scipy.stats import multivariate_normal, norm
 from sklearn.linear_model import Ridge
 
 from headstart.encoding.batch import Batch, Rows
 from headstart.inference import ep, gaussians
 from headstart.inference.mixture import Scores
-from headstart.inference.warped_normal import WIDENINGS, WarpedNormal
-from headstart.inference.warps import Amount, Count, Identity, Rating
+from headstart.inference.warped_normal import WIDENINGS, Support, WarpedNormal
+from headstart.inference.warps import Amount, Count, Identity, Rating, Share
 
 CENTRE, SPREAD, NOISE = 1.0, 0.8, 0.7
+EXTENT = -1.0, 1e9  # of the sources' labels, which then bound no prediction
 TAILS = np.array([0.95, 0.045, 0.0049, 0.0001])
 CUTS = np.array([-np.inf, 0.0, 0.9, 1.3, 2.0, np.inf])
 
@@ -21,19 +23,26 @@ def counted(forward):
     return lambda y: (forward(y) if y else -np.inf, forward(y + 1))
 
 
+def share_cell(y):
+    point = logit(0.1 + 0.8 * y)
+    return point if y > 0 else -np.inf, point if y < 1 else np.inf
+
+
 # A warp, the label that a warped value is seen as, and the warped values that a label stands for.
 CASES = {
     "exact": (Identity(), lambda z: z, lambda y: (y, y)),
     "rounded": (Identity(1.0), np.rint, lambda y: (y - 0.5, y + 0.5)),
     "finely rounded": (Identity(0.2), lambda z: np.rint(5 * z) / 5, lambda y: (y - 0.1, y + 0.1)),
-    "log amount": (Amount(True, 1e-9, False), np.exp, lambda y: (np.log(y),) * 2),
+    "log amount": (Amount(0.0, 1e-9, False), np.exp, lambda y: (np.log(y),) * 2),
     "root amount with zeros": (
-        Amount(False, 0.25, True),
+        Amount(0.5, 0.25, True),
         lambda z: z**2 * (z >= 0.5),
         lambda y: (y**0.5,) * 2 if y else (-np.inf, 0.5),
     ),
-    "log count": (Count(True, 1.0), lambda z: np.floor(np.exp(z)), counted(np.log)),
-    "root count": (Count(False, 1.0), lambda z: np.floor(z.clip(0) ** 2), counted(np.sqrt)),
+    "log count": (Count(0.0, 1.0), lambda z: np.floor(np.exp(z)), counted(np.log)),
+    "root count": (Count(0.5, 1.0), lambda z: np.floor(z.clip(0) ** 2), counted(np.sqrt)),
+    "plain count": (Count(1.0, 1.0), lambda z: np.floor(z.clip(0)), counted(float)),
+    "share": (Share(1.0, 0.1, 0.0), lambda z: ((expit(z) - 0.1) / 0.8).clip(0, 1), share_cell),
     "rating": (
         Rating(np.arange(1.0, 6), CUTS[1:-1]),
         lambda z: 1.0 * np.digitize(z, CUTS),
@@ -67,7 +76,7 @@ def condition(likelihood, terms, labels, means, variances):
 def test_plain_normal_noise_gives_ridge_regression():
     rng = np.random.default_rng(0)
     terms, labels = rng.normal(size=(12, 4)), rng.normal(size=12)
-    likelihood = WarpedNormal(Identity(), 0.0, 1.0, NOISE, np.ones(1))
+    likelihood = WarpedNormal(Identity(), 0.0, 1.0, NOISE, np.ones(1), *EXTENT)
     fit = condition(likelihood, terms, labels, np.zeros(4), np.full(4, 2.0))
     ridge = Ridge(alpha=NOISE**2 / 2, fit_intercept=False).fit(terms, labels)
     assert_allclose(fit.mean[0, 0], ridge.coef_, atol=1e-5)
@@ -82,7 +91,7 @@ def test_plain_normal_noise_gives_ridge_regression():
 @pytest.mark.parametrize("doubt", [gaussians.INERT, 0.05], ids=["known noise", "unknown noise"])
 def test_one_labels_probability_and_gradient_match_integration(case, doubt):
     warp, seen_as, cell = CASES[case]
-    likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, TAILS)
+    likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, TAILS, *EXTENT)
     labels = seen_as(np.array([-0.9, 0.6, 1.1, 1.7, 3.2]))
     mean, variance = np.array([0.2, -0.1]), np.array([0.3, doubt])
     normals = np.stack(np.meshgrid(*[np.linspace(-7, 7, 71)] * 2)).reshape(2, -1)
@@ -119,7 +128,7 @@ def test_a_tasks_posterior_matches_integration(case, rows):
     deviations = np.sqrt(np.average((grid - centre) ** 2, axis=0, weights=joint))
 
     fit = condition(
-        WarpedNormal(warp, CENTRE, SPREAD, NOISE, TAILS), terms, labels, means, variances
+        WarpedNormal(warp, CENTRE, SPREAD, NOISE, TAILS, *EXTENT), terms, labels, means, variances
     )
     assert (abs(fit.mean.ravel()[:3] - centre) < 0.15 * deviations).all()
     found = np.sqrt(np.einsum("kii->ki", fit.covariance[0]).ravel()[:3])
@@ -139,15 +148,16 @@ def test_a_predictions_mean_and_quantiles_match_simulated_labels(case, location)
     errors = NOISE * np.exp(scores[:, 1]) * rng.normal(0, rng.choice(WIDENINGS, draws, p=tails))
     labels = seen_as(CENTRE + SPREAD * (scores[:, 0] + errors))
 
-    likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, tails)
+    likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, tails, *EXTENT)
     prediction = likelihood.predict(Scores(shares[:, None], means[:, None], variances[:, None]))
+    support = Support(np.array([-np.inf]), np.array([1e9]), np.array([False]))
     # Means of amounts and counts come from quadrature, with the top thousandth capped.
     allowed = (
         4 * labels.std() / draws**0.5 + 0.02 * isinstance(warp, Amount | Count) * labels.mean()
     )
-    assert likelihood.mean(prediction)[0] == pytest.approx(labels.mean(), abs=allowed)
+    assert likelihood.mean(prediction, support)[0] == pytest.approx(labels.mean(), abs=allowed)
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-    found, error = likelihood.quantiles(prediction, levels)[0], 4 * np.sqrt(0.25 / draws)
+    found, error = likelihood.quantiles(prediction, levels, support)[0], 4 * np.sqrt(0.25 / draws)
     if isinstance(warp, Identity):  # a measurement's rounding is predicted as more noise
         noise = rng.normal(0, warp.step / 12**0.5, draws)
         labels = CENTRE + SPREAD * (scores[:, 0] + errors) + noise

@@ -87,7 +87,7 @@ def test_reasons_for_a_number_are_in_its_units(likelihood):
 def test_reasons_for_two_classes_are_log_odds(linear):
     X = people()[0]
     for task in ("p0", "stranger"):
-        parts = explained(linear, X.assign(person=task), left=0.2)
+        parts = explained(linear, X.assign(person=task), left=0.25)
     assert_allclose(linear.contributions(X.assign(person=task), positive="no"), -parts)
     with pytest.raises(hs.InputError, match="maybe"):
         linear.contributions(X, positive="maybe")
@@ -166,7 +166,9 @@ def test_a_tasks_own_curve():
     X, y = shops("normal", 16, 40, bend=1.5)
     model = regressor("shop", X, y, effort="medium")
     assert "tasks' own curves" in model.stages_
-    assert explained(model, X[X.shop == 0]).std().idxmax() == "season"
+    straight = regressor("shop", X, y, effort="linear")
+    spreads = [explained(each, X[X.shop == 0]).season.std() for each in (model, straight)]
+    assert spreads[0] > 1.5 * spreads[1]
 
 
 def test_a_shape_that_only_one_task_shows():

@@ -23,8 +23,9 @@ def fit(X, y, **settings):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_slice_of_the_sweep(seed):
+    """The worst has 232 rows of seven classes, heavy-tailed columns and no signal."""
     effort = "medium" if seed % 2 else "linear"
-    assert SWEEP["trial"](seed, most_rows=2000, effort=effort)["ratio"] < SWEEP["WORST_ALLOWED"]
+    assert SWEEP["trial"](seed, most_rows=2000, effort=effort)["ratio"] < 1.05
 
 
 @pytest.mark.parametrize("most_rows", [60_000, 10_000])

@@ -45,12 +45,13 @@ def test_votes_match_a_plain_version():
     points, asked = rng.normal(0, 0.3, (9, 2)), rng.normal(0, 0.3, (4, 2))
     levels, asked_levels = np.float32(np.arange(9)[:, None] % 4), np.float32([[0], [1], [-1], [7]])
     labels, fitted = np.arange(9, dtype=np.int32) % 3, rng.dirichlet([1, 1, 1], 9)
+    known = points, levels, np.array([0, 9]), labels, (weights := rng.random(9)), fitted
     seen, expected, variance, nearest = neighbour_votes(
-        points, levels, np.array([0, 9]), labels, fitted, asked, asked_levels, np.array([0, 4])
+        *known, asked, asked_levels, np.array([0, 4])
     )
     distances = cdist(asked, points, "sqeuclidean")
     gaussians = [np.exp(-distances * 3 ** (band + 1)) for band in range(BANDWIDTHS)]
-    kernels = np.stack([*gaussians, asked_levels == levels.T], axis=1)
+    kernels = np.stack([*gaussians, asked_levels == levels.T], axis=1) * weights
     assert_allclose(seen, kernels @ np.eye(3)[labels], atol=1e-8)
     assert_allclose(expected, kernels @ fitted, atol=1e-8)
     assert_allclose(variance, kernels @ (fitted * (1 - fitted)), atol=1e-8)

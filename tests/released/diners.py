@@ -11,11 +11,14 @@ import headstart as hs
 from headstart.storage.archive import FORMAT_VERSION
 
 WORDS = np.array([f"{a}{b}{c}" for a in "bdgkm" for b in "aeiou" for c in "lnrs"])
+LEVELS = ["none", "slight", "strong"]
 OUTCOMES = {
     "classes": lambda score: score > 0,
     "normal": lambda score: score,
     "amount": lambda score: np.exp(score / 3),
     "count": lambda score: np.floor(np.exp(score / 3)),
+    "share": lambda score: (score / 8 + 0.5).clip(0, 1),
+    "levels": lambda score: pd.Categorical.from_codes((score > 0) + 1 * (score > 2), LEVELS, True),
     "rating": lambda score: np.rint(score / 2 + 3).clip(1, 5),
 }
 
@@ -52,7 +55,9 @@ def recipes():
         "normal-plain-target-only": hs.TargetOnlyRegressor(**shared),
         "normal-plain-pooled": hs.PooledRegressor(**shared),
     }
-    for name in "normal", "amount", "count", "rating":
+    models["levels-titles-classes"] = hs.TransferClassifier(**shared, effort="linear")
+    models["levels-titles"] = hs.TransferRegressor(**shared, effort="linear")
+    for name in "normal", "amount", "count", "rating", "share":
         order = "day" if name == "normal" else None
         models[f"{name}-plain"] = hs.TransferRegressor(**shared, likelihood=name, order=order)
     return models
@@ -60,7 +65,10 @@ def recipes():
 
 def table(name, *size):
     outcome, kind, *_ = name.split("-")
-    X, score = diners(*size, plain=kind == "plain")
+    X, score = diners(*size, plain=kind != "rich")
+    if kind == "titles":
+        words = np.random.default_rng(3).integers(30, size=(len(X), 2))
+        X, score = X.assign(job=[" ".join(each) for each in WORDS[words]]), score + words[:, 0] % 2
     return X, OUTCOMES[outcome](np.asarray(score))
 
 
@@ -76,7 +84,7 @@ def replay(model, name):
         return np.column_stack([model.predict(query), model.predict_interval(query)])
 
     before = predict()
-    model.adapt(query, np.tile(y, 2))
+    model.adapt(query, np.tile(np.asarray(y), 2))
     return np.concatenate([before, predict()])
 
 

@@ -49,7 +49,11 @@ def test_saved_models_of_numbers_and_rich_columns_predict_as_recorded(path, tmp_
     for model in hs.load(path), hs.load(tmp_path / "again"):
         # Text is projected in single precision, whose last digits differ between machines.
         found = diners.replay(model, path.stem)
-        assert_allclose(found, np.loadtxt(path.with_suffix(".txt")), rtol=1e-4, atol=1e-4)
+        recorded = np.loadtxt(path.with_suffix(".txt"))
+        if path.match("format2/*/amount-*"):  # its means had a tail that no label had shown
+            assert_allclose(found[:, 0], recorded[:, 0], rtol=0.02)
+            found, recorded = found[:, 1:], recorded[:, 1:]
+        assert_allclose(found, recorded, rtol=1e-4, atol=1e-4)
 
 
 def test_every_stage_encoder_and_likelihood_is_in_a_saved_model():

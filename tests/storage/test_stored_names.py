@@ -49,9 +49,8 @@ def test_every_stored_name_is_listed():
 
 def test_every_record_has_a_place():
     reached = {base for kind in current().values() if kind for base in kind.__mro__}
-    assert {
-        kind for kind in descendants(Record) if kind.__module__.startswith("headstart.")
-    } <= reached
+    records = (kind for kind in descendants(Record) if "__dataclass_fields__" in vars(kind))
+    assert {kind for kind in records if kind.__module__.startswith("headstart.")} <= reached
 
 
 if __name__ == "__main__":

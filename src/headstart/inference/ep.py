@@ -262,8 +262,11 @@ def _propagate(
             widening = lanes.gather(masses, rows, 2 * k + 1)
             found += 0.5 * (lanes.gather(masses, rows, 2 * k) - lanes.log(widening))
             if sweeps:
-                new = _site(rows, k, cavity_mean, cavity_variance, gradient, curvature, least_kept)
-                exponent, widening = _mass(*new)
+                # The sites as they stand, or a damped step would count at the score's full size.
+                m, v = lanes.gather(cavity_mean, rows, k), lanes.gather(cavity_variance, rows, k)
+                tau, nu = lanes.gather(sites, rows, 2 * k), lanes.gather(sites, rows, 2 * k + 1)
+                each = 1.0 / maximum(weight, 1e-300)
+                exponent, widening = _mass(m, v, tau * each, nu * each)
                 found -= 0.5 * weight * (exponent - lanes.log(widening))
         lanes.scatter(fit, rows, 0, found)
     for task in range(tasks):

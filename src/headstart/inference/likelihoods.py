@@ -135,6 +135,11 @@ class Likelihood(Tagged, ABC):
         """The scores that fit these labels when nothing else is known."""
         return np.zeros(self.scores)
 
+    def scores_of(self, counts: Array) -> Array:
+        """For classes, the scores that give them in these proportions."""
+        logs = np.log(counts)
+        return np.diff(logs) if self.scores == 1 else logs - logs.mean()
+
     def observe(self, features: Array, rows: Batch) -> ep.Observations:
         targets = self.targets(rows.labels)
         return ep.Observations(features, targets, rows.weights, rows.starts, *self.compiled)
@@ -165,8 +170,7 @@ class _Categorical(Likelihood):
         return np.minimum(np.maximum(sum(parts[1:], parts[0]), 1e-12), 1 - 1e-12)
 
     def usual_scores(self, labels: Array, weights: Array) -> Array:
-        logs = np.log(np.bincount(labels.astype(int), weights, max(self.scores, 2)) + 0.5)
-        return np.diff(logs) if self.scores == 1 else logs - logs.mean()
+        return self.scores_of(np.bincount(labels.astype(int), weights, max(self.scores, 2)) + 0.5)
 
     def flattening(self, scores: Scores) -> Array:
         """MacKay's approximation."""

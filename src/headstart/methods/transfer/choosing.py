@@ -169,7 +169,13 @@ def _candidates(rows: Batch, name: str) -> list[Warp]:
     tails_off = levels[0] == 0 and len(levels) > 4 and shares[-1] < _COUNT_TAIL
     if few_levels and not (tails_off and step) and shares[-1] >= max(_TOP_SHARE, 2.5 / len(labels)):
         return kinds["rating"]
-    if levels[0] >= 0 and len(levels) > 2 and _LEAST_SHARE < levels[-1] / whole <= 1:
+    counted = few_levels and tails_off and step > 0
+    if (
+        levels[0] >= 0
+        and len(levels) > 2
+        and not counted
+        and _LEAST_SHARE < levels[-1] / whole <= 1
+    ):
         return kinds["share"]
     if levels[0] < 0 or not enough:
         return kinds["normal"]

@@ -12,7 +12,7 @@ from headstart.encoding.own_columns import CELL_SLOTS, column_of
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.methods.transfer.prior import Predicted, TransferPosterior, TransferPrior
-from headstart.methods.transfer.stage import Inputs
+from headstart.methods.transfer.stage import Inputs, design_matrix
 from headstart.methods.transfer.stages.correction import Correction
 
 _Score = Callable[[Batch, Array, Array], Array]  # of rows, their matrix, and the columns removed
@@ -63,7 +63,7 @@ def score_parts(posterior: TransferPosterior, rows: Batch, columns: Columns) -> 
     shared = np.zeros((len(weights), len(columns.names), likelihood.scores))
     held, edges = inputs.matrix, prior.edges
     if edges is not None:
-        held = edges.held(held)
+        held = edges.held(design_matrix(design, prior.stages, rows.values))
         excess = (inputs.matrix - held)[:, edges.terms]
         shared += columns.total(
             design.slot[edges.terms], excess[..., None] * edges.line[edges.terms]

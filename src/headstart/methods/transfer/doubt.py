@@ -8,8 +8,9 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.inference.gaussians import INERT
-from headstart.inference.mixture import diagonal
-from headstart.methods.transfer.stages.random_effects import random_effects_of
+from headstart.inference.mixture import Scores, diagonal
+from headstart.methods.transfer.stage import task_features
+from headstart.methods.transfer.stages.random_effects import is_restricted, random_effects_of
 from headstart.methods.transfer.training import MixedFit, Training
 
 # Over the number of tasks squared, it multiplies their covariance, as Student's t would.
@@ -17,6 +18,8 @@ _SPREAD_DOUBT = 3.0
 # In squared log odds. Where a column separates the classes, its weight could be any larger but not
 # smaller, and a Gaussian as wide as that would wrongly reach the other sign.
 _MOST_CLASS_DOUBT = 1.0
+_TEXTBOOK_TASKS = 16  # from here the doubt is slight, and a plain model stays exactly lme4's
+_ROWS, _ROUNDS = 200, 4
 _LEVEL_DOUBT = 0.7  # a usual variance of tasks' levels, which one source can say nothing against
 
 
@@ -25,8 +28,10 @@ def weight_variances(fit: MixedFit) -> Array:
     return fit.errors if fit.errors.ndim == 2 else np.einsum("kii->ki", fit.errors)
 
 
-def learn_doubt(training: Training) -> Array:
+def learn_doubt(training: Training) -> Array | None:
     """Shaped like one covariance of the random effects."""
+    if is_restricted(training) and len(training.sample.batch) >= _TEXTBOOK_TASKS:
+        return None
     sample, errors, likelihood = training.sample, training.fit.errors, training.likelihood
     effects, terms = random_effects_of(training.stages), errors.shape[-1]
     is_own = np.isin(np.arange(terms), sample.own_terms)
@@ -40,14 +45,42 @@ def learn_doubt(training: Training) -> Array:
     block[:, 0, 0] += rest
     block[likelihood.scales.slopes <= INERT] *= np.outer(own == 0, own == 0)
     if likelihood.alike_scores:
-        terms = sample.matrix[:, own]
-        usual = np.einsum("kij,ij->", block, terms.T @ terms) / len(terms) / len(block)
-        block *= min(1.0, _MOST_CLASS_DOUBT / usual)
+        # A rare class's error is lopsided too, so the best measured class stands for all.
+        points = sample.matrix[:, own]
+        usual = np.einsum("kij,ij->k", block, points.T @ points) / len(points)
+        block = block[usual.argmin()] * min(1.0, _MOST_CLASS_DOUBT / usual.min())
     mixture = effects.mixture
     tasks = 1 if sample.lone_source else len(np.unique(sample.batch.names))
     doubt = np.tensordot(mixture.weights, mixture.covariances, 1) * _SPREAD_DOUBT / (tasks + 1) ** 2
     places = slice(1, 1 + len(own))
-    doubt[:, places, places] += block.mean(axis=0) if likelihood.alike_scores else block
-    # The labels' spread sets the scale, and few tasks may all lie close together by chance.
-    doubt[likelihood.scales.slopes[: len(doubt)] > INERT, 1, 1] += _LEVEL_DOUBT / tasks**2
+    doubt[:, places, places] += block
+    if not likelihood.alike_scores:  # the labels set the scale, and few tasks may agree by chance
+        doubt[0, 1, 1] += _LEVEL_DOUBT / tasks**2
+    if likelihood.alike_scores:
+        _keep_class_rates(training, doubt)
     return (doubt + doubt.mT) / 2
+
+
+def _keep_class_rates(training: Training, doubt: Array) -> None:
+    """Even doubt about log odds makes a rare class commoner. The true doubt leans the other way.
+
+    So tasks' mean intercepts move until the rates are as before, with one more row of each class.
+    """
+    sample, likelihood = training.sample, training.likelihood
+    effects, rows = random_effects_of(training.stages), sample.evenly(_ROWS)
+    shared = likelihood.rotated(training.held_out[rows] - effects.centre)
+    features, mixture = (
+        task_features(sample.matrix[rows], shared, sample.own_terms),
+        effects.mixture,
+    )
+    shares = np.outer(mixture.weights, np.ones(len(features)))
+
+    def log_rates(covariances: Array, further_rows: float = 0.0) -> Array:
+        means = np.einsum("nkd,mkd->mnk", features, mixture.means)
+        variances = np.einsum("nkd,mkde,nke->mnk", features, covariances, features, optimize=True)
+        rates = likelihood.predict(Scores(shares, means, variances)).mean(axis=0)
+        return likelihood.scores_of(rates * sample.batch.weights.sum() + further_rows)
+
+    wanted = log_rates(mixture.covariances, 1.0)
+    for _ in range(_ROUNDS):
+        mixture.means[..., 1] += likelihood.rotated(wanted - log_rates(mixture.covariances + doubt))

@@ -22,59 +22,56 @@ _SLOPE_DOUBT = 0.75  # as a share of the slope, so that a 90% interval takes in 
 _LEAST_STEEPNESS = 0.15  # of a score, since tasks have slopes of their own
 _BEND_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
 _LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without bends
-_NO_RATE = 1e-12
+_NEXT_TO_NONE = 1e-12
 _ROWS = 300
 _MOST_PROBED = 64  # columns, each of which costs a pass over those rows
 
 
 @dataclass(frozen=True)
 class Edges(Record):
-    """For each of `terms`: its range, and the mean and deviation of its slope beyond that.
+    """For each of `terms`: its range, and the deviation of its slope beyond that.
 
     `line` is the linear function closest to the shared score, and `bends` the least and most that
-    the score departs from it. A line on a log scale compounds, so the distance beyond an edge is
-    shortened at `rates` that keep it straight in the labels' own units.
+    the score departs from it. A date is held whole `periods` back, where its weekday still fits.
+    A line on a log scale compounds, so the distance beyond an edge is shortened at `rates` that
+    keep it straight in the labels' own units.
     """
 
     terms: Array = positions("terms", "edges", below="terms")
     low: Array = stored("low", "edges")
     high: Array = stored("high", "edges")
     deviations: Array = stored("deviations", "edges", least=0)
+    periods: Array = stored("periods", "edges", least=5e-324)
     rates: Array = stored("rates", "edges", least=5e-324)
     line: Array = stored("line", "terms", "scores")
     bends: Array = stored("bends", 2, "scores")
 
     def inputs(self, matrix: Array, score: Callable[[Array], Array]) -> Inputs:
         """`score` gives the shared scores of a design matrix."""
-        excess = self.excess(matrix)
-        held = matrix if excess is None else self.held(matrix)
-        if excess is not None:
-            matrix = held.copy()
-            matrix[:, self.terms] += excess
-        line, shared = held @ self.line, score(held)
-        bends = shared - line
+        held = self.held(matrix)
+        shared = score(held)
+        bends = shared - held @ self.line
         cut = bends - np.minimum(np.maximum(bends, self.bends[0]), self.bends[1])
-        if excess is None and not cut.any():
+        if held is matrix and not cut.any():
             return Inputs(matrix, shared)
+        excess = (matrix - held).take(self.terms, axis=1)
+        excess = np.sign(excess) * np.log1p(self.rates * abs(excess)) / self.rates
+        matrix, onward = held.copy(), excess @ self.line[self.terms]
+        matrix[:, self.terms] += excess
         # A score that had to be cut back may be wrong by as much again, up to the bends' range.
-        variances = np.minimum(abs(cut), self.bends[1] - self.bends[0])[:, :1] ** 2
-        onward = 0 * shared if excess is None else excess @ self.line[self.terms]
-        if excess is not None:
-            variances += (excess**2 @ self.deviations**2)[:, None]
+        variances = np.minimum(abs(cut), self.bends[1] - self.bends[0])[:, 0] ** 2
+        deviations = np.sqrt(variances + excess**2 @ self.deviations**2)
         # With the line's sign, one weight says how far it goes on at either end.
-        return Inputs(matrix, shared - cut + onward, np.copysign(np.sqrt(variances), onward))
+        return Inputs(matrix, shared - cut + onward, np.copysign(deviations[:, None], onward))
 
-    def excess(self, matrix: Array) -> Array | None:
-        """How far beyond its range each of the terms is, unless none is in any row."""
+    def held(self, matrix: Array) -> Array:
+        """With each term within its range. It is the matrix itself if all are."""
         terms = matrix.take(self.terms, axis=1)
         excess = terms - np.minimum(np.maximum(terms, self.low), self.high)
         if not excess.any():
-            return None
-        return np.sign(excess) * np.log1p(self.rates * abs(excess)) / self.rates
-
-    def held(self, matrix: Array) -> Array:
+            return matrix
         held = matrix.copy()
-        held[:, self.terms] = matrix[:, self.terms].clip(self.low, self.high)
+        held[:, self.terms] -= np.sign(excess) * np.ceil(abs(excess) / self.periods) * self.periods
         return held
 
 
@@ -87,22 +84,32 @@ def learn_edges(
     """
     design, sloped = sample.design, sample.likelihood.scales.slopes > INERT
     terms = np.flatnonzero((design.rule == NUMBER) & sample.timeless)
-    rows = slice(None, None, -(-len(sample.matrix) // _ROWS))
-    values, matrix = sample.batch.values[rows], sample.matrix[rows]
-    slopes, scores = summary[:, terms].T * sloped, shared(values, matrix)
-    steepness = np.sqrt((slopes[:, sloped] ** 2).mean(axis=1))
-    # A U has no slope on the whole, so steepness is measured by giving rows each other's values.
-    for at, term in enumerate(terms[:_MOST_PROBED]):
-        swapped = matrix.copy()
-        swapped[:, term] = np.roll(matrix[:, term], len(matrix) // 2 + 1)
-        change = ((shared(values, swapped) - scores)[:, sloped] ** 2).mean()
-        distance = ((swapped[:, term] - matrix[:, term]) ** 2).mean()
-        steepness[at] = max(steepness[at], np.sqrt(change / (distance + 1e-12)))
-    deviations = np.sqrt((_SLOPE_DOUBT * steepness) ** 2 + errors[sloped][:, terms].mean(axis=0))
-    seen = sample.matrix[:, terms]
     line = np.ascontiguousarray(summary.T * sloped)  # so the log noise keeps to its range
+    steepness = np.sqrt((line[terms][:, sloped] ** 2).mean(axis=1))
+    for at, term in enumerate(terms[:_MOST_PROBED]):
+        steepness[at] = max(steepness[at], _steepness(sample, shared, term, sloped))
+    deviations = np.sqrt((_SLOPE_DOUBT * steepness) ** 2 + errors[sloped][:, terms].mean(axis=0))
+    rates = sample.likelihood.compounding * steepness.clip(_LEAST_STEEPNESS) + _NEXT_TO_NONE
+
+    low, high = sample.matrix[:, terms].min(axis=0), sample.matrix[:, terms].max(axis=0)
+    weeks = (
+        np.array([sample.weeks.get(slot, 0) for slot in design.slot[terms]]) * design.gain[terms]
+    )
+    periods = np.where((weeks > 0) & (weeks < high - low), weeks, _NEXT_TO_NONE)
+
     bends = shared(sample.batch.values, sample.matrix) - sample.matrix @ line
     margin = _BEND_MARGIN * np.ptp(bends, axis=0) + _LEAST_MARGIN * sloped
     bounds = np.array([bends.min(axis=0) - margin, bends.max(axis=0) + margin])
-    rates = sample.likelihood.compounding * steepness.clip(_LEAST_STEEPNESS) + _NO_RATE
-    return Edges(terms, seen.min(axis=0), seen.max(axis=0), deviations, rates, line, bounds)
+    return Edges(terms, low, high, deviations, periods, rates, line, bounds)
+
+
+def _steepness(
+    sample: Sample, shared: Callable[[Array, Array], Array], term: int, sloped: Array
+) -> float:
+    """A U has no slope on the whole, so this is measured by giving rows each other's values."""
+    rows = sample.evenly(_ROWS)
+    values, matrix = sample.batch.values[rows], sample.matrix[rows]
+    swapped = matrix.copy()
+    swapped[:, term] = np.roll(matrix[:, term], len(matrix) // 2 + 1)
+    change = ((shared(values, swapped) - shared(values, matrix))[:, sloped] ** 2).mean()
+    return float(np.sqrt(change / (((swapped - matrix)[:, term] ** 2).mean() + _NEXT_TO_NONE)))

@@ -97,11 +97,12 @@ def learn_prior(
     training = Training(sources, draw_sample(sources, likelihood), likelihood)
     for step in tracked([step for step, at in _STEPS if effort in at], "Learning from the sources"):
         step(training)
+    doubt = learn_doubt(training)
     if guard_share:
         guard.learn(training, guard_share)
     changes.learn(training)  # last, since a task may change into any component
     parts = training.likelihood, training.sample.design, training.stages
-    return TransferPrior(*parts, _edges(training), learn_doubt(training), copied)
+    return TransferPrior(*parts, _edges(training), doubt, copied)
 
 
 def _edges(training: Training) -> Edges:

@@ -60,7 +60,7 @@ class Sample:
 
     A lone source is cut into parts, which stand in for tasks wherever some must be held out.
     With an `order` slot, each task's latest row comes first. `basis` has further terms of tasks'
-    own, whose weights have unit variance. `dates` are the slots that count days.
+    own, whose weights have unit variance. `weeks` has a week's length in each date's slot.
     """
 
     batch: Batch
@@ -74,7 +74,7 @@ class Sample:
     large_categories: dict[int, int]
     order: int | None
     basis: Array
-    dates: list[int]
+    weeks: dict[int, float]
     learned_variances: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
@@ -103,6 +103,10 @@ class Sample:
         if len(edges) > _MOST_PERIODS:
             edges = np.unique(np.quantile(times, np.arange(_MOST_PERIODS) / _MOST_PERIODS))
         return np.unique(np.searchsorted(edges, times, "right"), return_inverse=True)[1]
+
+    def evenly(self, most: int) -> slice:
+        """At most so many rows, evenly spaced."""
+        return slice(None, None, -(-len(self.matrix) // most))
 
     def where(self, kept: Array) -> "Sample":
         """Only these rows, and the tasks that have any."""
@@ -187,9 +191,9 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
     )
     own_terms = np.r_[0, _most_varied(candidates, centred, batch, likelihood)]
     folds = np.arange(len(batch)) * min(len(batch), FOLDS) // len(batch)
-    dates = [slot for slot, column in enumerate(columns) if column.kind == "date"]
+    weeks = {slot: 7 / each.scale for slot, each in enumerate(columns) if each.kind == "date"}
     terms = design, matrix, within, own_terms
-    return Sample(batch, folds, lone, likelihood, *terms, large, order, matrix[:, :0], dates)
+    return Sample(batch, folds, lone, likelihood, *terms, large, order, matrix[:, :0], weeks)
 
 
 def _bounded(

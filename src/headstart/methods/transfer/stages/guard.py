@@ -57,7 +57,7 @@ def learn(training: Training, share: float) -> None:
         if halvings := harmful[:-1].sum():
             matched = usual.copy()
             for _ in range(_ROUNDS):
-                matched += _scores_of(rates) - _scores_of(average(matched))
+                matched += likelihood.scores_of(rates) - likelihood.scores_of(average(matched))
             guard = Guard(
                 share, guard.intercept, likelihood.rotated(matched), float(1 - shares[halvings])
             )
@@ -67,7 +67,7 @@ def learn(training: Training, share: float) -> None:
 def _averager(training: Training) -> Callable[[Array], Array]:
     """From the guard's intercepts, the class rates that it gives a new task."""
     likelihood, sample = training.likelihood, training.sample
-    rows = slice(None, None, -(-len(sample.matrix) // _ROWS))
+    rows = sample.evenly(_ROWS)
     shared = likelihood.rotated(training.held_out[rows] - random_effects_of(training.stages).centre)
     features = task_features(sample.matrix[rows], shared, sample.own_terms)
     vague = likelihood.vague(np.zeros(features.shape[1]), features.shape[2])
@@ -78,8 +78,3 @@ def _averager(training: Training) -> Callable[[Array], Array]:
         return likelihood.predict(Scores(np.ones(means.shape[:2]), means, variances)).mean(axis=0)
 
     return average
-
-
-def _scores_of(rates: Array) -> Array:
-    logs = np.log(rates)
-    return np.diff(logs) if len(logs) == 2 else logs - logs.mean()

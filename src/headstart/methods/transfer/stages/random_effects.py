@@ -43,7 +43,7 @@ _FEW_SHOTS = 24
 _MANY_TASKS = 100
 _ALIKE = 0.05  # the share of the variance that is left between tasks that are alike
 _ALIKE_SHARE = 0.7
-_FEW_ROWS = 3000
+_LEAST_ROWS, _FEW_ROWS = 100, 3000  # with fewer than the first, any tasks may seem alike
 _WORTHWHILE = 0.001  # as a share of the held-out loss
 
 
@@ -86,7 +86,7 @@ def learn(training: Training, groups: Sequence[int] = ()) -> None:
     fitted = inputs_of(sample.design, training.stages, sample.batch.values)
     centre = fitted.shared.mean(axis=0)
     found = _learn_mixture(training, centre, groups)
-    if not training.likelihood.alike_scores and not _is_restricted(training):
+    if not training.likelihood.alike_scores and not is_restricted(training):
         # Maximum likelihood forgets the rows that it spent on the mean and the spreads.
         found[0].means[:, 1, 1] += _SPENT_ROWS / (2 * sample.batch.weights.sum())
     summary = closest_linear(fitted.matrix, fitted.shared)
@@ -97,7 +97,7 @@ def learn_groups(training: Training) -> None:
     learn(training, _GROUPS)
 
 
-def _is_restricted(training: Training) -> bool:
+def is_restricted(training: Training) -> bool:
     """With enough tasks for each covariance, a plain model needs no help from a hyperprior."""
     needed = max(_TASKS_PER_VARIANCE * len(training.sample.own_terms) ** 2, _FEW_TASKS)
     return training.likelihood.plain and len(training.sample.batch) >= needed
@@ -108,7 +108,7 @@ class _Population:
 
     def __init__(self, training: Training, centre: Array) -> None:
         sample, likelihood = training.sample, training.likelihood
-        self.restricted = _is_restricted(training)
+        self.restricted = is_restricted(training)
         scores = training.fit.scores[-1] if self.restricted else training.held_out
         shared = likelihood.rotated(scores - centre)
         rows, inputs = sample.batch, Inputs(sample.matrix, scores)
@@ -182,7 +182,7 @@ def _learn_mixture(
 
 def _or_alike(learned: Mixture, assumed: Hyperprior, tasks: Observations) -> Mixture:
     """Few rows leave the default spreads standing, even if tasks that barely differ fit better."""
-    if len(tasks.weights) > _FEW_ROWS or len(tasks.starts) <= _FEW_TASKS:
+    if not _LEAST_ROWS <= len(tasks.weights) <= _FEW_ROWS:
         return learned
     # The shared score was fitted under wide spreads, which inflate it, so the mean must be free.
     free = np.where(np.arange(len(assumed.family)) < 2, 1.0, assumed.mean_variance)

@@ -60,7 +60,7 @@ def propose(sample: Sample, rng: np.random.Generator) -> Terms:
     """Whitened basis functions under a ridge penalty are a Gaussian process (Nystrom's method)."""
     # A date fixes its own weekday and month, so every later day would meet them in a new way.
     varying = (sample.within_variance > 0) & sample.timeless
-    varying &= ~np.isin(sample.design.slot, sample.dates)
+    varying &= ~np.isin(sample.design.slot, list(sample.weeks))
     scales = varying / np.sqrt(2 * _WIDTH * sample.matrix.var(axis=0) @ varying + 1e-12)
     points = sample.matrix * scales
     centres = _centres(points[rng.permutation(len(points))[: 32 * _CENTRES]])

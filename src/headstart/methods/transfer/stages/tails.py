@@ -22,7 +22,7 @@ def learn(training: Training) -> None:
     if not isinstance(usual, WarpedNormal):
         return
     (loss := MarginalLoss(sample, training.held_out, training.fit.own_variances)).review()
-    rows = slice(None, None, -(-len(sample.matrix) // _ROWS))
+    rows = sample.evenly(_ROWS)
     observed = loss.marginal.observed
     targets, weights = observed.targets[rows].copy(), observed.weights[rows]
     means, variances = loss.offset[rows], loss.variance[rows].copy()
