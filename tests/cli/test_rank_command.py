@@ -56,7 +56,7 @@ def test_a_catalogue_of_items_with_tags_and_text(run):
     ranked = pd.read_csv(StringIO(shown.out)).movieId
     assert not shown.err and set(ranked) == set(items.movieId) - set(X.movieId[X.person == "p1"])
     assert ranked.tolist() == hs.load("model").rank("p1", items, 30).movieId.tolist()
-    items.assign(genres="Horror;tag01").to_csv("all.csv", index=False)
+    items.assign(genres="Horror|unheard of").to_csv("all.csv", index=False)
     for asking in (command, ("predict", "model", "all.csv", "--for", "p1")):
         assert "30 rows had an unknown tag in column 'genres'" in run(*asking).err
     items.assign(year=[1, np.inf] + [1] * 28).to_csv("all.csv", index=False)

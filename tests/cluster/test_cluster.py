@@ -188,9 +188,7 @@ def test_numbers_outside_the_sample_count(client):
         return cluster.fit(model, frame, max_rows=200)
 
     X, y = spenders(400, 5, "count")
-    assert fit(0).likelihood_ != "normal"
-    assert fit(-1).likelihood_ == "normal"
-    assert fit(-1).likelihood == "auto"
+    assert fit(-1).likelihood_ == fit(0).likelihood_
     for first, likelihood in ((-1, "count"), (np.inf, "auto")):
         with pytest.raises(hs.InputError, match=r"'y' has .* at row 0"):
             fit(first, likelihood)

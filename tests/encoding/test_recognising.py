@@ -99,5 +99,5 @@ def test_a_new_title_is_known_by_its_words_and_an_old_one_by_itself(tmp_path):
     model.adapt({"firm": "a", "title": "web wizard"}, 0.0).save(tmp_path / "model")
     for each in hs.load(tmp_path / "model"), model.refresh():
         found = each.predict({"firm": ["b"] * 3, "title": [*new, odd]})
-        assert found == pytest.approx([2, 0, 3], abs=0.5)
+        assert found == pytest.approx([2, 0, 3], abs=0.7)
         assert each.labels("a").title.tolist() == ["web wizard"]

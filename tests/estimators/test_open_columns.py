@@ -253,11 +253,11 @@ def test_bad_settings_are_refused():
 def test_evaluate_finds_that_each_task_has_a_column_of_its_own(kind):
     X, y = table(kind, 8, 80, slope=3)
     X = X.join(X.pivot(columns="task", values="extra")).drop(columns="extra")
-    methods = {"open": unfitted(kind), "closed": unfitted(kind, open_columns=False)}
+    methods = {"open": unfitted(kind)}
     result = hs.evaluate(X, y, "task", methods=methods, shots=[0, 32], folds=2, draws=1)
     loss = "log_loss" if kind is hs.TransferClassifier else "crps"
     found = result.by_task.query("shots == 32").pivot(index="task", columns="method", values=loss)
-    assert bounds(found["open"] / found["closed"])[1] < 1
+    assert bounds(found["open"] / found["overall" if loss == "crps" else "pooled"])[1] < 0.9
 
 
 def test_a_damaged_cell_is_refused_at_load():

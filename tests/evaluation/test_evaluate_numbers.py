@@ -102,7 +102,8 @@ def test_a_held_out_task_may_leave_the_range_of_the_sources(top):
     y = np.exp(y).round().clip(0, top).where(X.shop > 0, -50.0 - X.index % 3)
     by_task = hs.evaluate(X, y, **QUICK).by_task
     assert np.isfinite(by_task.crps).all()
-    assert (by_task.crps[by_task.task == "0"] >= 50).tolist() == [True] * 8
+    stranger = by_task.query("task == '0' and method == 'transfer'").set_index("shots").crps
+    assert stranger.iloc[0] > 45 and stranger.iloc[-1] < 2
 
 
 def test_the_sources_of_a_fold_may_all_have_one_label():
@@ -163,8 +164,9 @@ def test_a_pipeline_scores_as_its_last_step_does():
 def test_the_scorer_takes_negative_labels_for_a_model_of_counts():
     X, y = shops(6)
     counts, new = np.exp(y).round(), X.shop == 0
-    model = hs.PooledRegressor("shop", likelihood="count").fit(X[~new], counts[~new])
-    assert hs.FewShotScorer("shop")(model, X[new], -9 - counts[new]) <= -9
+    model = hs.TransferRegressor("shop", effort="linear").fit(X[~new], counts[~new])
+    assert model.likelihood_ == "count"
+    assert -9 < hs.FewShotScorer("shop")(model, X[new], -9 - counts[new]) < 0
 
 
 def test_the_command(run):

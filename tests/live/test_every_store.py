@@ -187,7 +187,7 @@ def test_refresh_gives_what_it_gives_in_memory(housed, kind):
 
 
 @pytest.mark.parametrize(
-    ("likelihood", "late"), [("count", [2.3719]), ("rating", np.linspace(1, 5, 2 * len(X)))]
+    ("likelihood", "late"), [(name, np.geomspace(1, 5, 2 * len(X))) for name in ("count", "rating")]
 )
 def test_labels_that_adapt_took_never_block_a_refresh(likelihood, late):
     live = hs.TransferRegressor("person", likelihood=likelihood, effort="linear")

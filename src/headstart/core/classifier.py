@@ -63,7 +63,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
         >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
         >>> model.predict_proba({"shop": ["a", "a"], "price": [1, 3]}).round(1)
-        array([[0. , 1. ],
+        array([[0.1, 0.9],
                [0.9, 0.1]])
 
         Notes

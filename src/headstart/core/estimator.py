@@ -214,7 +214,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         >>> model.predict_proba(row).round(1)
         array([[0.4, 0.6]])
         >>> model.adapt({"shop": "d", "price": 1}, 0).predict_proba(row).round(1)
-        array([[0.5, 0.5]])
+        array([[0.6, 0.4]])
 
         A scikit-learn pipeline has no `adapt`, so transform the rows and adapt its last step. The
         earlier steps must pass the task's column through.
