@@ -107,7 +107,7 @@ def test_a_failed_call_leaves_the_model_as_it_was(fitted, tmp_path, monkeypatch)
         lambda: fitted.adapt(X, [*y[:7], None]),
         lambda: fitted.adapt(X, y, sample_weight=[1] * 7 + [-1]),
         lambda: fitted.fit(X, y, sample_weight=0),
-        lambda: fitted.forget(["p0", "nobody"]),
+        lambda: fitted.forget("p0", keys=[0]),
     ):
         with pytest.raises(hs.InputError):
             call()

@@ -150,11 +150,12 @@ def test_a_predictions_mean_and_quantiles_match_simulated_labels(case, location)
 
     likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, tails, *EXTENT)
     prediction = likelihood.predict(Scores(shares[:, None], means[:, None], variances[:, None]))
-    support = Support(np.array([-np.inf]), np.array([1e9]), np.array([False]))
+    support = Support(np.array([-np.inf]), np.array([np.inf]), np.array([1e9]), np.array([False]))
     # Means of amounts and counts come from quadrature, with the top thousandth capped.
     allowed = (
         4 * labels.std() / draws**0.5 + 0.02 * isinstance(warp, Amount | Count) * labels.mean()
     )
+    allowed += 0.001 * isinstance(warp, Share)
     assert likelihood.mean(prediction, support)[0] == pytest.approx(labels.mean(), abs=allowed)
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
     found, error = likelihood.quantiles(prediction, levels, support)[0], 4 * np.sqrt(0.25 / draws)

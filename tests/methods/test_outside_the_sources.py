@@ -281,3 +281,31 @@ def test_an_ordered_categorical_is_a_rating_with_all_its_levels():
     model = regressor(X, y)
     assert model.likelihood_ == "rating"
     assert new_task(model, ["marked"] * 30)[0] == pytest.approx(2, abs=0.3)
+
+
+def test_a_heavy_row_does_not_narrow_the_intervals_of_a_few_other_tasks():
+    X, level, noise = rows(4, 30)
+    model = regressor(X, 20 + level + X.x + noise, effort="medium")
+    before = np.diff(model.predict_interval(X[30:])).mean()
+    model.adapt({"shop": "s0", "x": 0.0}, 20, 500).refresh()
+    assert np.diff(model.predict_interval(X[30:])).mean() == pytest.approx(before, rel=0.05)
+
+
+def test_a_task_on_its_own_follows_far_labels_too():
+    X, level, noise = rows()
+    model = hs.TargetOnlyRegressor("shop").fit(X, 20 + level + noise)
+    assert new_task(model, 1000 + noise[:20])[0] == pytest.approx(1000, abs=1)
+
+
+def test_small_shares_keep_their_mean():
+    X, y = rows()[0], np.random.default_rng(0).beta(1, 40, 600)
+    model = regressor(X, y)
+    assert model.likelihood_ == "share"
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.15)
+
+
+def test_a_level_between_known_ones_leaves_the_scale_its_ends():
+    model = regressor(*ratings())
+    new_task(model, [1, 2, 3, 3, 4, 5, 3, 2, 4, 3] * 2)
+    ends = model.predict_quantiles({"shop": ["new0"] * 2, "x": [-3, 3]}, [0.001, 0.999])
+    assert (ends.min(), ends.max()) == (1, 5)

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 import headstart as hs
+from headstart.cli.hints import task_hint
 from headstart.cli.inputs import load, protect
 from headstart.cli.printing import note, print_table
 from headstart.core.advice import Adviser
+from headstart.core.estimator import label_counts
 from headstart.core.regressor import FewShotRegressor
+from headstart.encoding.text import spell
 from headstart.errors import InputError, listing
 from headstart.files.atomic import replacing
 
@@ -23,6 +26,9 @@ _RELATED = 3
 def explain(args: Namespace) -> None:
     _check_options(args)
     model: Any = load(args)
+    if args.task is not None and not label_counts(model, spell(args.task)).any():
+        hint = task_hint(model, args.task)
+        raise InputError(f"The model has no labels for task {args.task!r}.{hint}")
     name = "contrasts" if args.contrasts else "tasks" if args.tasks else "effects"
     if name != "effects" and not hasattr(model, name.replace("tasks", "compare_tasks")):
         raise InputError(f"--{name} needs a model of --method transfer.")

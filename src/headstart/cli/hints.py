@@ -3,16 +3,26 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from headstart.errors import InputError
+from headstart.errors import InputError, did_you_mean
+
+_HINTED_TASKS = 10_000  # searched for a name like a misspelt one
 
 
 def naming_flags(message: object) -> str:
     text = str(message).replace("use TransferRegressor.", "use --outcome number.")
     text = text.replace("leave out text_encoder=.", "leave out --text-encoder.")
     text = text.replace("use overwrite=True.", "use --overwrite.")
+    text = text.replace("use force=True.", "use --force.")
     text = re.sub(r"[Nn]ame (its owner|it as the owner)", r"\g<0> with --owner", text)
     return text.replace(" with positive=:", " with --positive:")
+
+
+def task_hint(model: Any, unknown: str) -> str:
+    """Only a command may name other tasks. The library's messages reach an application's users."""
+    with model._repository.reading() as view:
+        return did_you_mean(unknown, view.store.names(_HINTED_TASKS))
 
 
 @contextmanager

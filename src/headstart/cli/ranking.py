@@ -4,11 +4,12 @@ from argparse import Namespace
 from typing import Any
 
 from headstart.cli import calendars
+from headstart.cli.hints import task_hint
 from headstart.cli.inputs import load, protect, read_cells, reader
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note
 from headstart.cli.querying import note_new_tags
-from headstart.core.estimator import label_counts, schema_of, task_hint
+from headstart.core.estimator import label_counts, schema_of
 from headstart.core.ranking import with_scores
 from headstart.core.regressor import FewShotRegressor
 from headstart.encoding.text import spell

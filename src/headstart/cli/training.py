@@ -61,21 +61,22 @@ def adapt(args: Namespace) -> None:
 def refresh(args: Namespace) -> None:
     with destinations.updating(args) as model:
         own_jobs = model.n_jobs
-        model.set_params(n_jobs=args.jobs).refresh().set_params(n_jobs=own_jobs)
+        model.set_params(n_jobs=args.jobs).refresh(force=args.force).set_params(n_jobs=own_jobs)
     sizes = label_counts(model, model.tasks_)
     rows, tasks = counted(int(sizes.sum()), "row"), counted(len(sizes), "task")
     note(f"Learned the prior again from {rows} of {tasks}. {destinations.wrote(args)}")
 
 
 def forget(args: Namespace) -> None:
-    named = pd.Index(spell(args.tasks)).unique()
+    named = pd.Index(spell(args.tasks)).unique().to_numpy(object)
     with destinations.updating(args) as model:
-        held = label_counts(model, named.to_numpy(object)) > 0
-        model.forget(named[held])
-    for task in named[~held]:
+        before = label_counts(model, named)
+        after = label_counts(model.forget(named, keys=args.keys), named)
+    for task in named[before == 0]:
         note(f"note: The model holds no labels for task {task!r}.")
-    note(f"Forgot {counted(held.sum(), 'task')}. {destinations.wrote(args)}")
-    note("A forgotten task's share in the prior stays until you run headstart refresh.")
+    gone = (before > 0).sum() if args.keys is None else (before - after).clip(0).sum()
+    note(f"Forgot {counted(gone, 'label' if args.keys else 'task')}. {destinations.wrote(args)}")
+    note("The share in the prior of what was forgotten stays until you run headstart refresh.")
 
 
 def copy(args: Namespace) -> None:

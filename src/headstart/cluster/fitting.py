@@ -60,7 +60,7 @@ def fit(
     likelihood on the sample.
 
     To renew the prior, call this function again. The model's `refresh` would learn only from the
-    rows that it has adapted on since.
+    rows that it has adapted on since, and refuses while those are far fewer.
 
     Examples
     --------

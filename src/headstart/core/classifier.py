@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin
 from headstart.compute import Array
 from headstart.core import notes, ranking
 from headstart.core.advice import Adviser
+from headstart.core.chunked import per_row
 from headstart.core.contracts import BayesianPosterior
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
@@ -24,6 +25,7 @@ from headstart.encoding.text import spell
 from headstart.encoding.warnings import warn_if_continuous
 from headstart.errors import InputError, listing
 from headstart.inference.draws import SUGGESTION_DRAWS, interval, most_informative
+from headstart.inference.links import log_loss
 
 _INTERVAL_DRAWS = 1024
 
@@ -215,8 +217,9 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         if before is not None:
             # Classes that no row has any more go, unless they are ordered or too few would be left.
             few = labels.nunique() < 2
-            kept = before.values if few or declared is not None else None
-            return classes_of(labels, name, kept)
+            if declared is None:
+                return classes_of(labels, name, before.values if few else None)
+            return classes_of(labels, name, before.extended(pd.Series(list(declared))).values)
         classes = classes_of(labels, name, declared)
         if is_ordered(labels):
             notes.on_class_order(classes.values)
@@ -225,6 +228,11 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         elif name is None:
             _refuse_recoded(labels, classes.values)
         return classes
+
+    def _losses(self, state: Fitted, labelled: Batch, query: Batch) -> Array:
+        costs = state.prior.costs()
+        found = per_row(state.prior, labelled, query, lambda p, rows: p.predict(rows), 1, costs)
+        return log_loss(found, query.codes)
 
     def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
         if state.prior.with_classes(len(state.outcome)) is None:

@@ -4,7 +4,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -16,14 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from headstart import __version__
 from headstart.compute import Array, serial_blas
-from headstart.core import adapting, notes
+from headstart.core import adapting, notes, vetting
 from headstart.core.chunked import per_row
 from headstart.core.contracts import Posterior, Prior, Sources
 from headstart.core.recent import drop_posteriors, posterior_of
 from headstart.core.refreshing import MisfitError, Translation, decoded
 from headstart.core.saving import Fitted, pack, pack_state
 from headstart.core.settings import require_seed
-from headstart.core.views import pinned, reads
+from headstart.core.views import reads
 from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.embedding import Embedder, TextEncoder, embedding_once
@@ -40,7 +39,7 @@ from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
 from headstart.encoding.tables import encode_table
 from headstart.encoding.text import Texts, spell
 from headstart.encoding.vocabulary import Vocabulary
-from headstart.errors import InputError, did_you_mean, listing, require_choice
+from headstart.errors import InputError, listing, require_choice
 from headstart.storage.archive import to_bytes, write_archive
 from headstart.storage.memory import MemoryStore
 from headstart.storage.repository import Encoded, MemoryRepository, Repository, View
@@ -49,7 +48,6 @@ from headstart.storage.urls import is_url
 
 _MOST_REPLICATED_ROWS = 4_000_000  # bounds the memory that weights can cost at fit
 _REFRESH_TRIES = 3
-_HINTED_TASKS = 10_000  # searched for a name like a misspelt one
 
 
 class Query(NamedTuple):
@@ -107,6 +105,10 @@ class FewShotEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _learn(self, sources: Sources) -> Prior:
         """Check the method's own settings, and learn its prior."""
+
+    @abstractmethod
+    def _losses(self, state: Fitted, labelled: Batch, query: Batch) -> Array:
+        """A proper score of each query row's prediction. Lower is better."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the prior from the tasks in `X`, which are called the sources.
@@ -178,7 +180,8 @@ class FewShotEstimator(BaseEstimator, ABC):
             notes.on_unused_blocks(schema, type(self).__name__)
         prior = self._learn_prior(batch, schema, outcome)
         ranges = Ranges.of(schema.features, batch)
-        fitted = Fitted(schema, outcome, name_of(sample_weight), has_names(X), prior, ranges)
+        given = name_of(sample_weight), has_names(X)
+        fitted = Fitted(schema, outcome, *given, prior, ranges, len(batch.labels))
         return self._hold(MemoryRepository(fitted, MemoryStore(batch, vocabulary)))
 
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -262,12 +265,20 @@ class FewShotEstimator(BaseEstimator, ABC):
             return None
         return adapting.from_frame(self._ready_for(state, labels), frame, labels, weights)
 
-    def refresh(self) -> Self:
+    def refresh(self, *, force: bool = False) -> Self:
         """Learn the prior again from every row held, including those from `adapt`.
 
         All tasks then gain from the new labels. New levels become ordinary ones, and nothing is
         left of forgotten tasks. Columns keep the types that they had at `fit`. Other threads may
         predict and adapt meanwhile.
+
+        It raises `InputError`, and keeps the old prior, if the new one would come from under a
+        quarter as many rows, or is clearly worse on the labels added since.
+
+        Parameters
+        ----------
+        force : bool
+            Whether to take the new prior without those checks, as erasure may require.
 
         Returns
         -------
@@ -291,16 +302,25 @@ class FewShotEstimator(BaseEstimator, ABC):
         with repository.refreshing():
             for tries_left in reversed(range(_REFRESH_TRIES)):
                 sample = repository.sample(required)
-                learned = self._learn_again(sample)
-                check = partial(self._ready_for, learned.state)
+                learned = self._learn_again(sample) if force else self._vetted(sample)
                 try:
-                    repository.publish(learned, Translation(sample.batch, learned.state, check))
+                    repository.publish(learned, Translation(sample.batch, learned.state))
                     break
                 except MisfitError as error:
                     if not tries_left:
                         raise InputError(error) from None
                     required.update(error.tasks)
         return self
+
+    def _vetted(self, sample: Encoded) -> View:
+        if len(sample.batch):
+            vetting.require_enough_rows(sample, lambda: int(label_counts(self, self.tasks_).sum()))
+        learned = self._learn_again(sample)
+        with serial_blas():
+            vetting.require_no_worse(
+                sample, learned.state, lambda rows: self._learn_again(rows).state, self._losses
+            )
+        return learned
 
     def _learn_again(self, sample: Encoded) -> View:
         old, held, vocabulary = sample.state, sample.batch, Vocabulary()
@@ -318,7 +338,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         prior = self._learn_prior(batch, schema, outcome)
         ranges = Ranges.of(schema.features, batch)
         fitted = replace(old, schema=schema, outcome=outcome, prior=prior, ranges=ranges)
-        return View(fitted, MemoryStore(batch, vocabulary))
+        return View(replace(fitted, source_rows=len(batch.labels)), MemoryStore(batch, vocabulary))
 
     @reads
     def labels(self, tasks: object = None) -> pd.DataFrame:
@@ -457,13 +477,16 @@ class FewShotEstimator(BaseEstimator, ABC):
         names = np.array([""], object) if task is None else self._held([task])
         return state.prior.condition(self._store.get(names).replicated())
 
-    def forget(self, tasks: object) -> Self:
-        """Drop some tasks and their rows. Their share in the prior stays until `refresh`.
+    def forget(self, tasks: object, *, keys: object = None) -> Self:
+        """Drop tasks, or some of their rows. Their share in the prior stays until `refresh`.
 
         Parameters
         ----------
         tasks : id or list of ids
-            The tasks to drop. The model must hold labels for each.
+            The tasks to drop. One that the model does not hold is passed over, so a call is safe
+            to repeat.
+        keys : key or list of keys, optional
+            Drop only the tasks' rows that have these keys. The model needs a `key` column.
 
         Returns
         -------
@@ -480,7 +503,14 @@ class FewShotEstimator(BaseEstimator, ABC):
         ['b', 'c']
         """
         with self._repository.writing() as view:
-            view.store.delete(pinned(self, view)._held(tasks))
+            names, schema = np.unique(spell(tasks)), view.state.schema
+            if keys is None:
+                view.store.delete(names)
+            elif schema.key is None:
+                raise InputError("The model was fitted without a key, so its rows have no keys.")
+            else:
+                hashes = schema.key_hashes(keys)
+                view.store.remove_rows(names, lambda held: np.isin(held.rows.keys, hashes))
             drop_posteriors(view.state.prior)
         return self
 
@@ -664,8 +694,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         names = spell(tasks)
         if len(unknown := names[self._store.sizes(names) == 0]):
             raise InputError(
-                f"The model has no labels for task {listing(unknown)}.{task_hint(self, unknown[0])}"
-                " A new task gets its labels from adapt."
+                f"The model has no labels for task {listing(unknown)}. "
+                "A new task gets its labels from adapt."
             )
         return names
 
@@ -674,11 +704,6 @@ class FewShotEstimator(BaseEstimator, ABC):
 def label_counts(model: FewShotEstimator, tasks: Array) -> Array:
     """How many rows each of these ids has, without listing every task as `tasks_` does."""
     return model._store.sizes(tasks)
-
-
-@reads
-def task_hint(model: FewShotEstimator, unknown: str) -> str:
-    return did_you_mean(unknown, model._store.names(_HINTED_TASKS))
 
 
 def schema_of(model: FewShotEstimator) -> Schema:

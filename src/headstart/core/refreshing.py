@@ -1,6 +1,5 @@
 """Carry rows over to a refreshed model that did not learn from them all."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -26,19 +25,15 @@ class MisfitError(InputError):
 
 
 class Translation:
-    """From any earlier state to `new`, which was learned from `sample`.
+    """From any earlier state to `new`, which was learned from `sample`."""
 
-    `check` raises an `InputError` for labels that the new prior cannot take.
-    """
-
-    def __init__(self, sample: Batch, new: Fitted, check: Callable[[pd.Series], object]) -> None:
-        self._sample, self._new, self._check = sample, new, check
+    def __init__(self, sample: Batch, new: Fitted) -> None:
+        self._sample, self._new = sample, new
 
     def __call__(self, old: Encoded, vocabulary: Vocabulary) -> Batch:
         schema, outcome, batch = self._new.schema, self._new.outcome, old.batch
         frame, labels = decoded(old)
         try:
-            self._check(labels)
             values, codes = schema.encode_into(frame, vocabulary), outcome.encode(labels)
         except InputError as error:
             raise MisfitError(error, batch.names) from None

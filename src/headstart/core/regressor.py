@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 
 from headstart.compute import Array
 from headstart.core import ranking
+from headstart.core.chunked import per_row
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
 from headstart.core.settings import require_level
@@ -225,6 +226,16 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
         return learn_numbers(labels, name, before)
+
+    def _losses(self, state: Fitted, labelled: Batch, query: Batch) -> Array:
+        likelihood = self._likelihood_of(state)
+
+        def ask(posterior: Any, rows: Batch) -> Array:
+            support = likelihood.support(posterior.labelled, rows)
+            return likelihood.crps(posterior.predict(rows), rows.labels, support)
+
+        costs = state.prior.draw_costs(_PREDICTION_COST)
+        return per_row(state.prior, labelled, query, ask, 1, costs)
 
     def _summarise(self, X: Any, summary: Callable[[Array, Support], Array], width: int) -> Array:
         def ask(posterior: Any, rows: Batch) -> Array:

@@ -23,7 +23,10 @@ from headstart.storage.tasks import SavedTasks
 
 @dataclass(frozen=True)
 class Fitted(Record):
-    """All that `fit` learns. `named` says whether the table had column names."""
+    """All that `fit` learns. `named` says whether the table had column names.
+
+    `source_rows` is how many rows the prior was learned from, or 0 if a file does not say.
+    """
 
     schema: Schema = stored("schema")
     outcome: Outcome = stored("outcome")
@@ -31,6 +34,7 @@ class Fitted(Record):
     named: bool = stored("named")
     prior: Prior = stored("prior")
     ranges: Ranges | None = stored("ranges")
+    source_rows: int = stored("source_rows", least=0)
 
 
 def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, Any]:

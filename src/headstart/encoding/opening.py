@@ -16,6 +16,7 @@ from headstart.encoding.text import as_texts
 from headstart.errors import InputError, require_choice
 
 _ENOUGH_TASKS = 3  # with fewer, a shared effect cannot be told from a task's own
+_MOST_COLUMNS = 100  # so that what tasks bring never makes a table too wide to refresh
 _LATER_TYPES = "number", "category", "ignore"
 
 
@@ -49,7 +50,8 @@ def with_common_columns(
     if schema.own is None:
         return schema
     names, added = list(filter(schema.is_own, frame.columns)), list[Encoder]()
-    for name in sorted(set(names) - _rare(frame, names, owners)):
+    room = max(_MOST_COLUMNS - len(schema.encoders), 0)
+    for name in sorted(set(names) - _rare(frame, names, owners))[:room]:
         stated = {name: kind} if (kind := schema.own.types.get(name)) else None
         # One that no encoder takes, such as numbers mixed with words, stays as it is.
         with suppress(InputError):

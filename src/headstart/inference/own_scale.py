@@ -49,13 +49,13 @@ class OwnScaleMixture(Mixture):
 
 
 def _far_tasks(observed: ep.Observations, noise: float) -> Array:
-    """Those of which half the labels are far out, or all are nearly equal."""
+    """Those of which most labels are far out, or all are nearly equal."""
     (low, high), starts = observed.targets.T, observed.starts
     tasks = np.flatnonzero(sizes := starts[1:] - starts[:-1])
     firsts, sizes = starts[tasks], sizes[tasks]
     if not len(tasks):
         return tasks
-    far = 2 * np.add.reduceat((low > _FAR) | (high < -_FAR), firsts, dtype=int) >= sizes
+    far = 2 * np.add.reduceat((low > _FAR) | (high < -_FAR), firsts, dtype=int) > sizes
     ranges = np.maximum.reduceat(high, firsts) - np.minimum.reduceat(low, firsts)
     return tasks[far | ((ranges < noise / _STEADY) & (sizes >= _STEADY_LABELS))]
 

@@ -22,6 +22,7 @@ WIDENINGS = np.array([1, 2.5, 10, 300])
 
 _USUAL_TAILS = np.array([0.96, 0.0369, 0.003, 0.0001])
 _NODES = normal_nodes(3)
+_DECILES = np.arange(1, 10) / 10
 _FARTHEST = 1e12  # in spreads of the labels
 _OFF_SCALE_SHARE = 0.1  # of a task's labels; with less, or only one among several, they are slips
 _LEAST_NOISE = 1e-3
@@ -37,6 +38,7 @@ class Support(NamedTuple):
     """
 
     floor: Array
+    ceiling: Array
     largest: Array
     straight: Array
 
@@ -126,10 +128,13 @@ class WarpedNormal(Likelihood):
     def support(self, labelled: Batch, rows: Batch) -> Support:
         """For `rows` of the same tasks."""
         owners, labels = labelled.owners, labelled.labels
-        floors = np.full(len(labelled), 0.0 if self.smallest >= 0 else -np.inf)
-        floors[owners[labels < 0]] = -np.inf
+        low, high = self.warp.ends
+        low = max(low, 0.0 if self.smallest >= 0 else -np.inf)
+        floors, ceilings = np.full(len(labelled), low), np.full(len(labelled), high)
+        floors[owners[labels < low]] = 0.0
+        floors[owners[labels < min(low, 0)]], ceilings[owners[labels > high]] = -np.inf, np.inf
         np.maximum.at(largest := np.full(len(labelled), self._largest), owners, labels)
-        by_task = floors, largest, self._straight(labelled)
+        by_task = floors, ceilings, largest, self._straight(labelled)
         return Support(*(each.repeat(rows.sizes) for each in by_task))
 
     def _straight(self, labelled: Batch) -> Array:
@@ -221,7 +226,8 @@ class WarpedNormal(Likelihood):
         """The change in the mean label."""
         known = Scores(np.ones((1, len(start))), start[None], 0 * start[None])
         before = self.predict(known)
-        usual = Support(*(np.full(len(start), each) for each in (-np.inf, self._largest, False)))
+        unbounded = -np.inf, np.inf, self._largest, False
+        usual = Support(*(np.full(len(start), each) for each in unbounded))
         after = self.shifted(before, np.outer(change, [1, 0]))
         return self.mean(after, usual) - self.mean(before, usual)
 
@@ -233,14 +239,19 @@ class WarpedNormal(Likelihood):
         found = self.warp.restore(self.centre + self.spread * scores, support.largest)
         if support.straight.any():
             found[support.straight] = self._line[0] + self._line[1] * scores[support.straight]
-        return np.maximum(found, support.floor[:, None])
+        return np.minimum(np.maximum(found, support.floor[:, None]), support.ceiling[:, None])
+
+    def crps(self, prediction: Array, labels: Array, support: Support) -> Array:
+        """Each row's continuous ranked probability score, from its deciles."""
+        errors = labels[:, None] - self.quantiles(prediction, _DECILES, support)
+        return 2 * np.maximum(_DECILES * errors, (_DECILES - 1) * errors).mean(axis=1)
 
     def mean(self, prediction: Array, support: Support) -> Array:
         found = self.warp.mean(_scaled(prediction, self.spread, self.centre), support.largest)
         if support.straight.any():
             scores = mean_of(prediction[support.straight])
             found[support.straight] = self._line[0] + self._line[1] * scores
-        return np.maximum(found, support.floor)
+        return np.minimum(np.maximum(found, support.floor), support.ceiling)
 
 
 def _points(warp: Warp, labels: Array) -> tuple[Array, Array]:

@@ -17,12 +17,18 @@ from headstart.records import Sizes, Tagged, require, stored
 
 _NODES = normal_nodes(16)
 _FINE_NODES = normal_nodes(48)  # for a share, which has a corner at each end
-_BULK = np.array([0.5, 0.95])
+_BULK = np.array([0.05, 0.5, 0.95])
 _BULK_REACH = float(ndtri(0.999) / ndtri(0.95))
 _KNEE = 2.0  # times the largest label
 _ROUNDING = 1e-4  # of a step, within which a label is on the step
 _SUMMED_COUNTS = 16
 _SCALE_NAMES = {0.0: "log", 0.5: "square-root", 1.0: "plain"}
+
+
+def _bulk(parts: Array) -> Array:
+    """By row, the median between the points beyond which the bulk's own tails have 0.1% left."""
+    quantiles = quantiles_of(parts, _BULK)
+    return quantiles[:, 1:2] + _BULK_REACH * (quantiles - quantiles[:, 1:2])
 
 
 class Warp(Tagged, ABC):
@@ -46,6 +52,11 @@ class Warp(Tagged, ABC):
     def lacks(self, labels: Array) -> Array:
         """Marks the labels that `restore` never gives. `cells` moves them to the nearest one."""
         return np.zeros(len(labels), bool)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest label of a closed scale."""
+        return -np.inf, np.inf
 
     def compounding(self, warped: float) -> float:
         """The second derivative of `restore` over its first, if it has no upper bound."""
@@ -118,9 +129,8 @@ class _Power(Warp):
         They stop where the bulk's own tail has 0.1% left, and at the largest label unless the
         median is near it. Beyond, a tail that no label has shown would make up most of a mean.
         """
-        middle, high = quantiles_of(parts, _BULK).T
         points = parts[..., 1:2] + parts[..., 2:] * _NODES[0]
-        bulk = self._backward(np.c_[middle, middle + _BULK_REACH * (high - middle)], largest)
+        bulk = self._backward(_bulk(parts)[:, 1:], largest)
         cap = np.minimum(bulk[:, 1], np.maximum(largest, _KNEE * bulk[:, 0]))
         return np.minimum(self._backward(points, largest), cap[:, None, None])
 
@@ -215,6 +225,10 @@ class Share(Warp):
     def title(self) -> str:
         return f"shares from 0 to {self.whole:g}"
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        return 0.0, self.whole
+
     def cells(self, labels: Array) -> tuple[Array, Array]:
         low, high = (logit(self._squeezed(labels + side * self.step / 2)) for side in (-1, 1))
         return np.where(labels > 0, low, -np.inf), np.where(labels < self.whole, high, np.inf)
@@ -226,7 +240,9 @@ class Share(Warp):
         return self.whole * ((expit(warped) - self.margin) / (1 - 2 * self.margin)).clip(0, 1)
 
     def mean(self, parts: Array, largest: Array) -> Array:
-        shares = self.restore(parts[..., 1:2] + parts[..., 2:] * _FINE_NODES[0], largest)
+        low, _, high = _bulk(parts).T[..., None, None]
+        points = (parts[..., 1:2] + parts[..., 2:] * _FINE_NODES[0]).clip(low, high)
+        shares = self.restore(points, largest)
         return np.einsum("np,np->n", parts[..., 0], shares @ _FINE_NODES[1]).clip(0, self.whole)
 
     def log_slope(self, labels: Array) -> Array:
@@ -253,6 +269,10 @@ class Rating(Warp):
     @property
     def title(self) -> str:
         return f"ratings from {self.levels[0]:g} to {self.levels[-1]:g}"
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.levels[0], self.levels[-1]
 
     def cells(self, labels: Array) -> tuple[Array, Array]:
         nearest, ends = self._nearest(labels), np.r_[-np.inf, self.cuts, np.inf]

@@ -18,6 +18,7 @@ def migrate(content: Tree, version: int) -> Tree:
 
 def _from_format_2(content: Tree) -> Tree:
     """Such a prior knows no edges, doubt or largest label, and gets them at `refresh`."""
+    content["model"]["source_rows"] = 0
     prior, outcome = content["model"]["prior"], content["model"]["outcome"]
     if prior["tag"] not in ("transfer", "pooled-numbers"):
         return content

@@ -67,8 +67,13 @@ def adapt(parser: ArgumentParser) -> None:
 def refresh(parser: ArgumentParser) -> None:
     """Run it so that all tasks gain from the labels and categories that `adapt` has added, and to
     finish erasing the tasks that `forget` has removed.
+
+    It refuses a prior that would come from under a quarter as many rows as the one in use, or that
+    is clearly worse on the labels added since. The model then stays as it was, and the exit status
+    is 2.
     """
     shared.model(parser)
+    parser.add_argument("--force", action="store_true", help="take the new prior unchecked")
     shared.jobs(parser)
     shared.model_output(parser)
 
@@ -84,6 +89,7 @@ def forget(parser: ArgumentParser) -> None:
     """
     shared.model(parser)
     parser.add_argument("tasks", metavar="TASK", nargs="+", help="the ids of the tasks")
+    parser.add_argument("--keys", metavar="KEY", nargs="+", help="forget only these rows of them")
     shared.model_output(parser)
 
 

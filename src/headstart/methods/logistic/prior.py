@@ -15,7 +15,7 @@ from headstart.encoding.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
-from headstart.errors import listing, warn
+from headstart.errors import counted, warn
 from headstart.inference.likelihoods import for_classes
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Posteriors
@@ -62,7 +62,7 @@ class WeightPrior(Prior):
         weights, converged = solve_map(matrix, *rows, mean, root, self.max_steps)
         if not converged.all():
             warn(
-                f"The fit did not converge for task {listing(labelled.names[~converged])}. "
+                f"The fit did not converge for {counted(int((~converged).sum()), 'task')}. "
                 "Narrow the prior's spread, or raise max_steps.",
                 ConvergenceWarning,
             )

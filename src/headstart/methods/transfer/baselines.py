@@ -1,6 +1,6 @@
 """The two ways not to transfer a number: ignore the sources, or ignore that tasks differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.regressor import WarpedRegressor
 from headstart.methods.transfer.sample import row_budget
 from headstart.methods.transfer.size import check_size
+from headstart.methods.transfer.stages.guard import Guard
 from headstart.methods.transfer.stages.linear import Linear
 from headstart.methods.transfer.stages.random_effects import RandomEffects
 
@@ -26,6 +27,7 @@ _NOISE_VARIANCE = 0.4  # of the log noise
 _USUAL_NOISE = 0.6  # as a share of the labels' spread
 _POOLED_SLOPE_VARIANCE = 0.25
 _POOLED_SWEEPS = 4
+_GUARD = 0.01
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class TargetOnlyRegressor(WarpedRegressor):
     def _learn(self, sources: Sources) -> TransferPrior:
         likelihood, design = _start(sources, self.likelihood)
         mean, variances = _vague(likelihood, design, _SLOPES_VARIANCE / max(len(design) - 1, 1))
-        return _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
+        prior = _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
+        # Without a guard, labels far from the sources' would all pass for slips.
+        return replace(prior, stages=[*prior.stages, Guard(_GUARD, np.zeros(2))])
 
 
 @with_inherited_parameters

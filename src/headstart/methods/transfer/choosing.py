@@ -33,11 +33,10 @@ _WORTHWHILE = 0.005  # in log probability per row
 # Log probability is steady, but blind to a few large errors. CRPS sees them, and counts for this
 # many nats a row when it doubles.
 _CRPS_WEIGHT = 4.0
-_LEVELS = np.arange(1, 10) / 10
 _COMMON_ZEROS = 0.02  # a share of the labels
 _COUNT_TAIL = 0.03  # of the labels: levels from 0 whose last is rarer than this are counts
 _LEAST_SHARE = 0.1  # labels that all lie below this are nowhere near a bound at 1
-_MARGINS = 0.4, 0.03  # of shares: nearly plain, and between that and log odds
+_MARGINS = 0.4, 0.03  # of shares: nearly plain, and the widest on the way to log odds
 
 
 def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
@@ -79,10 +78,7 @@ def _losses(sample: Sample, likelihood: WarpedNormal) -> Array:
         np.ones((1, len(rows.labels))), found.cavity_mean[None], found.cavity_variance[None]
     )
     support = likelihood.support(rows.window(0, 0), rows)
-    errors = rows.labels[:, None] - likelihood.quantiles(
-        likelihood.predict(scores), _LEVELS, support
-    )
-    distances = np.maximum(_LEVELS * errors, (_LEVELS - 1) * errors).mean(axis=1)
+    distances = likelihood.crps(likelihood.predict(scores), rows.labels, support)
     surprises = held_out_loss(sample, fit) - jacobians
     return np.array([surprises, np.bincount(rows.owners, rows.weights * distances)])
 
@@ -154,8 +150,10 @@ def _candidates(rows: Batch, name: str) -> list[Warp]:
     percentages = name == "auto" and (labels == 100).sum() > 1 and levels[-1] == 100
     whole = 100.0 if percentages else 1.0
     inside = levels[(levels > 0) & (levels < whole)] / whole
-    nearest_end = np.minimum(inside, 1 - inside).min(initial=0.02)
-    margins = *_MARGINS, float(np.float32(max(nearest_end / 2, 1e-6)))
+    # A margin bends the scale of the shares that are about that near an end.
+    distances = np.append(np.minimum(inside, 1 - inside), _MARGINS[1])
+    narrow = np.array([min(np.median(distances), _MARGINS[1]), distances.min() / 2])
+    margins = _MARGINS[0], *narrow.clip(1e-6).astype(np.float32).tolist()
     kinds: dict[str, list[Warp]] = {
         "normal": [Identity(step * rounded)],
         "amount": [Amount(power, least, bool(levels[0] <= 0)) for power in powers],

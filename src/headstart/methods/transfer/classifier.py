@@ -183,7 +183,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
 
     - `fit` leaves a column to the tasks that fill it if they are fewer than three, and under half
       of all tasks. `columns_` calls it `own`. At `refresh`, one that enough tasks now fill becomes
-      ordinary.
+      ordinary, while the model has fewer than 100 such columns.
     - `adapt` brings every new column except the label and the weight, so drop row ids and notes
       first. A column that `fit` left out stays out, unless it was all blank. In a prediction, a new
       column counts only for tasks whose labelled rows fill it.

@@ -18,13 +18,13 @@ _COMMON_SHARE = 0.02  # of all cells, so that a few stray duplicates decide noth
 _MERE_COPIES = 0.1  # the share of the expected disagreement below which repeats are copies
 _FREE_TRIALS = 60_000  # over all tasks: no sample of the sources is larger
 _LEAST_TRIALS, _MOST_TRIALS = 64, 4_000_000  # for each task, and over all tasks
-_WILD_WEIGHT = 10.0  # times the heaviest row of any other task
-_ENOUGH_TASKS = 5  # to do without one
+_WILD_WEIGHT = 10.0  # times that of the heaviest row, once the few heaviest are set aside
+_ENOUGH_ROWS = 20  # to show what weights are usual
 
 
 def counted_sources(sources: Sources) -> tuple[Sources, bool]:
     """The sources with each row as one observation, and whether their repeats were mere copies."""
-    tallies, discrete = without_wild_weight(tallied(sources.batch)), sources.outcome.discrete
+    tallies, discrete = without_wild_weights(tallied(sources.batch)), sources.outcome.discrete
     if (copied := are_mere_copies(tallies)) is None:
         # Separate measurements at one instant would differ. As trials, they would raise alarms.
         copied = sources.schema.order is not None and not discrete
@@ -57,7 +57,7 @@ def are_mere_copies(tallies: Batch) -> bool | None:
     None means that too few rows repeat to tell.
     """
     owners, weights = tallies.owners, tallies.weights
-    _, firsts, cells = np.unique(tallies.rows.fingerprints() + owners.astype(np.uint64), True, True)
+    firsts, cells = _cells(tallies)
     agreement = np.bincount(owners, weights * _label_shares(tallies)) / np.bincount(owners, weights)
     further_rows = (np.bincount(cells, weights) - 1).clip(0)
     expected = (1 - agreement.clip(max=1)[owners[firsts]] ** further_rows).sum()
@@ -93,13 +93,25 @@ def as_trials(tallies: Batch, rng: np.random.Generator) -> Batch:
     return Batch(tallies.names, starts_of(kept)[tallies.starts], rows).filled()
 
 
-def without_wild_weight(tallies: Batch) -> Batch:
-    """Less a task with a row far heavier than any other task's, which would be all that it says."""
-    heaviest = np.maximum.reduceat(tallies.weights, tallies.starts[:-1])
-    if len(tallies) < _ENOUGH_TASKS:
+def without_wild_weights(tallies: Batch) -> Batch:
+    """A row far heavier than nearly all others counts as they do, or it would be all that is seen.
+
+    Not so where other labels share its columns, since their proportions are evidence.
+    """
+    weights = tallies.weights
+    if len(weights) < _ENOUGH_ROWS:
         return tallies
-    kept = heaviest <= _WILD_WEIGHT * max(np.partition(heaviest, -2)[-2], 1)
-    return tallies if kept.all() else tallies.select(np.flatnonzero(kept))
+    usual = max(np.sort(weights)[-2 - int(_COMMON_SHARE * len(weights))], 1)
+    if not (wild := weights > _WILD_WEIGHT * usual).any():
+        return tallies
+    cells = _cells(tallies)[1]
+    weights = np.where(wild & (np.bincount(cells)[cells] == 1), usual, weights)
+    return Batch(tallies.names, tallies.starts, tallies.rows._replace(weights=weights))
+
+
+def _cells(batch: Batch) -> tuple[Array, Array]:
+    """The first row of each set that shares a task and all columns, and each row's set."""
+    return np.unique(batch.rows.fingerprints() + batch.owners.astype(np.uint64), True, True)[1:]
 
 
 def _same_cell(batch: Batch) -> Array:
