@@ -43,6 +43,11 @@ CASES = {
     "root count": (Count(0.5, 1.0), lambda z: np.floor(z.clip(0) ** 2), counted(np.sqrt)),
     "plain count": (Count(1.0, 1.0), lambda z: np.floor(z.clip(0)), counted(float)),
     "share": (Share(1.0, 0.1, 0.0), lambda z: ((expit(z) - 0.1) / 0.8).clip(0, 1), share_cell),
+    "arcsine share": (
+        Share(1.0, 0.0, 0.0),
+        lambda z: np.sin(z.clip(0, np.pi / 2)) ** 2,
+        lambda y: (np.arcsin(y**0.5) if y else -np.inf, np.arcsin(y**0.5) if y < 1 else np.inf),
+    ),
     "rating": (
         Rating(np.arange(1.0, 6), CUTS[1:-1]),
         lambda z: 1.0 * np.digitize(z, CUTS),

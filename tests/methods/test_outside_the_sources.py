@@ -309,3 +309,11 @@ def test_a_level_between_known_ones_leaves_the_scale_its_ends():
     new_task(model, [1, 2, 3, 3, 4, 5, 3, 2, 4, 3] * 2)
     ends = model.predict_quantiles({"shop": ["new0"] * 2, "x": [-3, 3]}, [0.001, 0.999])
     assert (ends.min(), ends.max()) == (1, 5)
+
+
+def test_a_task_that_always_has_a_class_that_no_source_had():
+    X = rows()[0]
+    model = hs.TransferClassifier("shop", classes=[0, 1], random_state=0).fit(X, [0] * len(X))
+    new = rows(1, 50, 1, "new")[0]
+    assert model.predict_proba(new)[:, 1].mean() < 0.01
+    assert model.adapt(new[:5], [1] * 5).predict_proba(new[5:])[:, 1].mean() > 0.6

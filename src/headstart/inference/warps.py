@@ -212,13 +212,13 @@ class Share(Warp):
     """Parts of a `whole`, on the scale of log odds, perhaps rounded to a `step`.
 
     They are first squeezed to leave a `margin` at each end, so that the ends have open cells. A
-    wide margin makes the scale nearly plain.
+    wide margin makes the scale nearly plain. With none, the scale is the arcsine of the root.
     """
 
     tag = "share"
 
     whole: float = stored("whole", least=5e-324)
-    margin: float = stored("margin", least=5e-324, below=0.5)
+    margin: float = stored("margin", least=0, below=0.5)
     step: float = stored("step", least=0)
 
     @property
@@ -230,14 +230,16 @@ class Share(Warp):
         return 0.0, self.whole
 
     def cells(self, labels: Array) -> tuple[Array, Array]:
-        low, high = (logit(self._squeezed(labels + side * self.step / 2)) for side in (-1, 1))
+        squeezed = self._squeezed(labels + np.array([[-0.5], [0.5]]) * self.step)
+        low, high = logit(squeezed) if self.margin else np.arcsin(np.sqrt(squeezed))
         return np.where(labels > 0, low, -np.inf), np.where(labels < self.whole, high, np.inf)
 
     def lacks(self, labels: Array) -> Array:
         return (labels < 0) | (labels > self.whole)
 
     def restore(self, warped: Array, largest: Array) -> Array:
-        return self.whole * ((expit(warped) - self.margin) / (1 - 2 * self.margin)).clip(0, 1)
+        squeezed = expit(warped) if self.margin else np.sin(warped.clip(0, np.pi / 2)) ** 2
+        return self.whole * ((squeezed - self.margin) / (1 - 2 * self.margin)).clip(0, 1)
 
     def mean(self, parts: Array, largest: Array) -> Array:
         low, _, high = _bulk(parts).T[..., None, None]
@@ -246,8 +248,9 @@ class Share(Warp):
         return np.einsum("np,np->n", parts[..., 0], shares @ _FINE_NODES[1]).clip(0, self.whole)
 
     def log_slope(self, labels: Array) -> Array:
-        squeezed = self._squeezed(labels)
-        return np.log((1 - 2 * self.margin) / self.whole / (squeezed * (1 - squeezed)))
+        spread = (squeezed := self._squeezed(labels)) * (1 - squeezed) + 1e-300
+        slope = (1 - 2 * self.margin) / spread if self.margin else 0.5 / np.sqrt(spread)
+        return np.log(slope / self.whole)
 
     def _squeezed(self, labels: Array) -> Array:
         return self.margin + (1 - 2 * self.margin) * (labels / self.whole).clip(0, 1)

@@ -36,7 +36,7 @@ _CRPS_WEIGHT = 4.0
 _COMMON_ZEROS = 0.02  # a share of the labels
 _COUNT_TAIL = 0.03  # of the labels: levels from 0 whose last is rarer than this are counts
 _LEAST_SHARE = 0.1  # labels that all lie below this are nowhere near a bound at 1
-_MARGINS = 0.4, 0.03  # of shares: nearly plain, and the widest on the way to log odds
+_PLAIN_MARGIN = 0.4  # of shares, whose log odds are then nearly straight
 
 
 def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
@@ -150,10 +150,8 @@ def _candidates(rows: Batch, name: str) -> list[Warp]:
     percentages = name == "auto" and (labels == 100).sum() > 1 and levels[-1] == 100
     whole = 100.0 if percentages else 1.0
     inside = levels[(levels > 0) & (levels < whole)] / whole
-    # A margin bends the scale of the shares that are about that near an end.
-    distances = np.append(np.minimum(inside, 1 - inside), _MARGINS[1])
-    narrow = np.array([min(np.median(distances), _MARGINS[1]), distances.min() / 2])
-    margins = _MARGINS[0], *narrow.clip(1e-6).astype(np.float32).tolist()
+    nearest_end = np.minimum(inside, 1 - inside).min(initial=_PLAIN_MARGIN / 10)
+    margins = _PLAIN_MARGIN, 0.0, float(np.float32(max(nearest_end / 2, 1e-6)))
     kinds: dict[str, list[Warp]] = {
         "normal": [Identity(step * rounded)],
         "amount": [Amount(power, least, bool(levels[0] <= 0)) for power in powers],

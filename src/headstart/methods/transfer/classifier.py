@@ -92,7 +92,7 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     `fit` deals the sources into five folds, and scores each with a fit that left its fold out.
     Words, item factors, trees and the correction are each kept if they gain more than one standard
     error there. Smooth effects and interactions take that test together, so they come and go as a
-    pair. The linear effects stay unless an intercept alone wins by that margin. Level effects and
+    pair. The linear effects stay unless an intercept alone wins by twice that. Level effects and
     the guard take no test. Groups are weighted by their held-out evidence, and with 100 sources or
     more they must gain 0.1%, since each costs time.
 

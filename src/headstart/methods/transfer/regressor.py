@@ -119,7 +119,7 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
       smallest amount.
     - `"count"` is for counts, with any share of zeros. It is an amount rounded down, so its
       quantiles are whole numbers.
-    - `"share"` is for labels from 0 to 1, ends included. Its scale lies between plain and log odds.
+    - `"share"` is for labels from 0 to 1, ends included. Its scale is plain, arcsine or log odds.
     - `"rating"` is an ordinal probit for up to 101 ordered levels. Its quantiles are levels of the
       scale. An ordered categorical is a rating with its own levels. Unless those are numbers,
       predictions are positions: 0 for the first level, 1 for the next.

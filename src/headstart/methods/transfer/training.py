@@ -109,6 +109,6 @@ def held_out_loss(sample: Sample, fit: MixedFit) -> Array:
     return MarginalLoss(sample, sample.held_out(fit.scores), fit.own_variances).review()
 
 
-def clear_gain(gains: Array) -> bool:
-    """Whether tasks' gains add up to more than their standard error."""
-    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+def clear_gain(gains: Array, errors: float = 1.0) -> bool:
+    """Whether tasks' gains add up to more than so many standard errors."""
+    return len(gains) > 1 and bool(gains.mean() > errors * gains.std(ddof=1) / np.sqrt(len(gains)))

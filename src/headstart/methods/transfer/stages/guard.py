@@ -15,6 +15,7 @@ from headstart.methods.transfer.training import Training
 from headstart.records import stored
 
 _TOLERATED = 0.001  # what the guard may add to the loss of the class rates, as a share of it
+_MOST_LOG_ODDS = 2.0
 _MOST_HALVINGS = 10
 _ROWS = 500
 _ROUNDS = 30
@@ -50,9 +51,12 @@ def learn(training: Training, share: float) -> None:
     usual = likelihood.usual_scores(rows.labels, rows.weights)
     guard = Guard(share, likelihood.rotated(usual))
     if training.sources.outcome.discrete:
+        # From a rare class's own log odds, a task that always has it would be out of reach.
+        start = usual * min(1.0, _MOST_LOG_ODDS / (abs(usual).max() + 1e-12))
+        guard = Guard(share, likelihood.rotated(start))
         rates, average = likelihood.inverse_link(usual[None])[0], _averager(training)
         shares = 0.5 ** np.arange(_MOST_HALVINGS + 1)
-        predicted = rates + np.outer(share * shares, average(usual) - rates)
+        predicted = rates + np.outer(share * shares, average(start) - rates)
         harmful = rel_entr(rates, predicted).sum(axis=1) > _TOLERATED * entr(rates).sum()
         if halvings := harmful[:-1].sum():
             matched = usual.copy()

@@ -18,6 +18,7 @@ _VARIANCES = np.array([4.0, 0.25, 0.02])
 # A few rows cannot correct a first guess, so it bounds the variance that all terms add together.
 _EXPLAINED_PER_ROW, _FEW_ROWS = 0.025, 16
 _WIDE_VARIANCE = 1.0
+_CLEARLY = 2.0  # standard errors, since the ridge already shrinks what is not there
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def learn(training: Training) -> None:
     plain = MarginalLoss(sample, usual + 0 * fit.scores[0], fit.own_variances).review()
     if not loss.sum() < plain.sum():  # the cheap test flatters the intercept, so fit it properly
         baseline = fit_mixed_model(replace(sample, large_categories={}), [intercept])
-        if not np.isfinite(loss).all() or clear_gain(loss - held_out_loss(sample, baseline)):
+        if not np.isfinite(loss).all() or clear_gain(
+            loss - held_out_loss(sample, baseline), _CLEARLY
+        ):
             fit = baseline
     training.start_from(fit)
