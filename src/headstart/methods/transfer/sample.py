@@ -174,15 +174,19 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
         cuts = np.unique(np.linspace(0, batch.starts[-1], FOLDS + 1).astype(np.int64))
         batch = Batch(np.repeat(batch.names, len(cuts) - 1), cuts, batch.rows)
     design = _unclipped(learn_design(sources.schema, batch.values), batch.values, order)
-    matrix = design.expand(batch.values)
-    centred = _centred(matrix, batch)
-    within = (centred**2).mean(axis=0)
-    within[within < 1e-12] = 0
     large = {
         slot: len(column.levels)
         for slot, column in enumerate(columns)
         if column.kind == "category" and len(column.levels) > MAX_LEVELS
     }
+    # Terms for a phrase's commonest levels would take the effects that belong to their words.
+    worded = {block.name for block, _ in sources.schema.blocks if block.kind == "tokens"}
+    phrases = [slot for slot in large if columns[slot].name in worded]
+    design = replace(design, gain=design.gain * ~np.isin(design.slot, phrases))
+    matrix = design.expand(batch.values)
+    centred = _centred(matrix, batch)
+    within = (centred**2).mean(axis=0)
+    within[within < 1e-12] = 0
     # A column that is constant within every source describes the task, and needs no own slope.
     # One that is constant everywhere is a declared level that only new tasks can teach.
     varying = (within > 0) | (np.ptp(matrix, axis=0) == 0) | lone
