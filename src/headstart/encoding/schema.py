@@ -1,7 +1,8 @@
 """The encoding of a whole table, learned at `fit` and shared by all tasks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
@@ -15,12 +16,15 @@ from headstart.encoding.batch import UNSEEN
 from headstart.encoding.dicts import is_columns
 from headstart.encoding.embedding import Embedder
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
+from headstart.encoding.encoders.date import Date
 from headstart.encoding.frames import as_frame, cell_error, find_column, has_names, missing_column
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
 from headstart.encoding.lists import is_list
+from headstart.encoding.moments import find_zone
 from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
 from headstart.encoding.spelling import UNKNOWN, attached
 from headstart.encoding.text import Texts, as_ids, spell
+from headstart.encoding.time_keys import canonical_key
 from headstart.encoding.values import read_numbers
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError, require_choice
@@ -253,12 +257,36 @@ class Schema(Record):
             return Texts(np.zeros(len(frame), int), np.array([ONLY_TASK][: len(frame)], object))
         return as_ids(_take(frame, self.task, "task"), "task id")
 
-    def keys(self, frame: pd.DataFrame) -> Array:
-        """A 64-bit hash of each row's key, or zeros if there is no key column."""
+    def keys(self, frame: pd.DataFrame, as_written: bool = False) -> Array:
+        """A 64-bit hash of each row's key, or zeros if there is no key column.
+
+        All spellings of a time get one hash, unless `as_written`. Rows that an earlier release
+        stored have that other hash, and no migration can undo a hash.
+        """
         if self.key is None:
             return np.zeros(len(frame), np.uint64)
-        keys = as_ids(_take(frame, self.key, "key"), "key")
-        return hash_keys(keys.distinct)[keys.codes]
+        keys = self.written_keys(frame)
+        return hash_keys(keys.distinct if as_written else self.respelt(keys.distinct))[keys.codes]
+
+    def key_hashes(self, keys: object) -> Array:
+        """Every hash that rows with these keys may have, for keys as a user gives them."""
+        frame = pd.DataFrame({self.key: spell(keys)})
+        return np.union1d(self.keys(frame), self.keys(frame, as_written=True))
+
+    def written_keys(self, frame: pd.DataFrame) -> Texts:
+        assert self.key is not None
+        return as_ids(_take(frame, self.key, "key"), "key")
+
+    def respelt(self, keys: Iterable[str]) -> list[str]:
+        return [canonical_key(key, self._key_zone) for key in keys]
+
+    @cached_property
+    def _key_zone(self) -> tzinfo:
+        """The zone of a key that names none. If the key is also the order, the two must agree."""
+        for encoder in self.encoders:
+            if encoder.name == self.key and isinstance(encoder, Date) and len(encoder.zones) == 1:
+                return find_zone(encoder.zones[0])
+        return UTC
 
     def describe(self) -> pd.DataFrame:
         """How each column was read."""
@@ -276,8 +304,8 @@ class Schema(Record):
         return pd.DataFrame(rows, columns=["column", "read_as", "note"])
 
 
-def hash_keys(texts: Array) -> Array:
-    return pd.util.hash_array(texts, categorize=False)
+def hash_keys(texts: Sequence[str] | Array) -> Array:
+    return pd.util.hash_array(np.asarray(texts, object), categorize=False)
 
 
 def column_kinds() -> list[str]:

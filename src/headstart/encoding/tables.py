@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.batch import UNSEEN
+from headstart.encoding.batch import UNSEEN, Batch
 from headstart.encoding.dicts import is_columns, is_dict
 from headstart.encoding.own_columns import OWN_SLOTS
 from headstart.encoding.plain import NotPlainError, id_of
@@ -24,6 +25,7 @@ class Table(ABC):
 
     tasks: Texts
     values: Array
+    _schema: Schema
 
     @abstractmethod
     def code_new_levels(self, vocabulary: Vocabulary) -> dict[str, list[str]]:
@@ -36,6 +38,18 @@ class Table(ABC):
     @abstractmethod
     def stored_keys(self) -> Array:
         """The hashes of the rows' keys. It refuses rows that can be predicted but not stored."""
+
+    @abstractmethod
+    def _written_keys(self) -> list[str]: ...
+
+    def rekeyed(self, held: Batch) -> Batch:
+        """Rows that hold one of these keys hashed as written get the hash that it has now."""
+        written = [] if self._schema.key is None else self._written_keys()
+        if (respelt := self._schema.respelt(written)) == written:
+            return held
+        hashes = dict(zip(hash_keys(written).tolist(), hash_keys(respelt).tolist(), strict=True))
+        keys = np.array([hashes.get(key, key) for key in held.rows.keys.tolist()], np.uint64)
+        return replace(held, rows=held.rows._replace(keys=keys))
 
 
 def encode_table(schema: Schema, table: Any, owner: str) -> Table:
@@ -61,6 +75,9 @@ class FrameTable(Table):
         keys = self._schema.keys(self._frame)
         self._schema.require_order(self._frame, self.values)
         return keys
+
+    def _written_keys(self) -> list[str]:
+        return self._schema.written_keys(self._frame).distinct.tolist()
 
 
 class PlainTable(Table):
@@ -100,7 +117,10 @@ class PlainTable(Table):
             raise NotPlainError
         if key is None:
             return np.zeros(len(self._rows), np.uint64)
-        return hash_keys(np.array([id_of(row.get(key)) for row in self._rows], object))
+        return hash_keys(self._schema.respelt(self._written_keys()))
+
+    def _written_keys(self) -> list[str]:
+        return [id_of(row.get(self._schema.key)) for row in self._rows]
 
     def _task(self, row: Mapping[Any, Any]) -> str:
         return ONLY_TASK if self._schema.task is None else id_of(row.get(self._schema.task))
