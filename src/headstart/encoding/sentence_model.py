@@ -1,6 +1,7 @@
 """A pretrained sentence encoder in ONNX format, from the Hugging Face Hub or from a folder."""
 
 import json
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,10 +16,25 @@ _NETWORKS = "onnx/model.onnx", "model.onnx"
 _TOKENIZER, _POOLING = "tokenizer.json", "1_Pooling/config.json"
 _MOST_TOKENS = 256  # where sentence-transformers cuts a text for its small models
 _BATCH_TOKENS = 2048  # bounds the memory of one pass
+# From (texts, tokens, width). Vectors get length 1, so the root of the length changes nothing.
+_POOLS: dict[str, Callable[[Array], Array]] = {
+    "cls": lambda tokens: tokens[:, 0],
+    "lasttoken": lambda tokens: tokens[:, -1],
+    "max": lambda tokens: tokens.max(axis=1),
+    "mean": lambda tokens: tokens.mean(axis=1),
+    "mean_sqrt_len_tokens": lambda tokens: tokens.mean(axis=1),
+    "weightedmean": lambda tokens: np.average(tokens, 1, np.arange(tokens.shape[1]) + 1),
+}
+_FLAGGED_MODES = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "weightedmean_tokens": "weightedmean",
+}
 
 
 class SentenceModel:
-    """Gives each text the mean of its tokens' vectors, or the first if the model says so."""
+    """Pools each text's token vectors as the model's pooling file says, or else by their mean."""
 
     def __init__(self, name: str) -> None:
         if lacking := [library for library in _LIBRARIES if find_spec(library) is None]:
@@ -40,16 +56,13 @@ class SentenceModel:
             self._session = onnxruntime.InferenceSession(
                 networks[0], providers=["CPUExecutionProvider"]
             )
-            pooling = (
-                json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).exists() else {}
-            )
+            self._pool = _POOLS[_pooling_mode(folder / _POOLING)]
         except Exception as error:  # these libraries' errors have no narrower base
             cause = str(error).strip().partition("\n")[0]
             raise InputError(
                 f"The text encoder {name!r} cannot be opened: {cause.rstrip('.')}. Give the name "
                 "or the folder of a sentence encoder in ONNX format."
             ) from error
-        self._first_token = bool(pooling.get("pooling_mode_cls_token"))
 
     def __call__(self, texts: list[str]) -> Array:
         """Texts of one length go together, so that no padding makes one depend on another."""
@@ -71,8 +84,24 @@ class SentenceModel:
         inputs = {each.name: known.get(each.name, 0 * ids) for each in self._session.get_inputs()}
         vectors = self._session.run(None, inputs)[0]
         if vectors.ndim == 3:
-            vectors = vectors[:, 0] if self._first_token else vectors.mean(axis=1)
+            vectors = self._pool(vectors)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _pooling_mode(file: Path) -> str:
+    """sentence-transformers names the mode, or has a flag for each. The name overrides flags."""
+    settings = json.loads(file.read_bytes()) if file.exists() else {}
+    prefix = "pooling_mode_"
+    flags = {key.removeprefix(prefix): on for key, on in settings.items() if key.startswith(prefix)}
+    flagged = [_FLAGGED_MODES.get(flag, flag) for flag, on in flags.items() if on]
+    named = settings.get("pooling_mode") or flagged or ([] if "mean_tokens" in flags else "mean")
+    modes = [named.lower()] if isinstance(named, str) else named
+    if len(modes) != 1 or modes[0] not in _POOLS:
+        raise ValueError(
+            f"{_POOLING} asks for {listing(modes) or 'no'} pooling, but it must be just one of "
+            f"{listing(_POOLS)}"
+        )
+    return modes[0]
 
 
 def downloaded(name: str) -> Path | None:
