@@ -63,7 +63,10 @@ def add(repository: Repository, before: Fitted, labelled: Labelled) -> bool:
             table.code_new_levels(vocabulary)
         rows = rows._replace(values=table.with_own(vocabulary, storing=True))
         keyed, classes = schema.key is not None, state.outcome.discrete
-        store.update(tasks.distinct, lambda held: merged(held, tasks.codes, rows, keyed, classes))
+        store.update(
+            tasks.distinct,
+            lambda held: merged(table.rekeyed(held), tasks.codes, rows, keyed, classes),
+        )
         view.state = state
     return True
 

@@ -90,8 +90,8 @@ def _as_table(catalogue: Any, schema: Schema, owner: str) -> pd.DataFrame:
 def _unlabelled(table: pd.DataFrame, schema: Schema, labelled: Batch) -> tuple[Array, Array]:
     """Each row's key, and whether the task has no label for it."""
     if schema.key in table:
-        keys = schema.keys(table)
-        return keys, ~np.isin(keys, labelled.rows.keys)
+        keys, written = schema.keys(table), schema.keys(table, as_written=True)
+        return keys, ~(np.isin(keys, labelled.rows.keys) | np.isin(written, labelled.rows.keys))
     if schema.key is not None and len(labelled.labels):
         message = f"The catalogue has no key column {schema.key!r}, so labelled rows may be in it."
         warn(message)

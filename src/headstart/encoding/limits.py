@@ -7,6 +7,7 @@ from headstart.errors import InputError, listing
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
 MAX_WIDTH = 20_000
+MAX_CELL_LENGTH = 1_000_000  # in characters
 IF_A_QUANTITY = "If it is a quantity, use TransferRegressor."
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.encoder import Encoder
+from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.own_columns import MOST_OWN_COLUMNS, OwnColumns
-from headstart.encoding.schema import Schema, learn_schema
+from headstart.encoding.schema import Schema, learn_encoder
 from headstart.encoding.text import as_texts
 from headstart.errors import InputError, require_choice
 
@@ -52,10 +52,11 @@ def with_common_columns(
     names, added = list(filter(schema.is_own, frame.columns)), list[Encoder]()
     room = max(_MOST_COLUMNS - len(schema.encoders), 0)
     for name in sorted(set(names) - _rare(frame, names, owners))[:room]:
-        stated = {name: kind} if (kind := schema.own.types.get(name)) else None
+        kind = schema.own.types.get(name)
         # One that no encoder takes, such as numbers mixed with words, stays as it is.
         with suppress(InputError):
-            added += learn_schema(frame[[name]], weights, None, None, stated, None).encoders
+            learned = learn_encoder(Column(frame[name], weights, None, bool(kind)), kind)
+            added += [] if isinstance(learned, str) else [learned]
     return replace(
         schema,
         names=list(dict.fromkeys([*schema.names, *(each.name for each in added)])),

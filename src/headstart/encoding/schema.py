@@ -18,6 +18,7 @@ from headstart.encoding.embedding import Embedder
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.date import Date
 from headstart.encoding.frames import as_frame, cell_error, find_column, has_names, missing_column
+from headstart.encoding.lengths import check_lengths
 from headstart.encoding.limits import MAX_COLUMNS, check_columns
 from headstart.encoding.lists import is_list
 from headstart.encoding.moments import find_zone
@@ -163,9 +164,15 @@ class Schema(Record):
 
     def align(self, table: Any, owner: str) -> pd.DataFrame:
         """A frame or a dict is matched by name, and an array by position."""
-        frame = as_frame(self.settled(table), lambda name: name in self._used or self.is_own(name))
-        if has_names(table):
-            return frame
+        frame = as_frame(self.settled(table), self._reads)
+        frame = frame if has_names(table) else self._by_position(frame, owner)
+        check_lengths(frame, filter(self._reads, frame.columns))
+        return frame
+
+    def _reads(self, name: str) -> bool:
+        return name in self._used or self.is_own(name)
+
+    def _by_position(self, frame: pd.DataFrame, owner: str) -> pd.DataFrame:
         if frame.shape[1] != len(self.names):
             raise InputError(
                 f"X has {frame.shape[1]} features, but {owner} is expecting {len(self.names)} "
@@ -330,6 +337,8 @@ def learn_schema(
     declared = _declared(names, categories)
     for name, kind in kinds.items():
         require_choice(f"The type of column {name!r}", kind, column_kinds())
+    ignored = {name for name in kinds if kinds[name] == "ignore"} - {task_name, key_name}
+    check_lengths(frame, [name for name in names if name not in ignored])
     order_name = None if order is None else find_column(names, order, "order")
     if order_name is not None:
         if order_name == task_name:
@@ -342,7 +351,7 @@ def learn_schema(
     for name in sorted(set(names) - roles):
         forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
         column = Column(frame[name], weights, declared.get(name), forced, None, spelling, embedder)
-        learned[name] = _learn_encoder(column, kinds.get(name))
+        learned[name] = learn_encoder(column, kinds.get(name))
     kept = [each for each in learned.values() if not isinstance(each, str)]
     left_out = {name: why for name, why in learned.items() if isinstance(why, str)}
     return Schema(names, task_name, key_name, kept, left_out, order=order_name)
@@ -362,7 +371,7 @@ def _order_kind(column: Column, stated: str | None) -> str:
     return kind if kind in _ORDERS else "number"
 
 
-def _learn_encoder(column: Column, kind: str | None) -> Encoder | str:
+def learn_encoder(column: Column, kind: str | None) -> Encoder | str:
     if kind == "ignore":
         return "ignored"
     if column.declared is not None:

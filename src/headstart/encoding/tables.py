@@ -11,6 +11,8 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.encoding.batch import UNSEEN, Batch
 from headstart.encoding.dicts import is_columns, is_dict
+from headstart.encoding.lengths import length_of
+from headstart.encoding.limits import MAX_CELL_LENGTH
 from headstart.encoding.own_columns import OWN_SLOTS
 from headstart.encoding.plain import NotPlainError, id_of
 from headstart.encoding.schema import ONLY_TASK, Schema, hash_keys
@@ -85,6 +87,8 @@ class PlainTable(Table):
 
     def __init__(self, schema: Schema, table: Any) -> None:
         self._schema, self._rows = schema, _few_rows(table)
+        if any(length_of(cell) > MAX_CELL_LENGTH for row in self._rows for cell in row.values()):
+            raise NotPlainError
         places: dict[str, int] = {}
         codes = [places.setdefault(self._task(row), len(places)) for row in self._rows]
         self.tasks = Texts(np.array(codes), np.array(list(places), object))
