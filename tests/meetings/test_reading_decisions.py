@@ -171,7 +171,7 @@ def test_an_endless_series_is_expanded_only_around_invitations(tmp_path):
     daily = event("daily", "20150101T090000", "RRULE:FREQ=DAILY")
     table = read(tmp_path, daily, invitation("a", at(3, 9)), invitation("b", "20300101T090000"))
     assert table["conflict"].tolist() == [True, True]
-    assert len(schedule_of(ANN, read_exports(tmp_path)).kept) == 2 * 60 + 2
+    assert len(schedule_of(ANN, read_exports(tmp_path), {}).kept) == 2 * 60 + 2
 
 
 @pytest.mark.parametrize(

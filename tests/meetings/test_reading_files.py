@@ -25,12 +25,12 @@ def test_the_name_gives_the_owner_and_else_the_usual_attendee(tmp_path):
 
 
 def test_an_unclear_owner_is_asked_for(tmp_path):
-    with pytest.raises(hs.InputError, match=rf"Whose calendar is .*export.ics\? .*'{ANN}', '{CY}'"):
+    with pytest.raises(hs.InputError, match=r"Whose calendar is .*export.ics\? [^@]*$"):
         read(tmp_path, UNCLEAR, name="Work")
     assert answers(read(tmp_path, UNCLEAR, name="Work", owner="mailto:CY@example.org")) == [False]
     path = write(tmp_path / f"{CY}.ics", calendar(UNCLEAR, name="Work"))
     assert answers(hs.meetings.read_calendars(path)) == [False]
-    with pytest.raises(hs.InputError, match=f"not an attendee.* Did you mean '{ANN}'"):
+    with pytest.raises(hs.InputError, match=r"not an attendee[^@]*$"):
         read(tmp_path, UNCLEAR, owner="anne@example.org")
 
 

@@ -65,14 +65,20 @@ def advice_module() -> ModuleType:
 
 
 def read(args: Namespace, model: FewShotEstimator | None = None) -> pd.DataFrame:
-    advice_module()
+    advice = advice_module()
     from headstart.meetings import read_calendars
+    from headstart.meetings.owners import PersonError
 
     _refuse_others([path for path in args.data if _files(path)], args.data)
     output = getattr(args, "output", None)
     if output and args.people and output.resolve() == args.people.resolve():
         raise InputError(f"The output {output} is also an input. Choose another name.")
-    table = read_calendars(args.data, owner=args.owner, people=args.people)
+    try:
+        table = read_calendars(args.data, owner=args.owner, people=args.people)
+        if getattr(args, "for_task", None) is not None:
+            advice.invitations_of(table, args.for_task)
+    except PersonError as error:
+        raise InputError(f"{error}{error.hint}") from None
     used = set() if model is None else {encoder.name for encoder in schema_of(model).encoders}
     if lacking := sorted(used & _FROM_PEOPLE - set(table)):
         raise InputError(f"The model uses {listing(lacking)}. Give their table with --people.")

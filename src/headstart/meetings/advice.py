@@ -4,6 +4,7 @@ import pandas as pd
 
 from headstart.errors import InputError, counted, did_you_mean, listing, warn
 from headstart.meetings.events import as_address
+from headstart.meetings.owners import PersonError
 from headstart.meetings.reasons import reasons_for
 from headstart.methods.transfer import TransferClassifier
 
@@ -92,7 +93,7 @@ def invitations_of(invitations: pd.DataFrame, person: str) -> pd.DataFrame:
     if not len(own):
         known = invitations[TASK].unique().tolist()
         hint = did_you_mean(str(person), known) or f" They are those of {listing(known)}."
-        raise InputError(f"The calendars hold no invitations to {person!r}.{hint}")
+        raise PersonError(f"The calendars hold no invitations to {person!r}.", hint)
     return own
 
 

@@ -12,6 +12,7 @@ from headstart.errors import counted, warn
 
 IMPORTANCE = ["low", "normal", "high"]
 UNANSWERED = "NEEDS-ACTION"
+NO_MAIL = "invalid:nomail"  # what Outlook writes for anyone without an address
 # Outlook writes the owner's answer into the subject.
 _ANSWER = re.compile(r"^(?:(?:accepted|declined|tentative|following):\s*)+", re.IGNORECASE)
 
@@ -34,6 +35,7 @@ class Event:
     importance: int  # a position in IMPORTANCE
     cancelled: bool
     free: bool
+    reply: bool  # from a REPLY, which may repeat only a part of the event
 
     def invites(self, person: str) -> bool:
         return person in self.guests and person != self.organiser and not self.cancelled
@@ -44,11 +46,11 @@ class Event:
             return False
         return True if answer == "ACCEPTED" else None
 
-    def version(self, person: str) -> tuple[int, float, float, bool]:
+    def version(self, person: str) -> tuple[int, bool, float, float, bool]:
         """Of two copies of an event, the one with the greater version is current."""
-        sequence = self.component.get("SEQUENCE")
         return (
-            sequence if isinstance(sequence, int) else 0,
+            sequence_of(self.component),
+            not self.reply,
             _instant(self.component, "LAST-MODIFIED") or 0,
             _instant(self.component, "DTSTAMP") or 0,
             self.accepted_by(person) is not None,
@@ -56,12 +58,13 @@ class Event:
 
 
 def read_events(calendar: Any, source: str) -> list[Event]:
-    withdrawn = text_of(calendar, "METHOD").upper() == "CANCEL"
+    method = text_of(calendar, "METHOD").upper()
     events, unreadable = [], []
     for component in calendar.subcomponents:
-        if component.name == "VEVENT":
+        only_notice = method == "CANCEL" or (method == "REPLY" and "DTSTART" not in component)
+        if component.name == "VEVENT" and not only_notice:
             try:
-                events.append(_event(component, source, withdrawn))
+                events.append(_event(component, source, method == "REPLY"))
             except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
                 unreadable.append(text_of(component, "SUMMARY") or text_of(component, "UID"))
     if unreadable:
@@ -86,7 +89,16 @@ def all_of(component: Any, name: str) -> list[Any]:
     return values if isinstance(values, list) else [values]
 
 
-def _event(component: Any, source: str, withdrawn: bool) -> Event:
+def sequence_of(component: Any) -> int:
+    sequence = component.get("SEQUENCE")
+    return sequence if isinstance(sequence, int) else 0
+
+
+def written_at(component: Any) -> float:
+    return max(_instant(component, name) or 0 for name in ("LAST-MODIFIED", "DTSTAMP"))
+
+
+def _event(component: Any, source: str, reply: bool) -> Event:
     start, end = EventAdapter(component).span
     if not (isinstance(start, date) and isinstance(end, date) and start.year > 1):
         raise ValueError("not a date")
@@ -105,12 +117,13 @@ def _event(component: Any, source: str, withdrawn: bool) -> Event:
         end,
         _instant(fields, "CREATED"),
         organiser,
-        _guests(all_of(fields, "ATTENDEE")),
+        guests_of(fields),
         subject,
         _importance(fields.get("PRIORITY")),
-        withdrawn or text_of(fields, "STATUS").upper() == "CANCELLED",
+        text_of(fields, "STATUS").upper() == "CANCELLED",
         text_of(fields, "TRANSP").upper() == "TRANSPARENT"
         or text_of(fields, "X-MICROSOFT-CDO-BUSYSTATUS").upper() == "FREE",
+        reply,
     )
 
 
@@ -119,16 +132,18 @@ def _first(value: Any) -> Any:
 
 
 def _address(value: Any) -> str:
-    address = as_address(str(value))
+    if "@" in (address := as_address(str(value))):
+        return address
     # Apple's servers put an identifier here, and the address in a parameter.
-    return address if "@" in address else as_address(str(value.params.get("EMAIL", address)))
+    address = as_address(str(value.params.get("EMAIL", address)))
+    return as_address(str(value.params.get("CN", ""))) if address == NO_MAIL else address
 
 
-def _guests(attendees: list[Any]) -> dict[str, str]:
+def guests_of(component: Any) -> dict[str, str]:
     guests: dict[str, str] = {}
-    for attendee in attendees:
+    for position, attendee in enumerate(all_of(component, "ATTENDEE")):
         if str(attendee.params.get("CUTYPE")).upper() not in ("ROOM", "RESOURCE"):
-            address = _address(attendee)
+            address = _address(attendee) or f"{NO_MAIL} {position}"
             if guests.get(address, UNANSWERED) == UNANSWERED:
                 guests[address] = str(attendee.params.get("PARTSTAT", UNANSWERED)).upper()
     return guests

@@ -6,13 +6,17 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import tzinfo
 from os import PathLike
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import icalendar
 
 from headstart.errors import InputError
-from headstart.meetings.events import Event, read_events, text_of
+from headstart.meetings.defined_zones import use_own_zones
+from headstart.meetings.events import Event, as_address, read_events, text_of
+from headstart.meetings.notices import Notice, read_notices
 
 Location = str | PathLike[str]
 _ENDINGS = (".ics", ".ical")
@@ -26,8 +30,10 @@ class Export:
     stem: str  # the file's name without its ending
     archive: Path | None
     name: str
-    zone: str
+    owner: str  # as Outlook states it
+    zone: tzinfo | None
     events: list[Event]
+    notices: list[Notice]
 
 
 def read_exports(paths: Location | Iterable[Location]) -> list[Export]:
@@ -92,7 +98,8 @@ def _parse(data: bytes, source: str, stem: str, archive: Path | None) -> list[Ex
     if data[-13:].upper() != b"END:VCALENDAR":
         raise InputError(f"{source} is cut short: it lacks END:VCALENDAR. Export it again.")
     try:
-        calendars = icalendar.Calendar.from_ical(data, multiple=True)
+        calendars: list[Any] = icalendar.Calendar.from_ical(data, multiple=True)
+        zones = [use_own_zones(calendar) for calendar in calendars]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{source} is damaged: {str(error)[:200]}") from error
     if not calendars:
@@ -103,10 +110,12 @@ def _parse(data: bytes, source: str, stem: str, archive: Path | None) -> list[Ex
             stem,
             archive,
             text_of(calendar, "X-WR-CALNAME") or text_of(calendar, "NAME"),
-            text_of(calendar, "X-WR-TIMEZONE"),
+            as_address(text_of(calendar, "X-OWNER")),
+            zone,
             read_events(calendar, source),
+            read_notices(calendar, source),
         )
-        for calendar in calendars
+        for calendar, zone in zip(calendars, zones, strict=True)
     ]
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 
 from headstart.errors import InputError, did_you_mean, listing, warn
-from headstart.meetings.events import as_address
+from headstart.meetings.events import NO_MAIL, as_address
 from headstart.meetings.exports import Export
 
 NEARLY_EVERY = 0.8
@@ -13,6 +13,14 @@ NO_ATTENDEES = (
     "no event lists its attendees, so there are no invitations. Export the calendar with full "
     "details: published and shared links often leave the attendees out."
 )
+
+
+class PersonError(InputError):
+    """Its message names nobody else. The `hint` does, so only the command line shows it."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.hint = hint
 
 
 def by_owner(exports: list[Export], owner: str | None) -> dict[str, list[Export]]:
@@ -40,13 +48,15 @@ def _checked(owner: str, exports: list[Export]) -> str:
     if not isinstance(owner, str):
         raise InputError(f"owner must be one address, not {owner!r}.")
     known = {guest for export in exports for event in export.events for guest in event.guests}
-    if as_address(owner) not in known:
-        hint = did_you_mean(owner, known)
-        raise InputError(f"{owner!r} is not an attendee of any event in {sources(exports)}.{hint}")
+    if as_address(owner) not in known | {export.owner for export in exports if export.owner}:
+        message = f"{owner!r} is not an attendee of any event in these calendars."
+        raise PersonError(message, did_you_mean(owner, known))
     return as_address(owner)
 
 
 def _named(export: Export) -> str | None:
+    if "@" in export.owner:
+        return export.owner
     name, stem = as_address(export.name), as_address(export.stem)
     # Google's shared, holiday and birthday calendars have addresses too.
     if re.fullmatch(r"[^\s@]+@[^\s@]+", name) and not name.endswith(".calendar.google.com"):
@@ -56,7 +66,8 @@ def _named(export: Export) -> str | None:
 
 def _usual_guest(export: Export) -> str | None:
     meetings = [event for event in export.events if event.guests]
-    present = Counter(who for event in meetings for who in {event.organiser, *event.guests} if who)
+    everyone = (who for event in meetings for who in {event.organiser, *event.guests})
+    present = Counter(who for who in everyone if who and not who.startswith(NO_MAIL))
     most = max(present.values(), default=0)
     if most < NEARLY_EVERY * len(meetings):
         return None
@@ -84,10 +95,11 @@ def _adopter(export: Export, exports: list[Export], owner: str | None) -> str | 
         reason = f"{NO_ATTENDEES} To count it as someone's busy time, name its owner."
     else:
         likely = listing([guest for guest, _ in guests.most_common(3)])
-        raise InputError(
+        raise PersonError(
             f"Whose calendar is {export.source}? Its name is not an address, and no one attendee "
-            f"stands out. The most frequent are {likely}. Name its owner, or rename the file to "
-            "the owner's address followed by .ics."
+            "stands out. Name its owner, or rename the file to the owner's address followed by "
+            ".ics.",
+            f" The most frequent attendees are {likely}.",
         )
     warn(f"Skipped {export.source}: {reason}")
     return None

@@ -34,13 +34,14 @@ def read_people(people: Location | pd.DataFrame) -> Facts:
     facts: Facts = {}
     for name in [name for name in _FEATURES if name in cells]:
         values = facts[_FEATURES[name]] = {}
-        for (person, address), value in zip(pairs, _one_spelling(cells[name]), strict=True):
+        rows = zip(pairs, _one_spelling(cells[name]), table.index, strict=True)
+        for (person, address), value, row in rows:
             # A job is the same whoever asks.
             key = "" if name == "job" else person, address
             if address and value and values.setdefault(key, value) != value:
                 raise InputError(
-                    f"{source} gives {address!r} more than one {name}: {values[key]!r} and "
-                    f"{value!r}."
+                    f"{source} gives the address at {table.index.name or 'row'} {row} more than "
+                    f"one {name}: {values[key]!r} and {value!r}."
                 )
     return facts
 

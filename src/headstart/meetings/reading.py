@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from headstart.errors import InputError, listing, warn
+from headstart.errors import InputError, warn
 from headstart.meetings.exports import Export, Location, read_exports
 from headstart.meetings.features import describe
+from headstart.meetings.notices import by_event
 from headstart.meetings.owners import NO_ATTENDEES, by_owner, sources
 from headstart.meetings.people import read_people, with_people
 from headstart.meetings.schedule import schedule_of
@@ -30,8 +31,9 @@ def read_calendars(
         belong to several people, and one person may have several.
     owner : str, optional
         The address of the person whose calendars these are. Among a team's calendars, it applies
-        to those that do not show their owner. A calendar shows its owner if its name or its file's
-        name is an address, or if one attendee is on nearly every event.
+        to those that do not show their owner. A calendar shows its owner if it has Outlook's
+        `X-OWNER`, if its name or its file's name is an address, or if one attendee is on nearly
+        every event.
     people : path or DataFrame, optional
         A CSV file or table with the column `address`, and `job` or `relationship`. An optional
         column `person` says whose relationship it is. This adds the features `inviter_job` and
@@ -99,11 +101,16 @@ def read_calendars(
     """
     facts = None if people is None else read_people(people)
     rows, causes = [], []
-    for person, exports in by_owner(read_exports(paths), owner).items():
-        found = list(describe(schedule_of(person, exports)))
+    files = read_exports(paths)
+    uids = {event.uid for export in files for event in export.events}
+    notices = by_event([notice for export in files for notice in export.notices], uids)
+    calendars = [export for export in files if export.events or not export.notices]
+    owners = by_owner(calendars or files, owner)
+    for person, exports in owners.items():
+        found = list(describe(schedule_of(person, exports, notices)))
         rows += found
         if not found:
-            causes.append(_why_none(person, exports))
+            causes.append(_why_none(repr(person) if len(owners) == 1 else "the owner", exports))
     if not rows:
         raise InputError(" ".join(causes[:3]) or "No calendar is left to read.")
     for cause in causes:
@@ -114,7 +121,7 @@ def read_calendars(
     return table if facts is None else with_people(table, facts)
 
 
-def _why_none(person: str, exports: list[Export]) -> str:
+def _why_none(who: str, exports: list[Export]) -> str:
     events = [event for export in exports for event in export.events]
     if not events:
         cause = "there are no events."
@@ -122,7 +129,7 @@ def _why_none(person: str, exports: list[Export]) -> str:
         cause = NO_ATTENDEES
     else:
         cause = (
-            f"there are no invitations to {person!r}: each event is their own, is cancelled, or "
+            f"there are no invitations to {who}: each event is their own, is cancelled, or "
             "does not list them. If they are invited under another address, name it as the owner."
         )
     return f"In {sources(exports)}, {cause}"
@@ -131,15 +138,20 @@ def _why_none(person: str, exports: list[Export]) -> str:
 def _note_missing_answers(table: pd.DataFrame) -> None:
     answers = table.groupby("person")["accepted"].agg(["count", "sum"])
     silent = answers["count"] == 0
-    if people := list(answers.index[silent]):
-        message = (
-            f"Found no accepted or declined invitations for {listing(people)}. Some programs leave "
+    if silent.any():
+        warn(
+            f"Found no accepted or declined invitations for {_who(silent)}. Some programs leave "
             "the answers out of an export."
         )
-        warn(message)
-    if people := list(answers.index[~silent & (answers["count"] == answers["sum"])]):
-        message = (
-            f"Found no declined invitations for {listing(people)}. Some programs delete an "
+    if (eager := ~silent & (answers["count"] == answers["sum"])).any():
+        warn(
+            f"Found no declined invitations for {_who(eager)}. Some programs delete an "
             "invitation when it is declined, and then what is learned is too hopeful."
         )
-        warn(message)
+
+
+def _who(marked: pd.Series) -> str:
+    """One person's warning must not name another."""
+    if len(marked) == 1:
+        return repr(marked.index[0])
+    return f"{marked.sum():,} of the {len(marked):,} people"

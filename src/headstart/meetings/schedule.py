@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import TypeVar
 
-from icalendar.timezone import tzp
-
 from headstart.errors import InputError, warn
 from headstart.meetings.events import Event
 from headstart.meetings.exports import Export
+from headstart.meetings.notices import Notice, with_notices
 from headstart.meetings.series import HORIZON, Series, Slot, current_versions
 from headstart.meetings.zones import DAY, home_zone
 
@@ -24,9 +23,8 @@ class Schedule:
     kept: list[Slot]  # neither cancelled nor declined
 
 
-def schedule_of(person: str, exports: list[Export]) -> Schedule:
+def schedule_of(person: str, exports: list[Export], notices: dict[str, list[Notice]]) -> Schedule:
     zone = home_zone(exports, person)
-    known = {export.zone: _standard_name(export.zone) for export in exports}
     broken: list[Event] = []
 
     def guarded(event: Event, step: Callable[..., T], *arguments: object) -> T | None:
@@ -39,8 +37,9 @@ def schedule_of(person: str, exports: list[Export]) -> Schedule:
             return None
 
     everything, invitations = [], []
-    for events, name in current_versions(exports, person):
-        series = guarded(events[0], Series, events, zone, known[name])
+    for events, named in current_versions(exports, person):
+        told = guarded(events[0], with_notices, events, notices.get(events[0].uid, []), person)
+        series = guarded(events[0], Series, told, zone, named) if told else None
         if series and (found := guarded(events[0], series.decisions, person)) is not None:
             everything.append(series)
             invitations += found
@@ -59,11 +58,6 @@ def schedule_of(person: str, exports: list[Export]) -> Schedule:
         )
         warn(message)
     return Schedule(person, zone, invitations, kept)
-
-
-def _standard_name(name: str) -> str:
-    """recurring-ical-events takes only IANA's names for a calendar's zone."""
-    return getattr(tzp.timezone(name), "key", "") if name else ""
 
 
 def _around(invitations: list[Slot]) -> list[tuple[int, int]]:

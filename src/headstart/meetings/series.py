@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import date, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 from typing import Any, NamedTuple
 
 import icalendar
@@ -33,7 +33,7 @@ class Slot(NamedTuple):
 class Series:
     """A single event is a series of one."""
 
-    def __init__(self, events: list[Event], zone: tzinfo, calendar_zone: str) -> None:
+    def __init__(self, events: list[Event], zone: tzinfo, calendar_zone: tzinfo | None) -> None:
         self.events, self.zone = events, zone
         self.main = main = next((event for event in events if event.replaces is None), None)
         # Google continues a series that was changed "from now on" under a longer UID.
@@ -49,8 +49,11 @@ class Series:
             often = any(gap(rule) <= 14 * DAY for rule in self._rules)
             self.frequency = 3 if often else 2
         calendar = icalendar.Calendar()
-        if calendar_zone:
-            calendar["X-WR-TIMEZONE"] = calendar_zone
+        # recurring-ical-events takes only IANA's names for a calendar's zone.
+        if name := getattr(calendar_zone, "key", None):
+            calendar["X-WR-TIMEZONE"] = name
+        for rule in self._rules:
+            _include_last_day(rule, main.start, calendar_zone if name else None)
         for position, event in enumerate(events):
             _inherit(event, main)
             event.component["UID"], event.component[_POSITION] = event.uid, position
@@ -133,7 +136,7 @@ class Series:
         )
 
 
-def current_versions(exports: list[Export], person: str) -> list[tuple[list[Event], str]]:
+def current_versions(exports: list[Export], person: str) -> list[tuple[list[Event], tzinfo | None]]:
     """Each UID's events without older copies, and the zone that their calendar names."""
     versions: dict[str, dict[date | None, Event]] = defaultdict(dict)
     zones = {}
@@ -144,6 +147,16 @@ def current_versions(exports: list[Export], person: str) -> list[tuple[list[Even
                 versions[event.uid][event.replaces] = event
                 zones[event.uid] = export.zone
     return [(list(events.values()), zones[uid]) for uid, events in versions.items()]
+
+
+def _include_last_day(rule: Any, start: date, calendar_zone: tzinfo | None) -> None:
+    """UNTIL is inclusive, but recurring-ical-events reads a date as the start of that day."""
+    last = rule.get("UNTIL", [None])[0]
+    if type(last) is date and isinstance(start, datetime) and last.year < date.max.year:
+        local = start.tzinfo is not None and not icalendar.is_utc(start)
+        zone = start.tzinfo if local else calendar_zone or start.tzinfo
+        end = datetime.combine(last, time(23, 59, 59), zone)
+        rule["UNTIL"] = [end.astimezone(UTC) if zone else end]
 
 
 def _inherit(event: Event, main: Event) -> None:

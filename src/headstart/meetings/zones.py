@@ -4,7 +4,6 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 import icalendar
-from icalendar.timezone import tzp
 
 from headstart.errors import listing, warn
 from headstart.meetings.events import Event
@@ -19,8 +18,8 @@ def home_zone(exports: list[Export], person: str) -> tzinfo:
     events = [event for export in exports for event in export.events]
     _note_unknown_zones(events, exports)
     for export in sorted(exports, key=lambda export: -len(export.events)):
-        if export.zone and (named := tzp.timezone(export.zone)):
-            return named
+        if export.zone is not None:
+            return export.zone
     # An invitation comes in its organiser's zone, so the owner's own events say more.
     for some in ([event for event in events if event.organiser in ("", person)], events):
         starts = [e.start for e in some if isinstance(e.start, datetime) and e.start.tzinfo]
