@@ -2,17 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 MINIMUM := .venv-minimum
 NEWEST := .venv-newest
+WHEEL := .venv-wheel
 TESTED := tested-versions.txt
 TESTS ?= -n 2 --dist worksteal
 
 # Python compiles only the modules that are used, and must keep them for the tests' subprocesses.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs text-encoder test test-minimum test-newest renew-versions lint
+.PHONY: demo docs text-encoder test test-minimum test-newest test-wheel renew-versions lint
 
 # A Python that is newer than the tested versions has no wheels for them, and gets the newest.
 define install
-$(BIN)/python -m pip install --quiet --constraint $(TESTED) --only-binary :all: --no-binary liac-arff $(1) || { \
+$(BIN)/python -m pip install --quiet --constraint $(TESTED) --only-binary :all: $(1) || { \
 	echo "The versions in $(TESTED) do not install here. Trying the newest instead."; \
 	$(BIN)/python -m pip install --quiet $(1); }
 endef
@@ -42,6 +43,13 @@ test-newest:
 	$(PYTHON) -m venv --clear $(NEWEST)
 	$(NEWEST)/bin/python -m pip install --quiet --no-compile --editable ".[dev,docs]"
 	NUMBA_CACHE_DIR=$(CURDIR)/$(NEWEST)/numba $(NEWEST)/bin/pytest -q -rfEs $(TESTS)
+
+# What a user without a compiler gets. The demo runs outside the sources, so it sees only the wheel.
+test-wheel:
+	$(PYTHON) -m venv --clear $(WHEEL)
+	$(WHEEL)/bin/python -m pip wheel --quiet --no-deps --wheel-dir $(WHEEL)/dist .
+	$(WHEEL)/bin/python -m pip install --quiet --no-compile --only-binary :all: $(WHEEL)/dist/*.whl
+	cd $(WHEEL) && PYTHONPATH= bin/headstart demo
 
 renew-versions: test-newest
 	{ echo '# The versions that the tests passed with. `make renew-versions` writes this file.'; \
