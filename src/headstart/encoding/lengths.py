@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.encoding import encoders  # noqa: F401  (they import `lists`, so they come first)
 from headstart.encoding.frames import cell_error
 from headstart.encoding.limits import MAX_CELL_LENGTH
 from headstart.encoding.lists import is_list, listed_cells
