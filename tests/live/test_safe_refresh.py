@@ -82,7 +82,7 @@ def test_a_prior_that_only_memorises_is_refused_on_rows_that_it_never_saw():
 @pytest.mark.parametrize("slope", [1, -1], ids=["ordinary rows", "a world that has changed"])
 def test_new_rows_are_learned_from(kind, slope):
     for seed in range(1, 4):
-        model = fitted(kind).adapt(*diners(kind, 40, 6, seed, slope))
+        model = fitted(kind).adapt(*diners(kind, 40, 3 * seed - 2, seed, slope))
         before = answers(model)
         assert not np.array_equal(answers(model.refresh()), before)
 

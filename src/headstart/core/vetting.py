@@ -62,10 +62,13 @@ def _compare(sample: Encoded, new: Fitted, rows: Batch, losses: Losses) -> None:
     known = rows.where(rows.ranks < shown)
     asked = rows.where((rows.ranks >= shown) & (rows.ranks < shown + _ASKED))
     translate, vocabulary = Translation(rows.window(0, 0), new), Vocabulary()
-    moved = [translate(sample._replace(batch=part), vocabulary) for part in (known, asked)]
+    query = translate(sample._replace(batch=asked), vocabulary)
+    labelled = query.window(0, 0)
+    if len(known.labels):
+        labelled = translate(sample._replace(batch=known), vocabulary)
     before, after = (
-        np.bincount(query.owners, query.weights * losses(state, labelled, query)) / query.totals
-        for state, labelled, query in ((sample.state, known, asked), (new, *moved))
+        np.bincount(each.owners, each.weights * losses(state, given, each)) / each.totals
+        for state, given, each in ((sample.state, known, asked), (new, labelled, query))
     )
     # Ranks, so that one task's wild label can neither raise the alarm nor silence it.
     harm = np.sign(after - before) * (1 + abs(after - before).argsort().argsort())
