@@ -82,3 +82,57 @@ def test_a_folder(run):
     Path("tasks/a.csv").write_text("y\n1\n")
     with pytest.warns(hs.DataWarning, match="Skipped"):
         assert hs.read_table("tasks", task="t").t.tolist() == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "display", "number", "expected"),
+    [
+        ("dta", "%tdDD/NN/CCYY", 21915, "2020-01-01"),
+        ("dta", "%tcDDmonCCYY_HH:MM", 86_460_000, "1960-01-02 00:01"),
+        ("dta", "%tw", 3121, "2020-01-08"),
+        ("dta", "%tm", 722, "2020-03-01"),
+        ("dta", "%tq", -1, "1959-10-01"),
+        ("dta", "%th", 121, "2020-07-01"),
+        ("xpt", "MONYY7.", 21915, "2020-01-01"),
+        ("xpt", "YYQ6.", 21915, "2020-01-01"),
+        ("xpt", "DTMONYY7.", 86400, "1960-01-02"),
+        ("sav", "MOYR8", 13_797_216_000, "2020-01-01"),
+    ],
+)
+def test_any_date_format_gives_dates(run, ending, display, number, expected):
+    write = getattr(pyreadstat, "write_xport" if ending == "xpt" else f"write_{ending}")
+    frame = pd.DataFrame({"day": [number, np.nan], "n": [number, 1.0]})
+    write(frame, name := f"a.{ending}", variable_format={"day": display})
+    table = hs.read_table(name)
+    assert (table.day.tolist(), table.n.tolist()) == ([pd.Timestamp(expected), pd.NaT], [number, 1])
+
+
+def test_ordinal_labels_keep_their_order(run):
+    pyreadstat.write_sav(
+        pd.DataFrame({"pain": [3.0, 1, 9]}),
+        "a.sav",
+        variable_value_labels={"pain": {1: "none", 2: "mild", 3: "bad", 9: "refused"}},
+        variable_measure={"pain": "ordinal"},
+        missing_ranges={"pain": [9]},
+    )
+    pain = hs.read_table("a.sav").pain.cat
+    assert (pain.ordered, pain.categories.tolist()) == (True, ["none", "mild", "bad"])
+    assert pain.codes.tolist() == [2, 0, -1]
+
+
+ARFF_HEAD = "@relation r\n@attribute n integer\n@attribute c {no, 'it\\'s', '?'}\n@data\n"
+
+
+def test_arff_fractions_escapes_and_sparse_rows(run):
+    Path("a.arff").write_text(ARFF_HEAD + "2.7, 'it\\'s' % a remark\n{1 '?'}\n{0 4}\n")
+    assert hs.read_table("a.arff").to_dict("list") == {"n": [2.7, 0, 4], "c": ["it's", "?", "no"]}
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("1", "line 5 has 1"), ("1,yes", "'yes'"), ("1,no,{3}", "weight"), ("{2 1}", "position")],
+)
+def test_a_bad_arff_row_is_named(run, row, cause):
+    Path("a.arff").write_text(ARFF_HEAD + row)
+    with pytest.raises(hs.InputError, match=cause):
+        hs.read_table("a.arff")
