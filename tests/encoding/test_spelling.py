@@ -85,7 +85,7 @@ def test_one_later_cell_is_read_as_at_fit(read, fit, first, options, later, expe
         (PERCENTAGES, ["5"], "fit saw percentages"),
         (PERCENTAGES, ["1"], "fit saw percentages"),
         (POINTS, ["5%"], "without a unit"),
-        (COMMAS, ["4.500", "4.25"], "fit saw a decimal comma"),
+        (COMMAS, ["4.500", "4.25", "4,25"], "fit saw a decimal comma"),
         (DAY_FIRST, ["12/25/2026"], "format '%d/%m/%Y'"),
         (DAY_FIRST, ["2024"], "not a date"),
     ],

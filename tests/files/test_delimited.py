@@ -79,3 +79,64 @@ def test_a_header_alone_adds_nothing(run):
 def test_a_wide_header_alone_adds_nothing(run):
     run("fit", save("x,a,b\n1,1,0\n2,0,1\n"), "--labels", "a", "b", *FIT[4:])
     assert "Added 0 labels" in run("adapt", "model", save("x,a,b\n"), "--labels", "a", "b").err
+
+
+@pytest.mark.parametrize("at", [0, 1, 120])
+@pytest.mark.parametrize("extra", ["", "\tw{0}\tv{0}\tu{0}\tt{0}\ts{0}"])
+def test_data_that_holds_the_names_is_no_header(run, at, extra):
+    rows = [f"{10 + n % 9}\t{100 + n}\t{4 + n % 2}\t{8800 + n}" for n in range(240)]
+    rows[at] = "1\t50\t3\t8700"
+    text = "\n".join(row + extra.format(n if at else n % 3) for n, row in enumerate(rows))
+    assert "no header" in run("fit", save(text), "--task", 1, "--label", 3, *FIT[4:], status=2).err
+
+
+def test_numbered_columns_have_a_header(run):
+    assert len(hs.read_table(save("0,1,2\n5,1,2\n6,1,0\n"), task="1", label="2")) == 2
+
+
+def test_data_above_a_true_header_is_not_skipped(run):
+    assert "before line 2" in run("fit", save("a,3.5,1\n" + CLEAN), *FIT, status=2).err
+
+
+def test_decimal_commas_do_not_hide_the_header(run):
+    table = hs.read_table(save("x;z\n1,5;2,5\n3,5;4,25\n"))
+    assert table.to_dict("list") == {"x": [1.5, 3.5], "z": [2.5, 4.25]}
+
+
+def test_double_colons(run):
+    text = 'user::title::stars\n1::Alien: Covenant, The::4.5\n2::"a::b"::3\n'
+    for named in ({}, {"task": "user"}):
+        table = hs.read_table(save(text), **named)
+        assert table.title.tolist() == ["Alien: Covenant, The", "a::b"]
+        assert table.stars.tolist() == [4.5, 3]
+    assert hs.read_table(save("name,n\na::b::c,1\nd::e::f,2\n")).n.tolist() == [1, 2]
+
+
+def test_a_column_that_shows_its_decimal_mark_overrides_the_fit(run):
+    run("fit", save("t,x,y\n0,1.764,1\n1,0.4,1\n0,0.9,0\n1,2.2,0\n"), *FIT)
+    later = hs.read_table(save("t;x;y\n0;1,764;1\n1;0,4;1\n"), model=hs.load("model"))
+    assert later.x.tolist() == [1.764, 0.4]
+
+
+def test_advice_on_letter_case_names_the_argument_or_the_flag(run):
+    save("t,x,y\na,red,1\na,RED,0\nb,blue,1\nb,red,0\n")
+    with pytest.warns(hs.DataWarning, match="Use keep_case=True"):
+        hs.read_table("table")
+    assert "Use --keep-case" in run("fit", "table", *FIT).err
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "advice"),
+    [
+        ("t;x\na;1,234\nb;5,678\n", {}, "decimal="),
+        ("t,x\na,01/02/2026\n", {}, "date_format="),
+        ("t,x\na,01/02/2026\n", {"date_format": "%Q"}, "date_format="),
+        ("t,x\na,soon\n", {"column_types": {"x": "date"}}, "date_format="),
+        ("t,x\na,soon\n", {"column_types": {"x": "number"}}, "as a category"),
+        ("t,x\na,soon\n", {"label": "x", "outcome": "number"}, "outcome="),
+    ],
+)
+def test_errors_in_python_name_no_flag(run, text, options, advice):
+    with pytest.raises(hs.InputError, match=advice) as caught:
+        hs.read_table(save(text), **options)
+    assert "--" not in str(caught.value)

@@ -53,4 +53,5 @@ def _show_warning(
     message: Warning | str, category: type[Warning], *_: object, **__: object
 ) -> None:
     hint = " See headstart refresh." if category is NewLevelWarning else ""
-    note(f"note: {naming_flags(message)}{hint}")
+    text = naming_flags(message).replace("Use keep_case=True", "Use --keep-case")
+    note(f"note: {text}{hint}")

@@ -15,25 +15,27 @@ import pyarrow.csv
 from headstart.compute import Array
 from headstart.errors import InputError, counted, warn
 from headstart.files.cells import as_cells
-from headstart.files.decoding import as_utf8
 from headstart.files.header import ROW_NAMES, SEARCHED_ROWS, find_header, read_header
 
 _SEPARATORS = ",;\t|"
+_COLONS = "\x1f"  # stands for MovieLens's "::", since the parsers split on one character
 _SAMPLE_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 21
 _LARGEST_BLOCK = (1 << 31) - 1
 _SPACED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # as R's write.table starts a file
 _LINE = re.compile(rb"[^\r\n]*(?:\r\r?\n|\n|\r|$)")
 
+Rows = list[list[str]]
 
-def read_delimited(
-    data: bytes, source: str, wanted: Collection[str], encoding: str | None
-) -> pd.DataFrame:
-    data = as_utf8(data, source, encoding)
+
+def read_delimited(data: bytes, source: str, wanted: Collection[str]) -> pd.DataFrame:
     if not re.search(rb'[^\s,;|"]', data):
         raise InputError(f"{source} is empty: line 1 should be a header.")
-    separator, skipped, offset, sample = _locate(data, wanted)
-    names, body = read_header(sample, wanted, skipped, source), pa.py_buffer(data)[offset:]
+    separator, skipped, offset, above, sample = _locate(data, wanted)
+    names = read_header(above, sample, wanted, skipped, source)
+    if separator == _COLONS:
+        data = data[:offset] + data[offset:].replace(b"::", _COLONS.encode())
+    body = pa.py_buffer(data)[offset:]
     quoted = data.startswith(b'"') and data[offset : offset + 1] == b'"'
     if named_rows := _has_row_names(sample, separator, quoted):
         names = ["" if ROW_NAMES in names else ROW_NAMES, *names]
@@ -48,6 +50,8 @@ def read_delimited(
     if not any(names[width:]) and not any(any(row[len(names) :]) for row in sample):
         names = (names + [""] * width)[:width]
     columns, lines = _split(body, separator, len(names), skipped, source)
+    if separator == _COLONS:  # inside quotes
+        columns = [pc.replace_substring(each, _COLONS, "::") for each in columns]
     if re.search(re.escape(separator.encode()) + rb' "[^"]', data[:_SAMPLE_BYTES]):
         columns = [pc.replace_substring_regex(each, r'^ +"(.*)"$', r"\1") for each in columns]
     if len(lines) and "\n" in (columns[-1][-1].as_py() or "") and data.count(b'"') % 2:
@@ -55,7 +59,7 @@ def read_delimited(
     return as_cells(columns, names, lines)
 
 
-def _has_row_names(sample: list[list[str]], separator: str, quoted: bool) -> bool:
+def _has_row_names(sample: Rows, separator: str, quoted: bool) -> bool:
     """R's write.table starts each row with a name of its own, which the header lacks."""
     header, *rows = (row for row in sample if any(row))
     longer = [row for row in rows if len(row) == len(header) + 1]
@@ -67,8 +71,10 @@ def _has_row_names(sample: list[list[str]], separator: str, quoted: bool) -> boo
     return len(set(firsts)) == len(firsts)
 
 
-def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[list[str]]]:
-    """The separator that reveals the header, the lines and bytes up to its end, and the rows."""
+def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, Rows, Rows]:
+    """The separator that reveals the header, the lines and bytes up to its end, and the rows
+    before it and from it on.
+    """
     raw = [match[0] for match in islice(_LINE.finditer(data[:_SAMPLE_BYTES]), 2 * SEARCHED_ROWS)]
     lines = [line.decode(errors="replace").rstrip("\r\n") + "\n" for line in raw]
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)
@@ -76,7 +82,8 @@ def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[l
         lines[0] = "\n"
     separators = declared[1] if lines[0] == "\n" and declared else _SEPARATORS
     options = [_trial(lines, separator, wanted) for separator in separators]
-    best, spaced = max(options, key=lambda option: option.fit), _trial(lines, " ", wanted)
+    options.append(_trial([line.replace("::", _COLONS) for line in lines], _COLONS, wanted))
+    best, spaced = max(options, key=_merit), _trial(lines, " ", wanted)
     # Any prose has spaces, so they separate cells only on firm evidence.
     if spaced.fit[0] > max(best.fit[0], 1) or (
         _SPACED_NAMES.fullmatch(lines[0]) and spaced.fit[0] >= best.fit[0]
@@ -84,14 +91,21 @@ def _locate(data: bytes, wanted: Collection[str]) -> tuple[str, int, int, list[l
         best = spaced
     if not best.rows:
         raise InputError(f"The first {len(raw)} lines hold no header.")
-    return best.separator, best.line, sum(map(len, raw[: best.line])), best.rows
+    return best.separator, best.line, sum(map(len, raw[: best.line])), best.above, best.rows
 
 
 class _Trial(NamedTuple):
     separator: str
     fit: tuple[int, int]
     line: int
-    rows: list[list[str]]
+    above: Rows
+    rows: Rows
+
+
+def _merit(trial: _Trial) -> tuple[int, bool, int, int]:
+    """A wrong separator, such as a decimal comma, splits the rows but passes over the header."""
+    names, cells = trial.fit
+    return names, cells > 1, -trial.line, cells
 
 
 def _trial(lines: list[str], separator: str, wanted: Collection[str]) -> _Trial:
@@ -103,9 +117,9 @@ def _trial(lines: list[str], separator: str, wanted: Collection[str]) -> _Trial:
     finally:
         csv.field_size_limit(limit)
     if not any(cell.strip() for row in rows for cell in row):
-        return _Trial(separator, (-1, 0), 0, [])
+        return _Trial(separator, (-1, 0), 0, [], [])
     position, fit = find_header(rows, wanted)
-    return _Trial(separator, fit, ends[position], list(rows[position:]))
+    return _Trial(separator, fit, ends[position], list(rows[:position]), list(rows[position:]))
 
 
 def _split(
@@ -146,10 +160,11 @@ def _split(
         if not misfits:
             raise InputError(f"{source} cannot be split into rows: {error}") from error
         row = misfits[-1]
+        text, mark = (each.replace(_COLONS, "::") for each in (row.text[:60], separator))
         raise InputError(
             f"{source} has {counted(row.actual_columns, 'cell')} at line {skipped + row.number}, "
-            f"but {width} columns in its header at line {skipped}: {row.text[:60]!r}. Correct "
-            f"or delete the line. A cell that holds {separator!r} needs quotes around it."
+            f"but {width} columns in its header at line {skipped}: {text!r}. Correct "
+            f"or delete the line. A cell that holds {mark!r} needs quotes around it."
         ) from error
     numbers = np.arange(1, len(table) + len(misfits) + 1)
     return table.columns, skipped + np.delete(numbers, [row.number - 1 for row in misfits])

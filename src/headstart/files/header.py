@@ -16,6 +16,8 @@ ROW_NAMES = "rownames"
 _NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,:/-]*\s*")
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
 
+Rows = Sequence[Sequence[str]]
+
 
 def tidy(text: str) -> str:
     """One spelling for accents, and no stray spaces."""
@@ -29,9 +31,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
 
 
-def find_header(
-    rows: Sequence[Sequence[str]], wanted: Collection[str]
-) -> tuple[int, tuple[int, int]]:
+def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
     """The header's position, and how well it fits: names found, then cells filled.
 
     Where no name is found, it is the first row that is about as full as the table's rows are.
@@ -62,11 +62,23 @@ def choose_table(names_found: Mapping[str, int], source: str, noun: str) -> str:
 
 
 def read_header(
-    rows: Sequence[Sequence[str]], wanted: Collection[str], line: int, source: str
+    above: Rows, rows: Rows, wanted: Collection[str], line: int, source: str
 ) -> list[str]:
-    """The names in the first of these rows, unless that row is data like the others."""
+    """The names in the first of `rows`, unless it is data, or one of the rows `above` is."""
     cells = unguarded(pa.array(rows[0], pa.string())).to_pylist()
-    if not find_header(rows[:1], wanted)[1][0] and _is_data(cells, rows[1:]):
+    if skipped := next((row for row in above if _is_no_title(row, cells, rows[1:])), None):
+        raise InputError(
+            f"{source} seems to have no header: {listing(skipped, 5)} looks like data, and comes "
+            f"before line {line}. Add a first line that names the columns, or delete what is "
+            "above the header."
+        )
+    if find_header(rows[:1], wanted)[1][0]:
+        # A name such as 1 is also found in data. pandas numbers its unnamed columns, though.
+        numbered = any(cells == [str(at + first) for at in range(len(cells))] for first in (0, 1))
+        headless = all(map(str.strip, cells)) and _data_share(cells, rows[1:]) == 1 and not numbered
+    else:
+        headless = _data_share(cells, rows[1:]) > 0.5
+    if headless:
         message = (
             f"{source} seems to have no header: line {line} holds {listing(cells, 5)}. "
             "Add a first line that names the columns"
@@ -79,7 +91,16 @@ def read_header(
     return name_columns(cells, wanted, f"The header at line {line} of {source}")
 
 
-def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+def _is_no_title(row: Sequence[str], header: Sequence[str], below: Rows) -> bool:
+    """A title seldom spans the table, with values like its own or numbers in the same places."""
+    filled = [sum(bool(cell.strip()) for cell in each) for each in (row, header)]
+    if len(row) != len(header) or filled[0] < 2 or 2 * filled[0] <= filled[1] or not row[0].strip():
+        return False
+    numbers = [[bool(_NUMBER.fullmatch(cell)) for cell in each] for each in (row, header)]
+    return _data_share(row, below) > 0.5 or (any(numbers[0]) and numbers[0] == numbers[1])
+
+
+def _data_share(cells: Sequence[str], below: Rows) -> float:
     """Names are seldom numbers or dates, and seldom come again in their own column."""
     rows = [row for row in below if len(row) == len(cells) and list(row) != list(cells)]
     like_data = [
@@ -87,7 +108,7 @@ def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         for at, cell in enumerate(cells)
         if cell.strip()
     ]
-    return 2 * sum(like_data) > len(like_data)
+    return sum(like_data) / max(len(like_data), 1)
 
 
 def name_columns(cells: Sequence[str], wanted: Collection[str], where: str) -> list[str]:

@@ -45,7 +45,7 @@ def read_sheet(
         name = choose_table({name: fit[0] for name, (_, fit) in found.items()}, source, "sheets")
         chosen, merged = sheets[name]
         line, grid = found[name][0] + 1, chosen.to_python(skip_empty_area=False)
-    names = read_header(heads[name][line - 1 :], wanted, line, source)
+    names = read_header(heads[name][: line - 1], heads[name][line - 1 :], wanted, line, source)
     _fill_merged(grid, merged, line, source)
     for note in valueless_cells(data, name, line):
         warn(f"In {source}, {note}")

@@ -5,11 +5,14 @@ import os
 import sys
 import zlib
 from collections.abc import Collection, Sequence
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from headstart.errors import InputError, listing, warn
+from headstart.files import json_records
+from headstart.files.decoding import as_utf8
 from headstart.files.delimited import read_delimited
 from headstart.files.header import choose_table, find_header, name_columns
 from headstart.files.parquet import read_parquet
@@ -73,17 +76,17 @@ def without_gz(path: Path) -> Path:
 
 
 def _tables_in(folder: Path) -> list[Path]:
-    """A statistics package's file beside CSV files is most often a copy or a workspace."""
+    """Beside CSV files, a statistics package's is most often a copy, and JSON a description."""
     files = [each for each in sorted(folder.iterdir()) if not each.name.startswith((".", "~$"))]
-    plain = [each for each in files if _suffix(each) in _SUFFIXES]
-    packaged = [each for each in files if _suffix(each) in FORMATS]
-    if not plain and not packaged:
-        endings = listing([*_SUFFIXES, *FORMATS], 20)
+    kinds = _SUFFIXES, FORMATS, json_records.SUFFIXES
+    groups = [[each for each in files if _suffix(each) in endings] for endings in kinds]
+    if not any(groups):
+        endings = listing(list(chain(*kinds)), 20)
         raise InputError(f"The folder {folder} has no file ending in {endings}.")
-    if plain and packaged:
-        message = f"Skipped {listing(packaged)} among files of other kinds. Name a file to read it."
-        warn(message)
-    return plain or packaged
+    tables, *others = filter(None, groups)
+    if skipped := list(chain(*others)):
+        warn(f"Skipped {listing(skipped)} among files of other kinds. Name a file to read it.")
+    return tables
 
 
 def _suffix(path: Path) -> str:
@@ -121,7 +124,10 @@ def _read_one(
     elif data.startswith(b"PAR1\x15") or suffix == ".parquet":
         frame = read_parquet(data, source)
     else:
-        return read_delimited(data, source, wanted, encoding)
+        data = as_utf8(data, source, encoding)
+        if suffix not in json_records.SUFFIXES and not json_records.OPENING.match(data):
+            return read_delimited(data, source, wanted)
+        frame = json_records.read_json(data.decode(), source)
     frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return frame.set_axis(name_columns(list(map(str, frame)), wanted, source), axis="columns")
 

@@ -130,7 +130,7 @@ def _respelled(column: Column) -> Any:
     if len(changed) > _SHOWN:
         shown += f" and merged {counted(len(changed) - _SHOWN, 'more spelling')}"
     by_case = any(tidy(texts[at]) != spelled[at] for at in changed)
-    advice = " Use --keep-case to keep letter cases apart." if by_case else ""
+    advice = " Use keep_case=True to keep letter cases apart." if by_case else ""
     warn(f"In column {column.name!r}, read {shown}.{advice}")
     codes = pa.array(column.texts.codes, mask=column.texts.codes < 0)
     return pd.arrays.ArrowExtensionArray(pa.array(spelled, pa.string()).take(codes))

@@ -91,11 +91,13 @@ class Numerals:
         return checked(self.values, self.texts, numbers, problem, self.missing)
 
     def _mark(self, elsewhere: set[str]) -> str:
-        """A value that reads two ways follows fit, unless this file shows that it does not."""
+        """The column's own mark, or else that of the fit, unless other columns contradict it."""
         if self.decimal:
             return self.decimal
+        if len(self.marks) == 1:
+            return min(self.marks)
         marks, known = self.marks or elsewhere, self.known.decimal
-        if known and known in (marks or known) and self.marks <= {known}:
+        if known and known in (marks or known) and not self.marks:
             return known
         differ = self.readable & (self.readings["."] != self.readings[","])
         twofold = abs(self.readings["."] - self.readings[","]) > 0
