@@ -74,7 +74,7 @@ FORMS = {
     "cases and spaces": csv(
         buys=sometimes("buys", str.upper),
         colour=sometimes("colour", "{} ".format),
-        person=sometimes("person", str.upper),
+        person=sometimes("person", " {}".format),
     ),
     "thousands": csv(price=TABLE.price.map("{:,.2f}".format)),
     "currency": csv(price=TABLE.price.map("${:,.2f}".format)),

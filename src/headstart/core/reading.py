@@ -14,6 +14,7 @@ from headstart.core.label_cells import OUTCOMES, LabelCells, OrderedCells, as_at
 from headstart.core.numeric_cells import put_back, set_aside
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.frames import find_column
+from headstart.encoding.id_names import names_an_id
 from headstart.encoding.labels import is_ordered
 from headstart.encoding.numbers import is_number, naming_labels
 from headstart.encoding.schema import column_kinds, infer_kind
@@ -21,6 +22,7 @@ from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach, 
 from headstart.encoding.text import as_texts
 from headstart.encoding.wide import label_columns
 from headstart.errors import InputError, counted, require_choice, warn
+from headstart.files.ids import note_cases, tidied_ids
 from headstart.files.sources import Location, read_cells
 
 _IF_CLASSES = " Correct or blank it, or fit with --outcome classes."
@@ -45,11 +47,13 @@ class Reader:
     date_format: str | None = None
     outcome: str | None = None
     open_columns: bool = False
+    order: str | None = None
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, _, kinds, _ = self._expected()
         closed = not self.open_columns if self.model is None else schema_of(self.model).own is None
-        return read_cells(source, [*kinds, *self.labels], task, self.sheet, self.encoding, closed)
+        wanted = [*kinds, *self.labels, *filter(None, [self.order])]
+        return read_cells(source, wanted, task, self.sheet, self.encoding, closed)
 
     def note_total(self, cells: pd.DataFrame) -> None:
         if _ends_in_total(cells, self._expected()[0]):
@@ -83,6 +87,12 @@ class Reader:
                 return table
         return self._typed(cells, labels, OUTCOMES[self.outcome or "classes"])
 
+    def _ids(self, ids: pd.Series, is_task: bool) -> pd.Series:
+        ids = tidied_ids(ids, _held_tasks(self.model, ids) if is_task else ())
+        if is_task and not self.keep_case:
+            note_cases(ids)
+        return ids
+
     def _options(self, keep_case: bool = False) -> FileOptions:
         decimal = _MARKS.get(self.decimal or "")
         return FileOptions(decimal, self.date_format, self.keep_case or keep_case)
@@ -95,8 +105,6 @@ class Reader:
                 find_column(names, name, "task" if name == task else "feature")
         else:
             is_own = schema_of(self.model).is_own
-            if task is not None and task in names:
-                levels[task] = _known_tasks(self.model, cells[task])
             kinds = {name: "ignore" for name in names if not is_own(name)} | kinds
         if labels:
             cells = _labelled_rows(cells, labels, task, outcome)
@@ -104,18 +112,22 @@ class Reader:
         levels |= dict.fromkeys(labels, outcome.classes)
         cells, numbers = set_aside(cells, kinds)
         weights, columns, known = np.ones(len(cells)), [], self._spellings(names)
+        ids = {}
         if outcome.spelling != UNKNOWN:
             known |= dict.fromkeys(labels, outcome.spelling)
         for name, values in cells.items():
             if kinds.get(name) == "ignore":
                 continue
             if values.dtype.kind == "U" or infer_dtype(values) == "string":
-                options = self._options(keep_case=name == key)
+                if name in (task, key) and kinds[name] == "category":
+                    ids[name] = self._ids(values, name == task).array
+                    continue
+                options = self._options(keep_case=self.model is None and names_an_id(name))
                 described = levels.get(name), name in kinds, options, known.get(name, UNKNOWN)
                 columns.append(Column(values, weights, *described))
         with naming_labels(labels, _IF_CLASSES):
             parsed, spellings = _parsed(columns, kinds)
-        arrays = {name: values.array for name, values in cells.items()} | parsed
+        arrays = {name: values.array for name, values in cells.items()} | parsed | ids
         table = put_back(pd.DataFrame(arrays, cells.index, copy=False), numbers)
         table = table.assign(**{name: outcome.finished(table[name]) for name in labels})
         attach(table, spellings)
@@ -151,6 +163,7 @@ def read_table(
     *,
     task: str | None = None,
     label: str | Sequence[str] | None = None,
+    key: str | None = None,
     model: FewShotEstimator | None = None,
     column_types: Mapping[str, str] | None = None,
     sheet: str | None = None,
@@ -173,6 +186,8 @@ def read_table(
         The column of task ids. If several files lack it, each file is a task named after the file.
     label : str or list of str, optional
         The label column, or several names or globs. Rows without a label are left out.
+    key : str, optional
+        The column that will be the estimator's `key`, so that it is read as ids.
     model : fitted estimator, optional
         Read the columns as this model's were read at `fit`. See "Later files" in the notes.
     column_types : dict, optional
@@ -183,7 +198,7 @@ def read_table(
     encoding : str, optional
         The text's encoding. UTF-8, UTF-16 and Windows-1252 are detected without it.
     keep_case : bool, default=False
-        Keep apart the labels, tasks and categories that differ only in letter case.
+        Keep apart the labels and categories that differ only in letter case. Ids always are.
     decimal : "point" or "comma", optional
         The decimal mark, for a file in which nothing settles what `1,234` means.
     date_format : str, optional
@@ -202,24 +217,28 @@ def read_table(
     Notes
     -----
     **Formats.** These are recognised by their content: CSV, TSV, the output of R's `write.table`,
-    Parquet, Excel (`.xlsx`, `.xlsm`, `.xls`) and OpenDocument (`.ods`).
+    JSON records, JSON lines, Parquet, Excel (`.xlsx`, `.xlsm`, `.xls`) and OpenDocument (`.ods`).
 
     These are recognised by their ending: Stata (`.dta`), SPSS (`.sav`, `.zsav`, `.por`), SAS
     (`.sas7bdat`, `.xpt`), R (`.rds`, `.rda`, `.RData`) and Weka (`.arff`). In a folder, they are
-    read only if it has no files of the first kind.
+    read only if it has no CSV, TSV, Parquet or spreadsheet files. JSON (`.json`, `.jsonl`,
+    `.ndjson`) is read only from a folder with no other tables.
 
     **Text files**
 
-    - Cells may be separated by commas, semicolons, tabs, bars or single spaces, or as a `sep=`
-      line says.
+    - Cells may be separated by commas, semicolons, tabs, bars, `::` or single spaces, or as a
+      `sep=` line says.
     - Titles and blank rows may come first. The header is the row, among the first 100, that holds
-      the columns you named, in any letter case.
+      the columns you named, in any letter case. A row above it that looks like data is an error.
     - If each row has one more cell than the header, as from `write.table`, the first becomes the
       column `rownames`. Commands echo it, but do not fit on it.
     - A missing header, a ragged row, a repeated name or an open quote is an error that names the
       line.
     - A file with only a header is skipped among other files, and adds nothing in
       `headstart adapt`. Otherwise it is an error.
+
+    **JSON.** Each row is an object, either in one array or on a line of its own. A `null` or an
+    absent key is blank. Strings are read like a text file's cells, and lists as tags or vectors.
 
     **Spreadsheets**
 
@@ -235,10 +254,15 @@ def read_table(
     **Statistics packages**
 
     - Stata's and SPSS's value labels, R's factors and Weka's nominal attributes become categories,
-      named by their labels. An ordered factor keeps its order.
+      named by their labels. An ordered factor keeps its order, and so do the labels of an ordinal
+      variable in SPSS.
     - A labelled column stays a number if over 10 of its values have no label, as when only 89 is
       labelled "89 or older".
-    - Declared missing values are blank.
+    - Declared missing values are blank, also in R's `haven_labelled_spss`. So is `addNA`'s level.
+    - A number with a date format is a date. A week, a month or a quarter is its first day.
+    - R's `integer64` stays exact, and a `ts` gives its values. A matrix `m` gives the columns
+      `m.1`, `m.2` and so on, or `m` if it has only one. An unknown class gives a warning.
+    - ARFF rows may be sparse. Weights in braces and relational attributes are refused.
     - SAS keeps its value labels in a separate catalogue, which is not read. Give such columns the
       type "category".
 
@@ -255,11 +279,17 @@ def read_table(
     | `2025-01-01 07:00:00 UTC`, `20260624T120000Z` | Times with a zone |
     | `25/12/2026 14:05 +0900` | The same, or ISO text if the column has several offsets |
     | `14:05:00`, `2:05 PM` | Times of day |
-    | `Yes`, `YES`, and `yes` with a stray space | One label, task or category |
+    | `Yes`, `YES`, and `yes` with a stray space | One label or category |
 
     In text files and spreadsheets, an apostrophe that guards a leading `=`, `+`, `-` or `@` is
     taken off. Only files are tidied in these ways: a frame that you pass to `fit` is taken as
     given, and its spellings are not merged.
+
+    **Ids.** `aB3x` and `Ab3X` are two tasks, or two keys. A warning says if a file has two such
+    tasks, unless you give `keep_case`. An id loses only stray spaces and invisible characters, and
+    its accents are composed. A task that the `model` holds as written is left alone. Without a
+    model, name the `task` and the `key`: other columns keep their cases apart only if they are
+    named like an id, as `user_id` is.
 
     **Labels.** Given `label`, a row is skipped if its label is blank, `N/A` or R's `NA`, as in a
     row of units. Among codes such as `EU`, though, `NA` is a class. A last row called Total is
@@ -280,8 +310,8 @@ def read_table(
 
     | at `fit` | later | result |
     |---|---|---|
-    | `1,5` | `4.500` | 4500, but refused if the file's other numbers have a decimal point |
-    | `1,5` | `4.25` | 4.25, since it has no other reading |
+    | `1,5` | `4.500` | 4500, but refused if only other columns show a decimal point |
+    | `1,5` | `4.25`, `4.500` | 4.25 and 4.5, since the column shows its own mark |
     | `4268 g` | `4500 g`, `4500` | 4500 |
     | `4268 g` | `4.5 kg` | Refused, since no unit is converted |
     | `42.68%` | `5%`, `0.05` | 0.05 |
@@ -317,15 +347,17 @@ def read_table(
     """
     labels = [label] if isinstance(label, str) else label or ()
     options = sheet, encoding, keep_case, decimal, date_format, outcome
-    reader = Reader(task, labels, None, model, column_types or {}, {}, *options)
+    reader = Reader(task, labels, key, model, column_types or {}, {}, *options)
     with naming_arguments():
         return reader.typed(reader.cells(source))
 
 
-def _known_tasks(model: FewShotEstimator, ids: pd.Series) -> list[str]:
-    """Listing every task is slow in a large database, and only a strange id needs matching."""
+def _held_tasks(model: FewShotEstimator | None, ids: pd.Series) -> set[str]:
+    """Those of these ids that the model has labels for. No other task is looked at."""
+    if model is None:
+        return set()
     distinct = as_texts(ids).distinct
-    return (distinct if label_counts(model, distinct).all() else model.tasks_).tolist()
+    return set(distinct[label_counts(model, distinct) > 0])
 
 
 def _parsed(
