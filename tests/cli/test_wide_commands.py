@@ -53,7 +53,7 @@ def test_evaluate(run, wide):
     ("command", "message"),
     [
         ("fit wide.csv -o other", "Give both --task and --label"),
-        ("evaluate wide.csv --task a --labels label_1", "--labels replaces"),
+        ("evaluate wide.csv --label a --labels label_1", "--labels replaces"),
         ("adapt model wide.csv --label a --labels label_1", "--labels replaces"),
         ("fit wide.csv --labels lable_1 -o other", "label_1"),
         ("fit tasks.csv --labels label_1 -o other", "Rename that column"),

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,14 @@ from headstart.core.reading import Reader
 from headstart.core.text_encoders import embeddings_of
 from headstart.encoding.frames import find_column
 from headstart.encoding.numbers import is_number
-from headstart.encoding.wide import label_columns, stack_labels
+from headstart.encoding.wide import label_columns, stack_labels, stack_times
 from headstart.errors import InputError, counted, listing
 from headstart.files.atomic import require_writable
 from headstart.files.header import ROW_NAMES
 from headstart.files.sources import NoRowsError, expand
 from headstart.storage.urls import is_url, refuse_database
 
-_WIDE_TASK = "task"
+_WIDE_TASK, _WIDE_ORDER, _WIDE_LABEL = "task", "date", "label"
 _TYPES = {"categorical": "category"} | {kind: kind for kind in ("tags", "text", "vector", "ignore")}
 
 
@@ -74,9 +75,16 @@ def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
     expected |= {"weight": args.weight, "outcome": stated_outcome(args)}
     expected["open_columns"] = args.open_columns
+    expected["order"] = args.order
+    if args.labels and args.label is not None:
+        raise InputError("--labels replaces --label. Give one or the other.")
+    if args.labels and args.task is not None:
+        expected["order"] = args.order or _WIDE_ORDER
+        if args.command == "evaluate" or args.method == "transfer":  # to others it is a feature
+            args.order = expected["order"]
+        table = _read(args, args.labels, task=args.task, by_time=True, **expected)
+        return table.drop(columns=_WIDE_LABEL), table[_WIDE_LABEL], args.task
     if args.labels:
-        if args.task is not None or args.label is not None:
-            raise InputError("--labels replaces --task and --label. Give one or the other.")
         return *read_wide(args, _WIDE_TASK, **expected), _WIDE_TASK
     if args.task is None or args.label is None:
         raise InputError("Give both --task and --label, or --labels if each task has a column.")
@@ -92,8 +100,16 @@ def read_labelled(args: Namespace, label: str, **expected: Any) -> tuple[pd.Data
 
 
 def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame, pd.Series]:
-    """Each label column as a task. Blank labels are skipped, with a note."""
+    """Each label column as a task, or as a time if the table has the model's task column.
+
+    Blank labels are skipped, with a note.
+    """
+    model = expected.get("model")
+    if model is not None and (order := _time_column(model)) is not None:
+        expected |= {"order": order, "by_time": True}
     table = _read(args, args.labels, **expected)
+    if expected.get("by_time") and task in table:
+        return table.drop(columns=_WIDE_LABEL), table[_WIDE_LABEL]
     names = label_columns(table.columns.tolist(), args.labels)
     if task in table.columns and task not in names:
         raise InputError(
@@ -197,8 +213,36 @@ def _answers(args: Namespace, read: Reader) -> pd.DataFrame:
     return cells
 
 
+def _time_column(model: FewShotEstimator) -> str | None:
+    """Where the names of label columns would go: the order, or what `fit` called them."""
+    schema = schema_of(model)
+    return schema.order or (_WIDE_ORDER if _WIDE_ORDER in schema.names else None)
+
+
+def _stacked_by_time(read: Reader, cells: pd.DataFrame) -> pd.DataFrame:
+    """Before any typing, so that the names are read like the cells of a column of dates."""
+    assert read.order is not None
+    names = label_columns(cells.columns.tolist(), read.labels)
+    if taken := {read.order, _WIDE_LABEL}.intersection(cells).difference(names):
+        raise InputError(
+            f"The table already has a column named {min(taken)!r}, which --labels needs for the "
+            "times or the labels. Rename that column."
+        )
+    key = read.key if read.model is None else schema_of(read.model).key
+    if key not in (None, read.order):
+        raise InputError(
+            f"All of a row's labels would share its key {key!r}, and replace each other. "
+            f"Fit with --key {read.order}, or with no key."
+        )
+    return stack_times(read.without_total(cells), names, read.order, _WIDE_LABEL)
+
+
 def _read(
-    args: Namespace, labels: list[str], weight: str | None = None, **expected: Any
+    args: Namespace,
+    labels: list[str],
+    weight: str | None = None,
+    by_time: bool = False,
+    **expected: Any,
 ) -> pd.DataFrame:
     if weight is not None:
         expected["column_types"] = expected.get("column_types", {}) | {weight: "number"}
@@ -208,17 +252,21 @@ def _read(
     except NoRowsError as error:
         if read.model is None:
             raise
-        return error.cells  # a day without new labels is no fault
-    if read.model is not None:
-        _note_lacking(read.model, cells)
+        cells = error.cells
     names = cells.columns.tolist()
-    named = {read.task, read.key, getattr(args, "order", None), *labels, *read.column_types}
+    named = {read.task, read.key, read.order, *labels, *read.column_types}
     if read.model is None and ROW_NAMES in set(names) - named and cells[ROW_NAMES].is_unique:
         cells = cells.drop(columns=ROW_NAMES)  # no feature, but predict echoes it
     if weight is not None and weight in label_columns(names, labels):
         raise InputError(f"{weight!r} is a label column, so it cannot be the --weight too.")
-    if weight is not None and args.weight is not None:
+    if weight is not None and args.weight is not None and len(cells):
         find_column(names, weight, "weight")
+    if by_time and (read.model is None or schema_of(read.model).task in cells):
+        cells, read = _stacked_by_time(read, cells), replace(read, labels=[_WIDE_LABEL])
+    if read.model is not None:
+        if not len(cells):
+            return cells  # a day without new labels is no fault
+        _note_lacking(read.model, cells)
     try:
         return read.typed(cells)
     except InputError as error:

@@ -1,4 +1,4 @@
-"""A wide table, with a label column per task, as a long one with a task column."""
+"""A wide table, with a label column per task or per time, as a long one."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -78,6 +78,14 @@ def stack_labels(
     y.attrs, spellings = {}, {attached(frame).get(name, UNKNOWN) for name in names}
     attach(y, {"label": spellings.pop() if len(spellings) == 1 else UNKNOWN})
     return X, y
+
+
+def stack_times(table: pd.DataFrame, names: list[str], order: str, label: str) -> pd.DataFrame:
+    """A row for each cell of these columns, with the column's name as its `order`."""
+    others = table.drop(columns=names).iloc[np.tile(np.arange(len(table)), len(names))]
+    times = pd.array(np.repeat(names, len(table)), "string[pyarrow]")
+    labels = pd.concat([table[name] for name in names]).array
+    return others.assign(**{order: times, label: labels})
 
 
 def label_columns(names: list[str], wanted: str | Sequence[str]) -> list[str]:

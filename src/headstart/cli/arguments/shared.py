@@ -45,8 +45,8 @@ def text_encoder(parser: ArgumentParser, summary: str) -> None:
 
 def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = "DATA") -> None:
     summary = (
-        f"{content}: CSV, TSV, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, calendars, "
-        "a folder, or - for standard input"
+        f"{content}: CSV, TSV, JSON, Parquet, Excel, Stata, SPSS, SAS, R or ARFF files, "
+        "calendars, a folder, or - for standard input"
     )
     parser.add_argument("data", metavar=metavar, nargs=nargs, type=path, help=summary)
     reading = parser.add_argument_group("reading the files")
@@ -66,7 +66,9 @@ def data(parser: ArgumentParser, content: str, nargs: str = "+", metavar: str = 
     reading.add_argument(
         "--date-format", metavar="FORMAT", help="how dates are written, such as %%d/%%m/%%Y"
     )
-    reading.add_argument("--keep-case", action="store_true", help="keep Yes and yes apart")
+    reading.add_argument(
+        "--keep-case", action="store_true", help="keep Yes and yes apart; ids always are"
+    )
     calendars(parser)
 
 
@@ -88,7 +90,7 @@ def roles(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--label", metavar="COL", help="the column to predict; in calendars, accepted"
     )
-    labels(parser, "--task and --label")
+    labels(parser, "--label")
     parser.add_argument(
         "--outcome",
         choices=("classes", "number"),
@@ -130,8 +132,8 @@ def labels(parser: ArgumentParser, replaced: str) -> None:
         nargs="+",
         action="extend",
         metavar="COL",
-        help=f"instead of {replaced}: label columns, each a task named after it; quote a glob "
-        "such as 'label_*', and put DATA first",
+        help=f"instead of {replaced}: label columns, each a task named after it, or a time if "
+        "there is a task column; quote a glob such as 'label_*', and put DATA first",
     )
 
 
