@@ -29,10 +29,11 @@ def test_a_similar_id_is_another_task(run, other):
     assert "Forgot 1 task" in run("forget", "model", other).err
 
 
-def test_fit_keeps_cases_apart_and_says_so(run):
-    assert "'BO', 'bo'" in run("fit", save(FIRST + "BO,q,2,1\n"), *FIT).err
+@pytest.mark.parametrize("other", ["BO", "Bo."])
+def test_fit_keeps_similar_ids_apart_and_says_so(run, other):
+    assert f"'{other}', 'bo'" in run("fit", save(f"{FIRST}{other},q,2,1\n"), *FIT).err
     model = hs.load("model")
-    assert (model.tasks_.tolist(), len(model.labels())) == (["BO", "aB3x", "bo"], 5)
+    assert (model.tasks_.tolist(), len(model.labels())) == ([other, "aB3x", "bo"], 5)
 
 
 def test_keys_and_columns_named_like_ids_keep_their_case(run):

@@ -72,10 +72,9 @@ def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     """The features, the labels and the task column's name, from a long table or a wide one."""
     if calendars.given(args):
         calendars.settle_roles(args)
-    expected = {name: value or {} for name, value in overrides(args).items()} | {"key": args.key}
-    expected |= {"weight": args.weight, "outcome": stated_outcome(args)}
-    expected["open_columns"] = args.open_columns
-    expected["order"] = args.order
+    expected: dict[str, Any] = {name: value or {} for name, value in overrides(args).items()}
+    expected |= {name: getattr(args, name) for name in ("key", "weight", "order", "open_columns")}
+    expected["outcome"] = stated_outcome(args)
     if args.labels and args.label is not None:
         raise InputError("--labels replaces --label. Give one or the other.")
     if args.labels and args.task is not None:

@@ -22,7 +22,7 @@ from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, attach, 
 from headstart.encoding.text import as_texts
 from headstart.encoding.wide import label_columns
 from headstart.errors import InputError, counted, require_choice, warn
-from headstart.files.ids import note_cases, tidied_ids
+from headstart.files.ids import note_lookalikes, tidied_ids
 from headstart.files.sources import Location, read_cells
 
 _IF_CLASSES = " Correct or blank it, or fit with --outcome classes."
@@ -90,7 +90,7 @@ class Reader:
     def _ids(self, ids: pd.Series, is_task: bool) -> pd.Series:
         ids = tidied_ids(ids, _held_tasks(self.model, ids) if is_task else ())
         if is_task and not self.keep_case:
-            note_cases(ids)
+            note_lookalikes(ids)
         return ids
 
     def _options(self, keep_case: bool = False) -> FileOptions:
@@ -285,11 +285,11 @@ def read_table(
     taken off. Only files are tidied in these ways: a frame that you pass to `fit` is taken as
     given, and its spellings are not merged.
 
-    **Ids.** `aB3x` and `Ab3X` are two tasks, or two keys. A warning says if a file has two such
-    tasks, unless you give `keep_case`. An id loses only stray spaces and invisible characters, and
-    its accents are composed. A task that the `model` holds as written is left alone. Without a
-    model, name the `task` and the `key`: other columns keep their cases apart only if they are
-    named like an id, as `user_id` is.
+    **Ids.** `aB3x` and `Ab3X` are two tasks, or two keys. Unless you give `keep_case`, a warning
+    says if a file has tasks that differ only in case, in width or by a last full stop. An id loses
+    only stray spaces and invisible characters, and its accents are composed. A task that the
+    `model` holds as written is left alone. Without a model, name the `task` and the `key`: other
+    columns keep their cases apart only if they are named like an id, as `user_id` is.
 
     **Labels.** Given `label`, a row is skipped if its label is blank, `N/A` or R's `NA`, as in a
     row of units. Among codes such as `EU`, though, `NA` is a class. A last row called Total is

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from headstart.errors import listing, warn
-from headstart.files.header import tidy
+from headstart.files.header import fold, tidy
 
 
 def tidied_ids(ids: pd.Series, held: Collection[str]) -> pd.Series:
@@ -18,9 +18,9 @@ def tidied_ids(ids: pd.Series, held: Collection[str]) -> pd.Series:
     return ids.map(lambda text: changed.get(text, text), na_action="ignore").astype(ids.dtype)
 
 
-def note_cases(ids: pd.Series) -> None:
+def note_lookalikes(ids: pd.Series) -> None:
     distinct = pd.Series(ids.dropna().unique(), dtype=object)
-    folded = distinct.str.casefold()
+    folded = distinct.map(fold)
     if len(twins := folded[folded.duplicated()]):
         shown = listing(sorted(distinct[folded == twins.min()]))
-        warn(f"Column {ids.name!r} has ids that differ only in case, kept apart: {shown}.")
+        warn(f"Column {ids.name!r} has ids that look alike, but are separate: {shown}.")
