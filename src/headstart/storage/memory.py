@@ -92,6 +92,9 @@ class MemoryStore(Store):
         with self._lock:
             self._changed.update(zip(names, repeat(0)))
 
+    def remove_rows(self, names: Array, drop: Callable[[Batch], Array]) -> None:
+        self.update(names, lambda held: held.where(~drop(held)))
+
     def _rows_of(self, name: str) -> Rows:
         """One task's, without the cost of NumPy's calls for many."""
         with self._lock:

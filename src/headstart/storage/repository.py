@@ -61,7 +61,7 @@ class Repository(ABC):
 
     @abstractmethod
     def writing(self, alone: bool = False) -> AbstractContextManager[View]:
-        """For one `update` or `delete`. A writer that is `alone` may also set the view's state."""
+        """For one change to the store. A writer that is `alone` may also set the view's state."""
 
     @abstractmethod
     def refreshing(self) -> AbstractContextManager[object]:

@@ -36,6 +36,10 @@ class Store(ABC):
     def delete(self, names: Array) -> None: ...
 
     @abstractmethod
+    def remove_rows(self, names: Array, drop: Callable[[Batch], Array]) -> None:
+        """Delete the rows that `drop` marks among these tasks', and any task left with none."""
+
+    @abstractmethod
     def scan(self) -> Batch:
         """Every task's rows, in the order of `names`."""
 

@@ -72,17 +72,19 @@ class SqlStore(Store):
             yield unpack(as_names(keys), self.packed(keys), vocabulary, self._schema), vocabulary
 
     def update(self, names: Array, change: Callable[[Batch], Batch]) -> None:
-        self._dialect.lock_tasks(self.connection, keys := as_keys(names))
-        self.add(change(self.get(names)), self.vocabulary)
-        if self.building is not None:
-            self._insert_new(tables.pending, keys)
+        self._dialect.lock_tasks(self.connection, as_keys(names))
+        self._replace(change(self.get(names)))
 
     def delete(self, names: Array) -> None:
-        """From every generation, so that no refresh can bring them back."""
         self._dialect.lock_tasks(self.connection, keys := as_keys(names))
-        self.remove(tasks, keys)
-        self.remove(tables.pending, keys)
-        self.has_deleted = True
+        self._erase(keys)
+
+    def remove_rows(self, names: Array, drop: Callable[[Batch], Array]) -> None:
+        self._dialect.lock_tasks(self.connection, keys := as_keys(names))
+        held = self.get(names)
+        kept = held.where(~drop(held)).filled()
+        self._erase(keys)
+        self._replace(kept)
 
     def never_met(self, lacking: dict[str, list[str]]) -> dict[str, list[str]]:
         digests = self._category_digests(lacking)
@@ -131,6 +133,17 @@ class SqlStore(Store):
         found = self.connection.execute(_NEXT.limit(PAGE_TASKS), wanted).all()
         count = int(np.searchsorted(np.cumsum([size for _, size in found]), _PAGE_ROWS)) + 1
         return [name for name, _ in found[:count]]
+
+    def _replace(self, batch: Batch) -> None:
+        self.add(batch, self.vocabulary)
+        if self.building is not None:
+            self._insert_new(tables.pending, as_keys(batch.names))
+
+    def _erase(self, keys: Sequence[bytes]) -> None:
+        """From every generation, so that no refresh can bring them back."""
+        self.remove(tasks, keys)
+        self.remove(tables.pending, keys)
+        self.has_deleted = True
 
     def _among(self, query: Executable, values: Sequence[Any]) -> Iterator[Any]:
         for first in range(0, len(values), PAGE_TASKS):
