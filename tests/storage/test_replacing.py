@@ -1,7 +1,10 @@
 """A model file among other users, long names, permissions and readers."""
 
 import os
+import pkgutil
 import stat
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -99,3 +102,42 @@ def test_the_file_is_synced_before_the_rename_and_the_folder_after(model, tmp_pa
     monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_ino, path.exists())))
     model.save(path)
     assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
+SAVE_SLOWLY = """
+import runpy, sys
+with runpy.run_path(sys.argv[1])["replacing"]("model") as file:
+    file.write(b"private")
+    file.flush()
+    print(flush=True)
+    input()
+"""
+
+
+@pytest.mark.parametrize("command", [("forget", "model", "p0"), ("refresh", "model")])
+def test_a_killed_saves_draft_is_removed_and_a_running_ones_is_not(model, run, command):
+    model.save("model")
+    (unrelated := Path(".model.old.0123abcd.tmp")).touch()
+    save, pipes = [sys.executable, "-c", SAVE_SLOWLY, atomic.__file__], {"stdin": -1, "stdout": -1}
+    with subprocess.Popen(save, **pipes) as killed, subprocess.Popen(save, **pipes) as running:
+        killed.stdout.readline(), running.stdout.readline()
+        killed.kill(), killed.wait()
+        assert len(list(Path().glob("*.tmp"))) == 3
+        run(*command)
+        assert len(list(Path().glob("*.tmp"))) == 2
+        running.communicate(b"\n")
+    assert Path("model").read_bytes() == b"private"
+    assert list(Path().glob("*.tmp")) == [unrelated]
+
+
+@pytest.mark.parametrize("step", ["fcntl.flock", "headstart.files.atomic.publish"])
+def test_a_save_outlasts_another_just_before_its_lock_or_rename(model, tmp_path, monkeypatch, step):
+    def save_first(*arguments):
+        monkeypatch.undo()
+        model.save(path)
+        pkgutil.resolve_name(step)(*arguments)
+
+    monkeypatch.setattr(step, save_first)
+    with atomic.replacing(path := tmp_path / "model") as file:
+        file.write(b"last")
+    assert path.read_bytes() == b"last" and list(tmp_path.iterdir()) == [path]
