@@ -50,7 +50,7 @@ def run(capsys, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def server():
     if postgres.programs() is None:
-        if os.environ.get("HEADSTART_NEEDS_POSTGRESQL"):
+        if os.environ.get("HEADSTART_NEEDS_SERVERS"):
             pytest.fail("PostgreSQL's server is not installed.")
         pytest.skip("PostgreSQL's server is not installed, so its tests did not run.")
     with postgres.Server() as running:

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PASSWORD = "s3cret-word"
@@ -17,6 +20,31 @@ def programs():
     return found[-1].parent if found else None
 
 
+def pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port, **options):
+    """Start a server, wait until it listens, and afterwards end it with its workers."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            for _ in range(600):
+                assert process.poll() is None, f"{command[0]} has stopped."
+                with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
 class Server:
     def __init__(self, durable=False):
         """Unless it is `durable`, it skips waiting for the disk. Only a power cut would show it."""
@@ -25,8 +53,7 @@ class Server:
         (self._folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self._folder, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self._run("initdb", "-Dd", "-Uapp", "-Ascram-sha-256", "--pwfile=password", "-N", "-EUTF8",
                   "--no-locale")  # fmt: skip
         self._options = f"-h 127.0.0.1 -p {self.port} -k '' {'' if durable else '-F'}"
@@ -53,6 +80,20 @@ class Server:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         return url
+
+    @contextmanager
+    def pooled(self, size):
+        """The URL of PgBouncer in transaction mode, with this many connections to the server."""
+        port, folder = free_port(), self._folder
+        (folder / "users").write_text(f'"app" "{PASSWORD}"')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\n"
+            f"default_pool_size = {size}\nquery_wait_timeout = 20\n"
+        )
+        with serving([pgbouncer(), "-q", "pgbouncer.ini"], port, cwd=folder, user=self._user):
+            yield f"postgresql://app:{PASSWORD}@127.0.0.1:{port}/postgres"
 
     def _run(self, program, *arguments):
         options = {"cwd": self._folder, "user": self._user, "stdout": subprocess.DEVNULL}

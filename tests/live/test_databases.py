@@ -173,7 +173,7 @@ def test_adapt_and_predict_touch_only_their_tasks(live, url):
     damage = tables.tasks.update().where(tables.tasks.c.name == b"p1").values(content=b"x" * 999)
     execute(url, damage)
     live.adapt(X[:1], Y[:1]).predict(X[:1])
-    with pytest.raises(hs.InputError, match="rows of task 'p1' are damaged"):
+    with pytest.raises(hs.InputError, match="rows are damaged"):
         live.predict(X)
     assert len(live.forget("p1").predict(X)) == len(X)
 

@@ -45,8 +45,8 @@ def pack(batch: Batch, vocabulary: Vocabulary, schema: Schema) -> list[PackedTas
     for task, name in enumerate(batch.names):
         if len(name := name.encode()) > _LONGEST_ID:
             raise InputError(
-                f"A database takes task ids of up to {_LONGEST_ID:,} bytes, but the one that "
-                f"begins {batch.names[task][:20]!r} has {len(name):,}."
+                f"A database takes task ids of up to {_LONGEST_ID:,} bytes, but one has "
+                f"{len(name):,}."
             )
         content = records[ends[task] : ends[task + 1]].tobytes()
         content += json.dumps(levels[task]).encode() if task in levels else b""
@@ -66,9 +66,12 @@ def unpack(
         try:
             sizes[task], content, levels = _checked(stored, record)
         except (TypeError, ValueError):
+            # Its id may be one that the caller never gave, as in a refresh.
+            _, _, checksum, _ = stored
             raise InputError(
-                f"The rows of task {names[task]!r} are damaged in the database. Forget that task, "
-                "or restore the database from a copy."
+                "A task's rows are damaged in the database: the one whose checksum in "
+                f"headstart_tasks is {checksum}. Forget that task, or restore the database from "
+                "a copy."
             ) from None
         parts.append(content)
         if levels and (moved := vocabulary.absorb(levels)):

@@ -101,7 +101,10 @@ class Publication:
         with transaction as view:
             store = _sql(view)
             if store.generation != self.old or (begun and store.building != self.new):
-                raise StoreError("The model was replaced during this refresh, which was dropped.")
+                raise StoreError(
+                    "The model was replaced during this refresh, which was dropped. It was saved "
+                    "over, or this refresh lost its lock's connection and another took over."
+                )
             yield view.state, store
 
     @contextmanager

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import Any, NoReturn, Protocol
 
-from sqlalchemy import Connection, inspect, select
+from sqlalchemy import Connection, select
 
 from headstart.errors import InputError
 from headstart.storage.archive import damaged
@@ -21,6 +21,7 @@ from headstart.storage.repository import (
 )
 from headstart.storage.sql import tables
 from headstart.storage.sql.database import Database
+from headstart.storage.sql.forks import per_process
 from headstart.storage.sql.publishing import Publication
 from headstart.storage.sql.sampling import sample_of
 from headstart.storage.sql.store import SqlStore
@@ -43,9 +44,9 @@ class SqlRepository(Repository):
     def __init__(self, url: str, codec: Codec) -> None:
         self.database, self._codec = Database(url), codec
         self._known: tuple[int | None, State] = None, None
-        self._decoding, self._sampled = Lock(), 0
+        self._decoding, self._sampled = per_process(Lock), 0
         with self.database.reading() as connection:
-            _require_readable(_stored_version(connection), self.database)
+            _require_readable(_stored_version(connection, self.database), self.database)
 
     def __deepcopy__(self, memo: object) -> MemoryRepository:
         """A copy is for trying things out, so it must not write to the database."""
@@ -96,7 +97,7 @@ class SqlRepository(Repository):
         head: Any = dialect.first(connection, _HEAD, {}) or [None] * 4
         version, revision, generation, building = head
         _require_readable(version, self.database)
-        with self._decoding:
+        with self._decoding():
             if self._known[0] != revision:
                 content = connection.execute(select(model.c.state)).scalar_one()
                 if not isinstance(content, bytes):
@@ -137,7 +138,7 @@ def require_room(url: str, overwrite: bool) -> None:
 
 
 def _require_room(connection: Connection, database: Database, overwrite: bool) -> None:
-    if (version := _stored_version(connection)) is not None:
+    if (version := _stored_version(connection, database)) is not None:
         _require_readable(version, database)
         if not overwrite:
             raise InputError(
@@ -146,8 +147,8 @@ def _require_room(connection: Connection, database: Database, overwrite: bool) -
             )
 
 
-def _stored_version(connection: Connection) -> int | None:
-    if not inspect(connection).has_table(model.name):
+def _stored_version(connection: Connection, database: Database) -> int | None:
+    if not database.dialect.has_model_table(connection):
         return None
     return connection.scalar(select(model.c.schema_version))
 

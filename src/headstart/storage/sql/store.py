@@ -14,7 +14,7 @@ from headstart.encoding.schema import Schema
 from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError
 from headstart.storage.sql import tables
-from headstart.storage.sql.dialects import Dialect
+from headstart.storage.sql.dialect import Dialect
 from headstart.storage.sql.packing import PackedTask, digest, levels_by_task, pack, unpack
 from headstart.storage.sql.tables import tasks
 from headstart.storage.store import Store

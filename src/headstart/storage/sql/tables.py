@@ -1,6 +1,6 @@
 """The database's schema. `docs/live.md` describes it, and a change needs a migration."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table
+from sqlalchemy import DDL, BigInteger, Column, Integer, LargeBinary, MetaData, Table, event
 
 SCHEMA_VERSION = 1
 
@@ -17,6 +17,10 @@ model = Table(
     Column("building", BigInteger),
     Column("state", LargeBinary, nullable=False),
 )
+
+# The table has no primary key, and PostgreSQL publishes no update without a key or this.
+REPLICATE_MODEL = DDL(f"ALTER TABLE {model.name} REPLICA IDENTITY FULL")
+event.listen(model, "after_create", REPLICATE_MODEL.execute_if(dialect="postgresql"))
 
 # Ids are UTF-8 bytes, which sort as Python's text does whatever the database's locale.
 tasks = Table(
