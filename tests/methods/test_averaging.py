@@ -1,7 +1,5 @@
 """Stages are averaged where the choice between them is close. All data is simulated."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +7,12 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import headstart as hs
-from headstart.methods.transfer import boosting, learning
-from headstart.methods.transfer.averaging import averaged, richer_share
-from headstart.methods.transfer.forest import mean_forest
-from headstart.methods.transfer.stage import inputs_of
-from headstart.methods.transfer.training import Training
+from headstart.methods.transfer.fit.training import Training
+from headstart.methods.transfer.mean.trees import boosting
+from headstart.methods.transfer.mean.trees.forest import mean_forest
+from headstart.methods.transfer.model.parts import inputs_of
+from headstart.methods.transfer.pipeline import averaging
+from headstart.methods.transfer.pipeline.averaging import averaged, richer_share
 
 
 def simulate(score, tasks, seed):
@@ -34,18 +33,19 @@ def test_the_richer_fits_share_rises_with_its_gain(errors, share):
 
 
 @pytest.mark.parametrize(
-    ("order", "discrete", "gain", "expected"),
+    ("kind", "settings", "averages"),
     [
-        (None, True, 1, True),
-        (None, True, 0.01, False),
-        (0, True, 1, False),
-        (None, False, 1, False),
+        (hs.TransferClassifier, {}, True),
+        (hs.TransferClassifier, {"order": "c"}, False),
+        (hs.TransferRegressor, {}, False),
     ],
 )
-def test_only_classes_out_of_time_are_averaged_and_only_in_doubt(order, discrete, gain, expected):
-    sample = SimpleNamespace(order=order, batch=SimpleNamespace(weights=np.ones(1000)))
-    sources = SimpleNamespace(outcome=SimpleNamespace(discrete=discrete))
-    assert Training(sources, sample, None).may_average(np.array([gain, -gain])) is expected
+def test_only_classes_out_of_time_are_averaged(kind, settings, averages, monkeypatch):
+    shares = []
+    monkeypatch.setattr(averaging, "richer_share", lambda gains: shares.append(gains) or 0.0)
+    X, y, _ = simulate(lambda X: X.a + 0.5 * X.a * X.b, 20, 0)
+    kind("person", effort="medium", random_state=0, **settings).fit(X, 1 * y)
+    assert bool(shares) == averages
 
 
 def test_averaged_stages_give_the_average_of_the_two_fits_scores(monkeypatch):
@@ -55,14 +55,12 @@ def test_averaged_stages_give_the_average_of_the_two_fits_scores(monkeypatch):
         seen.update(plain=plain, richer=richer, share=share)
         return averaged(plain, richer, share)
 
-    monkeypatch.setattr(learning, "averaged", spy)
+    monkeypatch.setattr(averaging, "averaged", spy)
     X, y, _ = simulate(lambda X: X.a + 0.5 * X.a * X.b, 20, 0)
     model = fit(X.assign(shop=[f"s{n % 61}" for n in range(len(X))]), y, effort="medium")
     assert {"level effects", "smooth effects"} <= set(model.stages_) and 0 < seen["share"] < 1
     prior, values = model._state.prior, model._store.scan().values
-    plain, richer = (
-        inputs_of(prior.design, seen[n].stages, values)[1] for n in ("plain", "richer")
-    )
+    plain, richer = (inputs_of(prior.design, seen[n].mean, values)[1] for n in ("plain", "richer"))
     assert_allclose(
         prior.inputs(values).shared, plain + seen["share"] * (richer - plain), atol=1e-9
     )
@@ -74,7 +72,7 @@ def test_the_folds_forests_are_averaged_and_explained(monkeypatch):
     X, y, _ = simulate(lambda X: X.a + 2.5 * (abs(X.c) < 0.15), 30, 0)
     model = fit(X, y)
     prior, matrix = model._state.prior, np.random.default_rng(0).normal(size=(200, 4))
-    (trees,) = (stage for stage in prior.stages if stage.title == "trees")
+    (trees,) = (stage for stage in prior.mean if stage.title == "trees")
     assert len(forests) == 5
     assert_allclose(trees.score(None, matrix), np.mean([f.predict(matrix) for f in forests], 0))
     rest = trees.score(None, matrix) - trees.parts(None, matrix, prior.design.slot)[1].sum(axis=1)

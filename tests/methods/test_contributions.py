@@ -22,9 +22,8 @@ from simulated_numbers import shops
 from simulated_open import sources, table
 
 import headstart as hs
-from headstart.methods.transfer.forest import from_lightgbm
-from headstart.methods.transfer.stage import Stage
-from headstart.methods.transfer.tree_parts import paths_of, shapley_values
+from headstart.methods.transfer.mean.trees.forest import from_lightgbm
+from headstart.methods.transfer.mean.trees.shapley import paths_of, shapley_values
 
 
 def regressor(task, X, y, **settings):
@@ -54,11 +53,10 @@ def explained(model, X, left=1e-6):
 def assert_stages_split_their_scores(model, X):
     prior, values = model._state.prior, model._query(X)[0].values
     matrix = prior.inputs(values).matrix
-    for stage in prior.stages:
-        if (whole := stage.score(values, matrix)) is not None:
-            split = stage.parts(values, matrix, prior.design.slot)
-            rest = whole - (0 if split is None else split[1].sum(axis=1))
-            assert_allclose(np.ptp(rest, axis=0), 0, atol=1e-8, err_msg=stage.tag)
+    for term in prior.mean:
+        split = term.parts(values, matrix, prior.design.slot)
+        rest = term.score(values, matrix) - split[1].sum(axis=1)
+        assert_allclose(np.ptp(rest, axis=0), 0, atol=1e-8, err_msg=term.tag)
 
 
 @pytest.fixture(scope="module")
@@ -211,12 +209,6 @@ def test_drift_and_changes_give_the_effects_that_hold_now():
         abs(effects - slope[:, -1])[1:].mean()
         < 0.5 * abs(slope.mean(axis=1) - slope[:, -1])[1:].mean()
     )
-
-
-def test_every_stage_with_a_score_splits_it():
-    constant = {"own curves"}
-    scoring = [stage for stage in Stage.by_tag.values() if stage.score is not Stage.score]
-    assert {stage.tag for stage in scoring if stage.parts is Stage.parts} <= constant
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import headstart as hs
 from headstart.encoding.batch import Batch, Rows
-from headstart.methods.transfer.copies import are_mere_copies, tallied
+from headstart.methods.transfer.model.copies import are_mere_copies, tallied
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 EFFORTS = ["linear", "medium", "full"]

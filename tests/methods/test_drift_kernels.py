@@ -12,11 +12,11 @@ from sklearn.gaussian_process.kernels import Matern
 from headstart.inference import ep
 from headstart.inference.likelihoods import Bernoulli
 from headstart.inference.mixture import Mixture
-from headstart.methods.transfer.change_points import AGES, Segments
-from headstart.methods.transfer.drift_fitting import DriftEvidence
-from headstart.methods.transfer.kernel_fitting import Residuals
-from headstart.methods.transfer.shocks import shared_shocks
-from headstart.methods.transfer.task_kernels import DRIFT, Basis, Located
+from headstart.methods.transfer.effects.process.drift_evidence import DriftEvidence
+from headstart.methods.transfer.effects.process.evidence import Residuals
+from headstart.methods.transfer.effects.process.kernels import DRIFT, Basis, Located
+from headstart.methods.transfer.effects.process.shocks import shared_shocks
+from headstart.methods.transfer.model.changes import AGES, Segments
 
 
 def plain_kernel(parameters, times, terms, other_times, other_terms):

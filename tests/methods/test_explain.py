@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from simulated import people, spenders
 
 import headstart as hs
-from headstart.methods.transfer.information import information
+from headstart.methods.transfer.explain.information import information
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "explaining.py"))
 SETTINGS = {"task": "person", "effort": "linear", "random_state": 0}

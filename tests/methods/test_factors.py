@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
 import headstart as hs
-from headstart.methods.transfer.factorisation import Side, product_moments
+from headstart.methods.transfer.mean.factorisation import Side, product_moments
 
 ITEMS = 120
 

@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 import headstart as hs
-from headstart.methods.transfer.stages.own_shapes import ENOUGH_LABELS, OwnShapes
+from headstart.methods.transfer.effects.shapes import ENOUGH_LABELS, OwnShapes
 
 COLUMNS = ["x0", "x1", "x2", "x3"]
 BOOSTING = {"max_depth": 4, "learning_rate": 0.1, "max_iter": 60, "random_state": 0}
@@ -56,7 +56,7 @@ def answers(model, X):
 def shapes_found(model, tasks):
     """Whether the stage changes each task's posterior."""
     prior, rows = model._state.prior, model._store.get(model._held(tasks))
-    (stage,) = (each for each in prior.stages if isinstance(each, OwnShapes))
+    (stage,) = (each for each in prior.effects if isinstance(each, OwnShapes))
     if (basis := stage.basis(rows, inputs := prior.inputs(rows.values))) is None:
         return np.zeros(len(tasks), bool)
     return np.bincount(rows.owners, basis.at(rows, inputs).any(axis=(1, 2))) > 0
@@ -87,7 +87,7 @@ def test_a_task_with_few_labels_is_untouched_even_beside_one_with_many(models):
     model = deepcopy(models[2]).adapt(X, y)
     assert_array_equal(shapes_found(model, [100, 101]), [False, True])
     prior, rows = model._state.prior, model._store.get(model._held([100]))
-    bare = replace(prior, stages=[s for s in prior.stages if not isinstance(s, OwnShapes)])
+    bare = replace(prior, effects=[s for s in prior.effects if not isinstance(s, OwnShapes)])
     assert_array_equal(prior.condition(rows).predict(rows), bare.condition(rows).predict(rows))
     few = X.task == 100
     assert_allclose(model.predict_proba(X)[few], model.predict_proba(X[few]), atol=1e-9)

@@ -11,8 +11,8 @@ from simulated import people
 
 import headstart as hs
 from headstart.methods.logistic import laplace
-from headstart.methods.transfer.damping import Damping
-from headstart.methods.transfer.stages import linear
+from headstart.methods.transfer.fit.damping import Damping
+from headstart.methods.transfer.mean import linear
 
 SWEEP = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sweep.py"))
 
@@ -30,7 +30,7 @@ def test_a_slice_of_the_sweep(seed):
 
 @pytest.mark.parametrize("most_rows", [60_000, 10_000])
 def test_one_common_level_among_many_with_rare_classes(most_rows, monkeypatch):
-    monkeypatch.setattr("headstart.methods.transfer.sample._MAX_ROWS", most_rows)
+    monkeypatch.setattr("headstart.methods.transfer.fit.sample._MAX_ROWS", most_rows)
     rng, rates = np.random.default_rng(0), np.array([0.5, 0.42, 0.03, 0.025, 0.02, 0.004, 0.001])
     kind = np.where(rng.random(20_000) < 0.8, "common", rng.integers(70, size=20_000).astype(str))
     X = pd.DataFrame({"person": np.arange(20_000) // 5000, "kind": kind})
@@ -61,7 +61,7 @@ def test_linear_effects_that_lose_to_an_intercept_are_dropped(monkeypatch):
     X, y = people(20)
     assert np.ptp(fit(X, y).explain().shared[1:]) > 0.1
     monkeypatch.setattr(linear, "fit_mixed_model", spoilt)
-    assert fit(X, y)._state.prior.stages[0].weights[:, 1:].any() == np.False_
+    assert fit(X, y)._state.prior.mean[0].weights[:, 1:].any() == np.False_
 
 
 def rare_sources(columns, classes):

@@ -122,7 +122,7 @@ def test_a_column_that_describes_the_task_helps_before_any_label():
 
 
 def test_a_large_category_learns_from_rows_beyond_the_sample(monkeypatch):
-    monkeypatch.setattr("headstart.methods.transfer.sample._MAX_ROWS", 4000)
+    monkeypatch.setattr("headstart.methods.transfer.fit.sample._MAX_ROWS", 4000)
     rng = np.random.default_rng(0)
     effects, item = rng.normal(0, 1.5, 2000), rng.integers(2000, size=30_000)
     X = pd.DataFrame({"person": np.arange(len(item)) // 10, "item": [f"i{n}" for n in item]})

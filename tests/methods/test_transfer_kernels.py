@@ -9,12 +9,12 @@ from scipy.special import expit
 from headstart.inference import ep
 from headstart.inference.draws import most_informative
 from headstart.inference.likelihoods import Bernoulli
-from headstart.methods.transfer import empirical_bayes
-from headstart.methods.transfer.empirical_bayes import Hyperprior
-from headstart.methods.transfer.forest import from_lightgbm
-from headstart.methods.transfer.neighbourhood import BANDWIDTHS, neighbour_votes
-from headstart.methods.transfer.stages.interactions import Interactions
-from headstart.methods.transfer.stages.smooth import Smooth
+from headstart.methods.transfer.adjust.neighbourhood import BANDWIDTHS, neighbour_votes
+from headstart.methods.transfer.fit import empirical_bayes
+from headstart.methods.transfer.fit.empirical_bayes import Hyperprior
+from headstart.methods.transfer.mean.interactions import Interactions
+from headstart.methods.transfer.mean.smooth import Smooth
+from headstart.methods.transfer.mean.trees.forest import from_lightgbm
 
 
 def test_a_forest_predicts_as_lightgbm_does():

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 
 import headstart as hs
-from headstart.methods.transfer.sparse_ridge import _solve
+from headstart.methods.transfer.mean.sparse_ridge import _solve
 
 WORDS = np.array([f"w{n}" for n in range(150)] + ["superb", "dreadful"])
 TELLING = np.r_[np.random.default_rng(0).normal(0, 0.4, 150), 3, -3]

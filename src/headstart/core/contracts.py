@@ -5,10 +5,8 @@ All three steps work on encoded rows, for a whole batch of tasks at a time.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from headstart.compute import Array
 from headstart.encoding.batch import Batch
@@ -44,10 +42,6 @@ class Posterior(ABC):
     @abstractmethod
     def predict(self, query: Batch) -> Array:
         """Class probabilities for rows of the same tasks, in the same order."""
-
-    @abstractmethod
-    def explain(self, schema: Schema, outcome: Any) -> pd.DataFrame:
-        """Describe the batch's only task to the user."""
 
 
 class BayesianPosterior(Posterior):

@@ -468,7 +468,11 @@ class FewShotEstimator(BaseEstimator, ABC):
         `concentration`, which is high where tasks share that probability. A baseline with
         `model="knn"` gives only the task's number of `labels` in each class.
         """
-        return self._posterior_of(task).explain(self._state.schema, self._state.outcome)
+        return self._effects_of(self._posterior_of(task))
+
+    def _effects_of(self, posterior: Any) -> pd.DataFrame:
+        """Unless a method says otherwise, its posterior describes its only task."""
+        return posterior.explain(self._state.schema, self._state.outcome)
 
     def _posterior_of(self, task: object) -> Posterior:
         state = self._state

@@ -18,17 +18,42 @@ def migrate(content: Tree, version: int) -> Tree:
 
 def _from_format_2(content: Tree) -> Tree:
     """Such a prior knows no edges, doubt or largest label, and gets them at `refresh`."""
-    content["model"]["source_rows"] = 0
-    prior, outcome = content["model"]["prior"], content["model"]["outcome"]
+    model = content["model"]
+    model["source_rows"], prior = 0, model["prior"]
     if prior["tag"] not in ("transfer", "pooled-numbers"):
         return content
-    prior |= {"edges": None, "doubt": None, "copied": False}
     for holder in (prior, *prior["stages"]):
         if (likelihood := holder.get("likelihood", {})).get("tag") == "warped normal":
-            likelihood |= {"smallest": 0.0 if outcome["never_negative"] else -1.0, "largest": 1e50}
+            smallest = 0.0 if model["outcome"]["never_negative"] else -1.0
+            likelihood |= {"smallest": smallest, "largest": 1e50}
             if "logged" in (warp := likelihood["warp"]):
                 warp["power"] = 0.0 if warp["logged"] else 0.5
+    prior |= _sorted_stages(prior.pop("stages")) | {"edges": None, "doubt": None, "copied": False}
     return content
+
+
+def _sorted_stages(stages: list[Tree]) -> Tree:
+    """Format 2 kept all parts of a prior in one list."""
+    lone = {
+        "random effects": "population",
+        "guard": "guard",
+        "changes": "changes",
+        "uncertainty": "standard_errors",
+    }
+    listed = dict.fromkeys(["correction", "calibration"], "adjustments") | dict.fromkeys(
+        ["drift", "own curves", "new levels", "open columns", "own shapes"], "effects"
+    )
+    parts: Tree = dict.fromkeys(lone.values()) | {"mean": [], "effects": [], "adjustments": []}
+    for stage in stages:
+        if stage["tag"] in lone:
+            parts[lone[stage["tag"]]] = stage
+        else:
+            parts[listed.get(stage["tag"], "mean")].append(stage)
+        if stage["tag"] == "own curves":  # its offset now stands in the linear intercept
+            weights = parts["mean"][0]["weights"]
+            first = np.eye(1, weights.shape[1])
+            parts["mean"][0]["weights"] = weights + np.outer(stage["offset"], first)
+    return parts
 
 
 def _from_format_1(old: Tree) -> Tree:

@@ -13,14 +13,14 @@ from headstart.encoding.design import Design, learn_design
 from headstart.inference import ep, gaussians
 from headstart.inference.mixture import Mixture, diagonal
 from headstart.inference.warped_normal import WarpedNormal
-from headstart.methods.transfer.choosing import choose_likelihood
-from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.fit.sample import row_budget
+from headstart.methods.transfer.mean.linear import Linear
+from headstart.methods.transfer.model.guard import Guard
+from headstart.methods.transfer.model.population import Population
+from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.pipeline.likelihood import choose_likelihood
 from headstart.methods.transfer.regressor import WarpedRegressor
-from headstart.methods.transfer.sample import row_budget
 from headstart.methods.transfer.size import check_size
-from headstart.methods.transfer.stages.guard import Guard
-from headstart.methods.transfer.stages.linear import Linear
-from headstart.methods.transfer.stages.random_effects import RandomEffects
 
 _SLOPES_VARIANCE = 0.5  # of all the slopes' effects together, as a share of the labels' variance
 _NOISE_VARIANCE = 0.4  # of the log noise
@@ -68,7 +68,7 @@ class TargetOnlyRegressor(WarpedRegressor):
         mean, variances = _vague(likelihood, design, _SLOPES_VARIANCE / max(len(design) - 1, 1))
         prior = _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
         # Without a guard, labels far from the sources' would all pass for slips.
-        return replace(prior, stages=[*prior.stages, Guard(_GUARD, np.zeros(2))])
+        return replace(prior, guard=Guard(_GUARD, np.zeros(2)))
 
 
 @with_inherited_parameters
@@ -134,5 +134,5 @@ def _prior(
     covariance = np.pad(covariance, ((0, 0), first, first))
     covariance[:, 0, 0] = gaussians.INERT
     mixture = Mixture(np.ones(1), np.pad(mean, ((0, 0), first))[None], covariance[None], np.ones(1))
-    effects = RandomEffects(np.arange(len(design)), np.zeros(2), nothing, mixture)
-    return kind(likelihood, design, [Linear(nothing), effects])
+    population = Population(np.arange(len(design)), np.zeros(2), nothing, mixture)
+    return kind(likelihood, design, [Linear(nothing)], population, [], [])

@@ -15,7 +15,7 @@ from headstart.encoding.batch import Batch
 from headstart.encoding.text import spell
 from headstart.inference.likelihoods import Likelihood, for_classes
 from headstart.methods.transfer.estimator import TransferEstimator
-from headstart.methods.transfer.prior import TransferPosterior
+from headstart.methods.transfer.model.prior import TransferPosterior
 
 
 @with_inherited_parameters

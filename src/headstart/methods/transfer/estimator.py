@@ -23,17 +23,16 @@ from headstart.encoding.opening import learn_open_schema
 from headstart.encoding.schema import Schema
 from headstart.errors import InputError, require_choice
 from headstart.inference.likelihoods import Likelihood
-from headstart.methods.transfer.alarms import change_table, latest_changes, watchful
-from headstart.methods.transfer.boosting import require_lightgbm
-from headstart.methods.transfer.contributions import Columns, score_parts
-from headstart.methods.transfer.effects import effect_table
-from headstart.methods.transfer.evidence import contrast_table, evidence_of
-from headstart.methods.transfer.expectation import against_expectation, expectation_table
-from headstart.methods.transfer.learning import EFFORTS, learn_prior
-from headstart.methods.transfer.own_effects import own_effects
-from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.explain.changes import change_table, latest_changes, watchful
+from headstart.methods.transfer.explain.compare_tasks import against_expectation, expectation_table
+from headstart.methods.transfer.explain.contrasts import contrast_table, evidence_of
+from headstart.methods.transfer.explain.contributions import Columns, score_parts
+from headstart.methods.transfer.explain.effects import effect_table
+from headstart.methods.transfer.explain.open_columns import own_effects
+from headstart.methods.transfer.mean.trees.boosting import require_lightgbm
+from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.pipeline.phases import EFFORTS, learn_prior
 from headstart.methods.transfer.size import check_size
-from headstart.methods.transfer.stages.changes import changes_of
 
 _MEAN_COST = 300  # numbers per row, for the parts of a predicted distribution
 
@@ -348,8 +347,7 @@ class TransferEstimator(Adviser):
         Interactions are listed along with smooth effects even if no pair of columns was chosen. A
         regressor's outliers and a task's own shapes are not listed.
         """
-        stages = cast(TransferPrior, self._state.prior).stages
-        return list(dict.fromkeys(title for stage in stages for title in stage.titles))
+        return cast(TransferPrior, self._state.prior).titles
 
     @abstractmethod
     def _learn_likelihood(self, sources: Sources) -> Likelihood: ...
@@ -368,7 +366,7 @@ class TransferEstimator(Adviser):
 
     def _query(self, X: Any, by_content: bool = False) -> Query:
         query = super()._query(X, by_content)
-        if (changes := changes_of(cast(TransferPrior, self._state.prior))) is not None:
+        if (changes := cast(TransferPrior, self._state.prior).changes) is not None:
             changes.fill_times(query.rows, query.held)
         return query
 

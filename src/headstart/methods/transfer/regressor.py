@@ -18,9 +18,15 @@ from headstart.encoding.numbers import Numbers
 from headstart.errors import InputError, require_choice
 from headstart.inference.draws import SUGGESTION_DRAWS, most_uncertain
 from headstart.inference.warped_normal import WarpedNormal
-from headstart.methods.transfer.choosing import LIKELIHOODS, MOST_LEVELS, choose_likelihood, suits
 from headstart.methods.transfer.estimator import TransferEstimator
-from headstart.methods.transfer.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.explain.effects import effect_table
+from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
+from headstart.methods.transfer.pipeline.likelihood import (
+    LIKELIHOODS,
+    MOST_LEVELS,
+    choose_likelihood,
+    suits,
+)
 
 _LEAST_MOVE = 1e-4  # in a score, to measure a slope over
 # A likelihood's highest label, and the rule in words. The lowest is 0.
@@ -46,6 +52,9 @@ class WarpedRegressor(FewShotRegressor):
 
     def _likelihood_of(self, state: Fitted) -> WarpedNormal:
         return cast(WarpedNormal, cast(TransferPrior, state.prior).likelihood)
+
+    def _effects_of(self, posterior: Any) -> pd.DataFrame:
+        return effect_table(posterior, self._state.schema, self._state.outcome)
 
     def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
         require_choice("likelihood", self.likelihood, LIKELIHOODS)

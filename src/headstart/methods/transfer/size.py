@@ -1,7 +1,7 @@
 """Refuse, before any work, a table that the transfer model could not learn on an 8 GB machine."""
 
 from headstart.errors import InputError
-from headstart.methods.transfer.sample import MAX_OWN_TERMS, NARROW, row_budget
+from headstart.methods.transfer.fit.sample import MAX_OWN_TERMS, NARROW, row_budget
 
 MAX_GIGABYTES = 4
 _MATRICES_PER_SCORE = 10  # the curvature of each fold, and the copies made in solving

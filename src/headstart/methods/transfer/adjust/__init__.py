@@ -1,0 +1,1 @@
+"""Changes to a prediction that are learned by replaying the sources as new tasks."""

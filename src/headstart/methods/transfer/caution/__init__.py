@@ -1,0 +1,1 @@
+"""What keeps a prediction from being surer than the sources allow."""

@@ -1,0 +1,1 @@
+"""Gaussian terms that come from a task's own labelled rows."""

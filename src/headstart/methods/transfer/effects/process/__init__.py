@@ -1,0 +1,1 @@
+"""A task's Gaussian process, over its columns or over time."""

@@ -1,0 +1,56 @@
+"""What the shared score leaves of the sources' labels, as if they were normal measurements."""
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.inference import ep
+from headstart.inference.likelihoods import Likelihood
+from headstart.inference.mixture import Scores
+from headstart.inference.warped_normal import WarpedNormal
+from headstart.methods.transfer.effects.process.evidence import Residuals
+from headstart.methods.transfer.fit.marginal import MarginalLoss
+from headstart.methods.transfer.fit.training import Training
+
+_WINSOR = 5.0  # in predictive deviations, so that outliers do not pass for short wiggles
+_LEAST_SPREAD = 1e-4
+
+
+def residuals(training: Training) -> list[Residuals]:
+    """One for each score that has slopes."""
+    sample, variances = training.sample, training.fit.own_variances
+    (loss := MarginalLoss(sample, training.held_out, variances)).review()
+    if isinstance(training.likelihood, WarpedNormal):
+        labels, noises = _measurements(loss, training.likelihood)
+    else:
+        labels, noises = _working_labels(loss, training.likelihood)
+    own = sample.matrix[:, sample.own_terms]
+    return [
+        Residuals(label - training.held_out[:, k], noise, own * np.sqrt(variances[k]))
+        for k, (label, noise) in enumerate(zip(labels, noises, strict=True))
+    ]
+
+
+def _measurements(loss: MarginalLoss, likelihood: WarpedNormal) -> tuple[Array, Array]:
+    """A label that is known only to lie in a cell stands at its expected place there."""
+    _, targets, weights, *_ = loss.marginal.observed
+    location, noise = likelihood.inverse_link(loss.offset).T
+    total = loss.variance[:, 0] + noise**2
+    pull = ep.tilted(*likelihood.compiled, targets, loss.offset, loss.variance)[1][:, 0]
+    reach = _WINSOR * np.sqrt(total)
+    labels = (location + total * pull).clip(*targets.T).clip(location - reach, location + reach)
+    return labels[None], (noise**2 / weights)[None]
+
+
+def _working_labels(loss: MarginalLoss, likelihood: Likelihood) -> tuple[Array, Array]:
+    """A class stands as a step of Fisher scoring from what its task's other rows predict.
+
+    EP's sites would not do: their variances depend on the label, and that passes for drift.
+    """
+    _, targets, weights, *_ = loss.marginal.observed
+    scores = Scores(np.ones((1, len(weights))), loss.offset[None], loss.variance[None])
+    chances = likelihood.predict(scores)
+    surprise = ((targets == np.arange(chances.shape[1])) - chances)[:, -likelihood.scores :]
+    spread = (chances * (1 - chances))[:, -likelihood.scores :].clip(_LEAST_SPREAD)
+    flattening = 1 + np.pi / 8 * loss.variance  # of the logistic curve, by an uncertain score
+    labels = loss.offset + surprise * np.sqrt(flattening) / spread
+    return labels.T, ((flattening / spread - loss.variance) / weights[:, None]).T

@@ -1,0 +1,1 @@
+"""Tables that say what a fitted model has learned."""

@@ -1,0 +1,1 @@
+"""The sample, and the solvers that every part is learned with."""

@@ -1,0 +1,67 @@
+"""Tasks' random effects, integrated out while the shared score is being learned."""
+
+import numpy as np
+
+from headstart.compute import Array
+from headstart.encoding.batch import Batch
+from headstart.inference import ep, gaussians
+from headstart.inference.mixture import diagonal
+from headstart.methods.transfer.fit.sample import Sample
+from headstart.methods.transfer.model.parts import task_features
+
+
+class Marginal:
+    """Independent zero-mean Gaussian weights for each task, tracked as the shared score changes.
+
+    The shared score enters as a feature whose weight is fixed at one. Any `basis` comes last.
+    """
+
+    def __init__(self, sample: Sample, batch: Batch, matrix: Array, basis: Array) -> None:
+        self.batch, self.own = batch, np.hstack([matrix[:, sample.own_terms], basis])
+        used = np.where(sample.likelihood.scales.slopes > gaussians.INERT, 1.0, gaussians.INERT)
+        self.basis_variances = np.outer(used, np.ones(basis.shape[1]))
+        nothing = np.zeros((len(matrix), sample.scores))
+        features = task_features(self.own, nothing, np.arange(self.own.shape[1]))
+        self.observed = sample.likelihood.observe(features, batch)
+        self.sites = ep.blank_sites(features)
+
+    def update(self, shared: Array, variances: Array, sweeps: int) -> ep.Propagated:
+        """Refit to a new shared score. The posteriors returned leave that score out."""
+        self.observed.features[:, :, 0] = shared
+        covariance = diagonal(
+            np.pad(np.hstack([variances, self.basis_variances]), ((0, 0), (1, 0)))
+        )
+        mean = np.tile(np.eye(1, covariance.shape[1]), (len(variances), 1))
+        fit = ep.propagate(self.observed, mean, covariance, self.sites, sweeps)
+        return fit._replace(mean=fit.mean[..., 1:], covariance=fit.covariance[..., 1:, 1:])
+
+    @property
+    def precisions(self) -> Array:
+        return self.sites[..., 0]
+
+    def residuals(self, fit: ep.Propagated) -> Array:
+        """The gradient of the log evidence in each row's shared scores."""
+        features = self.observed.features
+        own = np.einsum("nkd,nkd->nk", features[..., 1:], fit.mean[self.batch.owners])
+        return self.sites[..., 1] - self.precisions * (features[..., 0] + own)
+
+
+class MarginalLoss:
+    """A loss for what is added to a shared score: minus each task's log evidence."""
+
+    def __init__(self, sample: Sample, base: Array, variances: Array) -> None:
+        self.marginal = Marginal(sample, sample.batch, sample.matrix, sample.basis)
+        self.base, self.variances = base, variances
+
+    def review(self, added: Array | float = 0.0) -> Array:
+        sweeps = 1 if self.marginal.sites.any() else 3
+        fit = self.marginal.update(self.base + added, self.variances, sweeps)
+        self.offset, self.variance = fit.cavity_mean - added, fit.cavity_variance
+        return -fit.log_evidence
+
+    def derivatives(self, added: Array | float, rows: Array | slice) -> tuple[Array, Array]:
+        """Each row is judged by the score that its task's other rows give it."""
+        _, targets, weights, _, branch, parameters = self.marginal.observed
+        scores = self.offset[rows] + added, self.variance[rows]
+        _, gradient, curvature = ep.tilted(branch, parameters, targets[rows], *scores)
+        return -gradient * weights[rows, None], curvature * weights[rows, None] + 1e-6

@@ -1,0 +1,1 @@
+"""Terms of the score that all tasks share."""

@@ -1,0 +1,1 @@
+"""What the prior consists of, and how it conditions and predicts."""
