@@ -97,5 +97,5 @@ def test_nothing_of_forgotten_tasks_is_saved(estimator, tmp_path):
 def test_explain_names_the_features(fitted):
     assert len(fitted.explain())
     assert is_knn(fitted) or {"price", "colour"} <= set(fitted.explain("p0")["feature"])
-    with pytest.raises(hs.InputError, match=r"'P0'.*Did you mean 'p0'"):
+    with pytest.raises(hs.InputError, match="no labels for task 'P0'"):
         fitted.explain("P0")

@@ -159,8 +159,8 @@ def test_a_failed_call_changes_nothing(housed):
     writer, reader = housed(model())
     with pytest.raises(hs.InputError, match="maybe"):
         writer.adapt(NEW[:2], ["yes", "maybe"])
-    with pytest.raises(hs.InputError, match=r"'p11'.*Did you mean 'p1'"):
-        writer.forget(["p0", "p11"])
+    with pytest.raises(hs.InputError, match="task id"):
+        writer.adapt(NEW[:2].assign(person=["p0", None]), NEW_Y[:2])
     assert_frame_equal(reader.labels(), model().labels())
 
 

@@ -1,5 +1,6 @@
 """The posteriors of the tasks that were last asked about one at a time."""
 
+import os
 from collections import OrderedDict
 from threading import Lock
 from typing import Any
@@ -13,7 +14,8 @@ _OVERHEAD = 1500  # what a posterior's Python objects take, counted in numbers
 
 def posterior_of(prior: Prior, held: Batch) -> Posterior:
     """`prior.condition` for one task, unless that was done lately for the very same rows."""
-    if (recent := vars(prior).get("_recent")) is None:
+    # Another thread may have held the lock when this process was forked.
+    if (recent := vars(prior).get("_recent")) is None or recent.process != os.getpid():
         recent = vars(prior)["_recent"] = _Recent()
     key = held.names[0], *[part.tobytes() for part in held.rows]
     if (posterior := recent.find(key)) is None:
@@ -34,7 +36,7 @@ class _Recent:
 
     def __init__(self) -> None:
         self._entries: OrderedDict[object, tuple[Posterior, int]] = OrderedDict()
-        self._used, self._lock = 0, Lock()
+        self._used, self._lock, self.process = 0, Lock(), os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # a pickle of the prior holds no task's rows
