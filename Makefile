@@ -32,7 +32,7 @@ test: .venv/.installed-dev
 
 # The tests never download this model. Without it, those that need it are skipped.
 text-encoder: .venv/.installed-dev
-	$(BIN)/python -c "from headstart.encoding.sentence_model import SentenceModel as M; M('Xenova/all-MiniLM-L6-v2')"
+	$(BIN)/python -c "from headstart.encoding.text.sentence_model import SentenceModel as M; M('Xenova/all-MiniLM-L6-v2')"
 
 # Two versions of numba would overwrite each other's cache, so this one has its own.
 test-minimum: $(MINIMUM)/.installed

@@ -17,7 +17,7 @@ import numpy as np
 import recurring_ical_events
 
 import headstart as hs
-from headstart.meetings.exports import read_exports
+from headstart.meetings.ics.exports import read_exports
 from headstart.meetings.schedule import schedule_of
 from headstart.meetings.zones import on_clock
 

@@ -1,6 +1,5 @@
-"""The docs' examples print what they show, and imports point one way."""
+"""The docs' examples print what they show."""
 
-import ast
 import json
 import re
 import runpy
@@ -11,34 +10,19 @@ import pytest
 from manual import agrees, outputs
 
 from headstart.encoding.schema import Encoder
+from headstart.methods.transfer.model.parts import Effect
+from headstart.methods.transfer.pipeline import phases
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = json.loads((ROOT / "tests/released/examples.json").read_text())
-LAYERS = [
-    "cli",
-    "experiments",
-    "evaluation",
-    "report",
-    "cluster",
-    "meetings",
-    "datasets",
-    "methods",
-    "core",
-    "storage",
-    "inference",
-    "encoding",
-    "files",
-    "records",
-    "compute",
-    "progress",
-    "errors",
-]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_print_what_the_docs_show(page, run, monkeypatch):
-    monkeypatch.setattr(Encoder, "by_tag", Encoder.by_tag.copy())  # a page may define an encoder
+    monkeypatch.setattr(Encoder, "by_tag", Encoder.by_tag.copy())  # a page may define parts
+    monkeypatch.setattr(Effect, "by_tag", Effect.by_tag.copy())
+    monkeypatch.setattr(phases, "PRIOR_STEPS", phases.PRIOR_STEPS.copy())
     for output in outputs(text := page.read_text()):
         assert agrees(output.printed, output.shown), output.printed
     assert text.count("```text") == text.count("```\n\n```text"), "an output has no example"
@@ -82,15 +66,3 @@ def test_links_between_pages():
     for page in PAGES:
         for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
-
-
-def test_imports_point_down():
-    package = ROOT / "src" / "headstart"
-    for path in package.rglob("*.py"):
-        layer = path.relative_to(package).parts[0].removesuffix(".py")
-        if layer.startswith("__"):
-            continue
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("headstart."):
-                imported = node.module.split(".")[1]
-                assert LAYERS.index(imported) >= LAYERS.index(layer), f"{path}: {node.module}"

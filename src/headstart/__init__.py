@@ -16,8 +16,6 @@ from headstart.errors import (
 )
 
 if TYPE_CHECKING:
-    from headstart.core.reading import read_table
-    from headstart.encoding.wide import stack_labels
     from headstart.evaluation.result import Evaluation
     from headstart.evaluation.scorer import FewShotScorer
     from headstart.evaluation.study import evaluate
@@ -29,6 +27,8 @@ if TYPE_CHECKING:
     from headstart.methods.transfer import TransferClassifier, TransferRegressor
     from headstart.methods.transfer.baselines import PooledRegressor, TargetOnlyRegressor
     from headstart.progress import show_progress
+    from headstart.reading.tables import read_table
+    from headstart.reading.wide import stack_labels
     from headstart.report.plots_expectation import plot_tasks
     from headstart.storage.locking import locked
 
@@ -78,9 +78,9 @@ _HOMES = {
     "load": "methods.loading",
     "locked": "storage.locking",
     "plot_tasks": "report.plots_expectation",
-    "read_table": "core.reading",
+    "read_table": "reading.tables",
     "show_progress": "progress",
-    "stack_labels": "encoding.wide",
+    "stack_labels": "reading.wide",
 }
 _SUBMODULES = ("cluster", "datasets", "evaluation", "meetings")
 

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from simulated import people
 
 import headstart as hs
-from headstart.core.reading import Reader
+from headstart.reading.tables import Reader
 
 FIT = "--task", "person", "--label", "buys", "--method", "learned-prior", "-o", "model"
 X, y = people(4, 15)

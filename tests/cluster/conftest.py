@@ -1,6 +1,6 @@
 import pytest
 
-from headstart.cluster import layout
+from headstart.cluster.routing import layout
 
 
 @pytest.fixture(params=["direct", "shuffled"])

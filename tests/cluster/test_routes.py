@@ -12,9 +12,9 @@ from simulated import people, spenders
 
 import headstart as hs
 from headstart import cluster
-from headstart.cluster import layout, memory
 from headstart.cluster.frames import routing_hashes
 from headstart.cluster.graphs import fused
+from headstart.cluster.routing import layout, memory
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.NewLevelWarning")
 

@@ -14,10 +14,10 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import headstart as hs
-from headstart.encoding.frames import as_frame
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.frames import as_frame
 from headstart.encoding.schema import learn_schema
-from headstart.encoding.vocabulary import Vocabulary
-from headstart.encoding.words import words_and_pairs
+from headstart.encoding.text.words import words_and_pairs
 
 RNG = np.random.default_rng(0)
 SENTENCES = [" ".join(RNG.choice(WORDS, 6)) for _ in range(100)]

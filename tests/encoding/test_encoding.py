@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import headstart as hs
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.frames import as_frame
+from headstart.encoding.cells.texts import spell
 from headstart.encoding.design import learn_design
 from headstart.encoding.encoder import Encoder
 from headstart.encoding.encoders.number import Number
-from headstart.encoding.frames import as_frame
 from headstart.encoding.schema import learn_schema
-from headstart.encoding.text import spell
-from headstart.encoding.vocabulary import Vocabulary
 
 
 def encoded(values, column_types=None, categories=None, **options):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from headstart.encoding.batch import Rows, group
-from headstart.encoding.text import as_texts
+from headstart.data.batch import Rows, group
+from headstart.encoding.cells.texts import as_texts
 
 
 @given(st.integers(0, 300), st.integers(1, 20), st.sampled_from([1, 5, 2**64]))

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 import headstart as hs
-from headstart.encoding import lengths
-from headstart.encoding.limits import MAX_CELL_LENGTH
+from headstart.encoding.cells.limits import MAX_CELL_LENGTH
+from headstart.encoding.checks import lengths
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 LONG = "ab " * (MAX_CELL_LENGTH // 3 + 1)

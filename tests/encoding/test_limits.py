@@ -4,7 +4,7 @@ import pytest
 from simulated import people
 
 import headstart as hs
-from headstart.encoding.limits import MAX_CLASSES, MAX_COLUMNS
+from headstart.encoding.cells.limits import MAX_CLASSES, MAX_COLUMNS
 from headstart.methods.transfer.size import check_size
 
 

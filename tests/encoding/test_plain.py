@@ -17,13 +17,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simulated import people, spenders
 
 import headstart as hs
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.plain import NotPlainError
+from headstart.encoding.cells.spelling import UNKNOWN, Spelling
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.encoders.number import Number, Scaling
-from headstart.encoding.plain import NotPlainError
 from headstart.encoding.schema import Schema
-from headstart.encoding.spelling import UNKNOWN, Spelling
 from headstart.encoding.tables import FrameTable, PlainTable
-from headstart.encoding.vocabulary import Vocabulary
 
 ZURICH = ZoneInfo("Europe/Zurich")
 HOURS = pd.date_range("2024-03-28", periods=60, freq="7h")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import headstart as hs
-from headstart.encoding.sentence_model import SentenceModel
+from headstart.encoding.text.sentence_model import SentenceModel
 
 TOKENS = np.array([[[1.0, 0], [0, 4], [2, 1]]])
 

@@ -95,8 +95,8 @@ def test_order_units_origin_and_threads_do_not_matter(estimator, fitted):
 def test_chunks_do_not_matter(fitted, monkeypatch):
     X = people()[0].sample(frac=1, random_state=0)
     expected = fitted.predict_proba(X)
-    monkeypatch.setattr("headstart.encoding.batch.CHUNK_COST", 100)
-    monkeypatch.setattr("headstart.core.chunked.CHUNK_COST", 100)
+    monkeypatch.setattr("headstart.data.batch.CHUNK_COST", 100)
+    monkeypatch.setattr("headstart.core.serving.chunked.CHUNK_COST", 100)
     assert_allclose(fitted.set_params(n_jobs=2).predict_proba(X), expected, atol=1e-9)
     assert_allclose(fitted.predict_proba(X[:1]), expected[:1], atol=1e-9)
 

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 import headstart as hs
-from headstart.encoding.vocabulary import MOST_NEW_LEVELS
+from headstart.data.vocabulary import MOST_NEW_LEVELS
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.NewLevelWarning")
 KINDS = [hs.TransferClassifier, hs.LearnedPriorLogistic, hs.TargetOnly]

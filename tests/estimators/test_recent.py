@@ -10,7 +10,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from simulated import people
 
-from headstart.core import recent
+from headstart.core.serving import cache as recent
 
 X, y = people()
 

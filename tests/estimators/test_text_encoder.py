@@ -15,8 +15,8 @@ from simulated_columns import films, hashed_words
 from sklearn.base import clone
 
 import headstart as hs
-from headstart.encoding import sentence_model
-from headstart.encoding.embedding import Embedder
+from headstart.encoding.text import sentence_model
+from headstart.encoding.text.embedding import Embedder
 
 MINI_LM = "Xenova/all-MiniLM-L6-v2"
 X, Y = films(120, 6)

@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import headstart as hs
-from headstart.evaluation import splits
-from headstart.evaluation.classes import ClassKind
-from headstart.evaluation.curves import labels_saved
-from headstart.evaluation.significance import mean_interval
+from headstart.evaluation.findings.curves import labels_saved
+from headstart.evaluation.kinds.classes import ClassKind
+from headstart.evaluation.splitting import splits
+from headstart.evaluation.statistics.significance import mean_interval
 
 QUICK = {"task": "person", "methods": "learned-prior", "draws": 2, "folds": 2}
 

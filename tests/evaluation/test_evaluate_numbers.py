@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import headstart as hs
-from headstart.encoding.numbers import Numbers
-from headstart.evaluation.numbers import LEVELS, NumberKind, covered, crps
+from headstart.evaluation.kinds.numbers import LEVELS, NumberKind, covered, crps
+from headstart.outcomes.numbers import Numbers
 
 LINEAR = hs.TransferRegressor(None, effort="linear")
 QUICK = {"task": "shop", "methods": [LINEAR], "shots": [0, 4], "draws": 2, "folds": 2}

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import headstart as hs
-from headstart.evaluation.gains import Gains
+from headstart.evaluation.findings.gains import Gains
 
 QUICK = {"task": "shop", "order": "day", "methods": "learned-prior", "shots": [4], "folds": 2}
 

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import headstart as hs
-from headstart.evaluation.rare import rank_bins, ranking_curves
+from headstart.evaluation.kinds.rare import rank_bins, ranking_curves
 
 QUICK = {"task": "person", "methods": "learned-prior", "shots": [8], "draws": 2, "folds": 2}
 

@@ -8,9 +8,9 @@ from scipy.linalg import null_space
 from scipy.special import expit, log_expit, log_softmax, logsumexp
 from scipy.stats import norm
 
-from headstart.encoding.batch import Batch, Rows
+from headstart.data.batch import Batch, Rows
 from headstart.inference import ep
-from headstart.inference.likelihoods import Bernoulli, Softmax
+from headstart.inference.likelihoods.likelihood import Bernoulli, Softmax
 from headstart.inference.mixture import Scores
 
 

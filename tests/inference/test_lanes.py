@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
 
-from headstart.inference import lanes
-from headstart.inference.lanes import LANES
+from headstart.inference.compiled import lanes
+from headstart.inference.compiled.lanes import LANES
 
 
 @numba.njit(fastmath={"reassoc", "contract", "nsz"})

@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import null_space
 
-from headstart.encoding.batch import starts_of
-from headstart.inference import ep, tilts
+from headstart.data.batch import starts_of
+from headstart.inference import ep
+from headstart.inference.compiled import tilts
 from headstart.inference.mixture import Mixture
 
 NOISES = np.array([[0.3, 2.0, 30.0], [0.9, 0.09, 0.01]])

@@ -7,11 +7,12 @@ from scipy.special import expit, logit
 from scipy.stats import multivariate_normal, norm
 from sklearn.linear_model import Ridge
 
-from headstart.encoding.batch import Batch, Rows
-from headstart.inference import ep, gaussians
+from headstart.data.batch import Batch, Rows
+from headstart.inference import ep
+from headstart.inference.compiled import gaussians
+from headstart.inference.likelihoods.warped_normal import WIDENINGS, Support, WarpedNormal
+from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share
 from headstart.inference.mixture import Scores
-from headstart.inference.warped_normal import WIDENINGS, Support, WarpedNormal
-from headstart.inference.warps import Amount, Count, Identity, Rating, Share
 
 CENTRE, SPREAD, NOISE = 1.0, 0.8, 0.7
 EXTENT = -1.0, 1e9  # of the sources' labels, which then bound no prediction

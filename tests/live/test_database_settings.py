@@ -15,7 +15,8 @@ from test_databases import execute
 from test_every_store import NEW, NEW_Y, during_refresh, model
 
 import headstart as hs
-from headstart.storage.sql import sqlite, tables
+from headstart.storage.sql import tables
+from headstart.storage.sql.dialects import sqlite
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 

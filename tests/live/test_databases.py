@@ -17,7 +17,7 @@ from postgres import PASSWORD
 from test_every_store import NEW, NEW_Y, X, Y, during_refresh, model, rows_of
 
 import headstart as hs
-from headstart.core.refreshing import Translation
+from headstart.core.upkeep.refreshing import Translation
 from headstart.storage.sql import publishing, sampling, store, tables
 from headstart.storage.urls import without_password
 

@@ -17,7 +17,7 @@ from simulated import people, spenders
 from simulated_columns import films, hashed_words
 
 import headstart as hs
-from headstart.core import adapting
+from headstart.core.upkeep import adapting
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 

@@ -10,7 +10,7 @@ from test_databases import execute
 from test_every_store import NEW, NEW_Y, during_refresh, model, rows_of
 
 import headstart as hs
-from headstart.core.refreshing import Translation
+from headstart.core.upkeep.refreshing import Translation
 from headstart.storage.sql import publishing, tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")

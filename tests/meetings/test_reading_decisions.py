@@ -165,7 +165,7 @@ def test_missing_and_unknown_zones_are_noted(tmp_path):
 
 
 def test_an_endless_series_is_expanded_only_around_invitations(tmp_path):
-    from headstart.meetings.exports import read_exports
+    from headstart.meetings.ics.exports import read_exports
     from headstart.meetings.schedule import schedule_of
 
     daily = event("daily", "20150101T090000", "RRULE:FREQ=DAILY")

@@ -10,7 +10,7 @@ from simulated import people
 from sklearn.base import clone
 
 import headstart as hs
-from headstart.encoding.batch import Batch, Rows
+from headstart.data.batch import Batch, Rows
 from headstart.methods.transfer.model.copies import are_mere_copies, tallied
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")

@@ -10,7 +10,7 @@ from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
 from headstart.inference import ep
-from headstart.inference.likelihoods import Bernoulli
+from headstart.inference.likelihoods.likelihood import Bernoulli
 from headstart.inference.mixture import Mixture
 from headstart.methods.transfer.effects.process.drift_evidence import DriftEvidence
 from headstart.methods.transfer.effects.process.evidence import Residuals

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from headstart.inference import ep
 from headstart.inference.draws import most_informative
-from headstart.inference.likelihoods import Bernoulli
+from headstart.inference.likelihoods.likelihood import Bernoulli
 from headstart.methods.transfer.adjust.neighbourhood import BANDWIDTHS, neighbour_votes
 from headstart.methods.transfer.fit import empirical_bayes
 from headstart.methods.transfer.fit.empirical_bayes import Hyperprior

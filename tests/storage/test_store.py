@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headstart.encoding.batch import Rows, canonical
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.data.batch import Rows, canonical
+from headstart.data.vocabulary import Vocabulary
 from headstart.storage.memory import MemoryStore
 
 NAMES = list("abcdef")

@@ -46,7 +46,7 @@ def _run(args: Namespace) -> None:
     if (jobs := getattr(args, "jobs", -1)) == 0:
         raise InputError("--jobs must be a number of threads, or -1, not 0.")
     with limit_threads(jobs):
-        getattr(import_module(f"headstart.cli.{args.module}"), args.command)(args)
+        getattr(import_module(f"headstart.cli.commands.{args.module}"), args.command)(args)
 
 
 def _show_warning(

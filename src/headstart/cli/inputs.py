@@ -12,15 +12,15 @@ import headstart as hs
 from headstart.cli import calendars
 from headstart.cli.printing import note
 from headstart.core.estimator import FewShotEstimator, schema_of
-from headstart.core.reading import Reader
 from headstart.core.text_encoders import embeddings_of
-from headstart.encoding.frames import find_column
-from headstart.encoding.numbers import is_number
-from headstart.encoding.wide import label_columns, stack_labels, stack_times
+from headstart.encoding.cells.frames import find_column
 from headstart.errors import InputError, counted, listing
 from headstart.files.atomic import require_writable
 from headstart.files.header import ROW_NAMES
 from headstart.files.sources import NoRowsError, expand
+from headstart.outcomes.numbers import is_number
+from headstart.reading.tables import Reader
+from headstart.reading.wide import label_columns, stack_labels, stack_times
 from headstart.storage.urls import is_url, refuse_database
 
 _WIDE_TASK, _WIDE_ORDER, _WIDE_LABEL = "task", "date", "label"

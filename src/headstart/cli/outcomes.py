@@ -8,11 +8,11 @@ import pandas as pd
 
 from headstart.cli.inputs import overrides, stated_outcome, wants_number
 from headstart.core.regressor import describe_likelihood
-from headstart.encoding.labels import is_ordered
-from headstart.encoding.text import spell
-from headstart.encoding.values import matches
+from headstart.encoding.cells.texts import spell
+from headstart.encoding.cells.values import matches
 from headstart.errors import InputError, listing
 from headstart.methods.registry import REGRESSORS, estimator_class, regressor_class
+from headstart.outcomes.outcome import is_ordered
 
 _SHOWN_CLASSES = 12
 _TRANSFER_SETTINGS = "effort", "text_encoder", "open_columns", "order"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import pyarrow as pa
 
-from headstart.encoding.frames import find_column
+from headstart.encoding.cells.frames import find_column
 from headstart.errors import InputError
 from headstart.files.atomic import draft_for, publish
 from headstart.files.sources import expand

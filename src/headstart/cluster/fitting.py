@@ -13,9 +13,9 @@ from headstart.cluster.outcomes import census_for
 from headstart.cluster.sampling import draw_sample
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.settings import require_count, require_seed
-from headstart.encoding.frames import find_column
-from headstart.encoding.labels import as_weights
+from headstart.encoding.cells.frames import find_column
 from headstart.errors import InputError
+from headstart.outcomes.outcome import as_weights
 
 Model = TypeVar("Model", bound=FewShotEstimator)
 

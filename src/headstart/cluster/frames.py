@@ -9,9 +9,9 @@ import pandas as pd
 from dask.dataframe.dispatch import concat
 
 from headstart.compute import Array
-from headstart.encoding.frames import as_frame
-from headstart.encoding.text import as_ids
-from headstart.encoding.values import matches
+from headstart.encoding.cells.frames import as_frame
+from headstart.encoding.cells.texts import as_ids
+from headstart.encoding.cells.values import matches
 from headstart.errors import InputError
 
 _LONG, _SHORT = 10**18, r"^-?[0-9]{1,18}$"  # whole numbers that are sure to fit in 64 bits

@@ -10,11 +10,11 @@ import pandas as pd
 
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.regressor import FewShotRegressor
-from headstart.encoding.classes import Classes, classes_of, learn_classes
-from headstart.encoding.labels import is_ordered
-from headstart.encoding.limits import MAX_CLASSES, check_classes
-from headstart.encoding.numbers import Numbers
-from headstart.encoding.text import as_ids
+from headstart.encoding.cells.limits import MAX_CLASSES, check_classes
+from headstart.encoding.cells.texts import as_ids
+from headstart.outcomes.classes import Classes, classes_of, learn_classes
+from headstart.outcomes.numbers import Numbers
+from headstart.outcomes.outcome import is_ordered
 
 
 class Census(ABC):

@@ -12,10 +12,10 @@ from dask.delayed import Delayed
 
 from headstart.cluster.frames import column_names, require_task
 from headstart.cluster.graphs import deferred
-from headstart.cluster.routes import Job, in_place, routed
+from headstart.cluster.routing.routes import Job, in_place, routed
 from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
-from headstart.encoding.frames import find_column
+from headstart.encoding.cells.frames import find_column
 from headstart.errors import InputError, warn
 
 

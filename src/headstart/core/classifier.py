@@ -10,22 +10,23 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from headstart.compute import Array
-from headstart.core import notes, ranking
-from headstart.core.advice import Adviser
-from headstart.core.chunked import per_row
+from headstart.core.advice import ranking
+from headstart.core.advice.adviser import Adviser
 from headstart.core.contracts import BayesianPosterior
+from headstart.core.describing import notes
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
+from headstart.core.serving.chunked import per_row
+from headstart.core.serving.views import reads
 from headstart.core.settings import require_level
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
-from headstart.encoding.classes import Classes, classes_of
-from headstart.encoding.labels import is_ordered, listed_label
-from headstart.encoding.text import spell
-from headstart.encoding.warnings import warn_if_continuous
+from headstart.data.batch import Batch
+from headstart.encoding.cells.texts import spell
+from headstart.encoding.checks.warnings import warn_if_continuous
 from headstart.errors import InputError, listing
 from headstart.inference.draws import SUGGESTION_DRAWS, interval, most_informative
 from headstart.inference.links import log_loss
+from headstart.outcomes.classes import Classes, classes_of
+from headstart.outcomes.outcome import is_ordered, listed_label
 
 _INTERVAL_DRAWS = 1024
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
-from headstart.encoding.labels import Outcome
+from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
+from headstart.outcomes.outcome import Outcome
 from headstart.records import Tagged
 
 _DRAWS_TO_PICK_FROM = 256

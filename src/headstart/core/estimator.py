@@ -15,31 +15,32 @@ from sklearn.utils.validation import check_is_fitted
 
 from headstart import __version__
 from headstart.compute import Array, serial_blas
-from headstart.core import adapting, notes, vetting
-from headstart.core.chunked import per_row
 from headstart.core.contracts import Posterior, Prior, Sources
-from headstart.core.recent import drop_posteriors, posterior_of
-from headstart.core.refreshing import MisfitError, Translation, decoded
+from headstart.core.describing import notes
 from headstart.core.saving import Fitted, pack, pack_state
+from headstart.core.serving.cache import drop_posteriors, posterior_of
+from headstart.core.serving.chunked import per_row
+from headstart.core.serving.views import reads
 from headstart.core.settings import require_seed
-from headstart.core.views import reads
-from headstart.encoding.batch import MOST_COPIES, Batch, Rows, canonical, group
+from headstart.core.upkeep import adapting, vetting
+from headstart.core.upkeep.refreshing import MisfitError, Translation, decoded
+from headstart.data.batch import MOST_COPIES, Batch, Rows, canonical, group
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.frames import as_frame, has_names
+from headstart.encoding.cells.limits import check_width
+from headstart.encoding.cells.texts import Texts, spell
+from headstart.encoding.checks.ranges import Ranges
 from headstart.encoding.design import encoded_widths
-from headstart.encoding.embedding import Embedder, TextEncoder, embedding_once
-from headstart.encoding.frames import as_frame, has_names
-from headstart.encoding.labels import (
+from headstart.encoding.open_schema import with_common_columns
+from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
+from headstart.encoding.tables import encode_table
+from headstart.encoding.text.embedding import Embedder, TextEncoder, embedding_once
+from headstart.errors import InputError, listing, require_choice
+from headstart.outcomes.outcome import (
     Outcome,
     name_of,
     weighted_rows,
 )
-from headstart.encoding.limits import check_width
-from headstart.encoding.opening import with_common_columns
-from headstart.encoding.ranges import Ranges
-from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
-from headstart.encoding.tables import encode_table
-from headstart.encoding.text import Texts, spell
-from headstart.encoding.vocabulary import Vocabulary
-from headstart.errors import InputError, listing, require_choice
 from headstart.storage.archive import to_bytes, write_archive
 from headstart.storage.memory import MemoryStore
 from headstart.storage.repository import Encoded, MemoryRepository, Repository, View

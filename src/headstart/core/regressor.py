@@ -9,17 +9,17 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 
 from headstart.compute import Array
-from headstart.core import ranking
-from headstart.core.chunked import per_row
+from headstart.core.advice import ranking
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.saving import Fitted
+from headstart.core.serving.chunked import per_row
+from headstart.core.serving.views import reads
 from headstart.core.settings import require_level
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
-from headstart.encoding.labels import listed_label
-from headstart.encoding.numbers import Numbers, learn_numbers
+from headstart.data.batch import Batch
 from headstart.errors import InputError
-from headstart.inference.warped_normal import Support, WarpedNormal
+from headstart.inference.likelihoods.warped_normal import Support, WarpedNormal
+from headstart.outcomes.numbers import Numbers, learn_numbers
+from headstart.outcomes.outcome import listed_label
 
 _PREDICTION_COST = 300  # numbers per row, for the parts of its distribution
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from headstart.core.contracts import Prior
-from headstart.encoding.batch import Batch, Rows
-from headstart.encoding.labels import Outcome
+from headstart.data.batch import Batch, Rows
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.checks.ranges import Ranges
 from headstart.encoding.own_columns import check_cells
-from headstart.encoding.ranges import Ranges
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.outcomes.outcome import Outcome
 from headstart.records import Record, Sizes, from_tree, require, stored, to_tree
 from headstart.storage.memory import MemoryStore
 from headstart.storage.store import Store

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from headstart.core.saving import Fitted
-from headstart.encoding.embedding import Embedder, Embedding, TextEncoder
 from headstart.encoding.encoders.prose import Text
 from headstart.encoding.schema import Schema
+from headstart.encoding.text.embedding import Embedder, Embedding, TextEncoder
 from headstart.errors import InputError
 
 

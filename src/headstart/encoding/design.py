@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array, kernel
+from headstart.encoding.cells.limits import MAX_WIDTH
 from headstart.encoding.encoder import Feature
-from headstart.encoding.limits import MAX_WIDTH
 from headstart.encoding.schema import Schema
 from headstart.records import Record, Sizes, positions, require, stored
 

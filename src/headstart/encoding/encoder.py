@@ -9,10 +9,10 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.embedding import Embedder
-from headstart.encoding.plain import NotPlainError, text_of
-from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling
-from headstart.encoding.text import Texts, as_texts
+from headstart.encoding.cells.plain import NotPlainError, text_of
+from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling
+from headstart.encoding.cells.texts import Texts, as_texts
+from headstart.encoding.text.embedding import Embedder
 from headstart.records import Tagged, stored
 
 _Result = TypeVar("_Result")

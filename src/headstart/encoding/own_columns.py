@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.batch import NEW_CODES, UNSEEN
-from headstart.encoding.frames import cell_error
-from headstart.encoding.text import as_texts
-from headstart.encoding.values import matches, parse_numbers, read_numbers
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.data.batch import NEW_CODES, UNSEEN
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.texts import as_texts
+from headstart.encoding.cells.values import matches, parse_numbers, read_numbers
 from headstart.errors import InputError, listing
 from headstart.records import Record, require, stored
 

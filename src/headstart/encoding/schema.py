@@ -11,23 +11,29 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.data.batch import UNSEEN
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding import encoders  # noqa: F401  (importing them registers them)
-from headstart.encoding.batch import UNSEEN
-from headstart.encoding.dicts import is_columns
-from headstart.encoding.embedding import Embedder
+from headstart.encoding.cells.dicts import is_columns
+from headstart.encoding.cells.frames import (
+    as_frame,
+    cell_error,
+    find_column,
+    has_names,
+    missing_column,
+)
+from headstart.encoding.cells.limits import MAX_COLUMNS, check_columns
+from headstart.encoding.cells.moments import find_zone
+from headstart.encoding.cells.spelling import UNKNOWN, attached
+from headstart.encoding.cells.texts import Texts, as_ids, spell
+from headstart.encoding.cells.time_keys import canonical_key
+from headstart.encoding.cells.values import read_numbers
+from headstart.encoding.checks.lengths import check_lengths
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.date import Date
-from headstart.encoding.frames import as_frame, cell_error, find_column, has_names, missing_column
-from headstart.encoding.lengths import check_lengths
-from headstart.encoding.limits import MAX_COLUMNS, check_columns
 from headstart.encoding.lists import is_list
-from headstart.encoding.moments import find_zone
 from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
-from headstart.encoding.spelling import UNKNOWN, attached
-from headstart.encoding.text import Texts, as_ids, spell
-from headstart.encoding.time_keys import canonical_key
-from headstart.encoding.values import read_numbers
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.encoding.text.embedding import Embedder
 from headstart.errors import InputError, require_choice
 from headstart.records import Record, Sizes, require, stored
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.batch import UNSEEN, Batch
-from headstart.encoding.dicts import is_columns, is_dict
-from headstart.encoding.lengths import length_of
-from headstart.encoding.limits import MAX_CELL_LENGTH
+from headstart.data.batch import UNSEEN, Batch
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.dicts import is_columns, is_dict
+from headstart.encoding.cells.limits import MAX_CELL_LENGTH
+from headstart.encoding.cells.plain import NotPlainError, id_of
+from headstart.encoding.cells.texts import Texts
+from headstart.encoding.checks.lengths import length_of
 from headstart.encoding.own_columns import OWN_SLOTS
-from headstart.encoding.plain import NotPlainError, id_of
 from headstart.encoding.schema import ONLY_TASK, Schema, hash_keys
-from headstart.encoding.text import Texts
-from headstart.encoding.vocabulary import Vocabulary
 
 MOST_PLAIN_ROWS = 256  # about where pandas, with its high cost per column, catches up
 

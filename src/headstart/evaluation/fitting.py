@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from headstart.compute import Array
+from headstart.core.describing.notes import rehearsal
 from headstart.core.estimator import FewShotEstimator
-from headstart.core.notes import rehearsal
-from headstart.evaluation.kind import Kind
-from headstart.evaluation.splits import Episodes
+from headstart.evaluation.kinds.kind import Kind
+from headstart.evaluation.splitting.splits import Episodes
 from headstart.evaluation.table import Table
 
 

@@ -12,8 +12,8 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from headstart.compute import Array
-from headstart.evaluation.forward import contemporaries
-from headstart.evaluation.splits import Episodes
+from headstart.evaluation.splitting.forward import contemporaries
+from headstart.evaluation.splitting.splits import Episodes
 from headstart.evaluation.table import Table
 
 _REHEARSED_EVERY = 3  # one source task in this many shows how large a regressor's errors are

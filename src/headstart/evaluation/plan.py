@@ -10,9 +10,9 @@ import numpy as np
 from headstart.compute import Array
 from headstart.core.settings import require_count
 from headstart.errors import InputError, counted, require_choice
-from headstart.evaluation import forward
-from headstart.evaluation.copies import without_copies
-from headstart.evaluation.splits import (
+from headstart.evaluation.splitting import forward
+from headstart.evaluation.splitting.copies import without_copies
+from headstart.evaluation.splitting.splits import (
     Episodes,
     Grouped,
     feasible_shots,

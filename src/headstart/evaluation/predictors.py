@@ -9,12 +9,12 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from headstart.compute import Array
-from headstart.core.notes import on_unused_blocks
-from headstart.encoding.embedding import Embedder, TextEncoder
+from headstart.core.describing.notes import on_unused_blocks
+from headstart.encoding.text.embedding import Embedder, TextEncoder
 from headstart.errors import InputError, listing
 from headstart.evaluation.fitting import adapt_and_predict, can_adapt, fit_on, last_step
 from headstart.evaluation.outside import refit_and_predict, takes_raw_table
-from headstart.evaluation.splits import Episodes
+from headstart.evaluation.splitting.splits import Episodes
 from headstart.evaluation.table import Table
 from headstart.methods.registry import DEFAULT_METHOD, method_name
 

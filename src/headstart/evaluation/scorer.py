@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from headstart.core.settings import require_count
-from headstart.encoding.frames import as_frame, find_column
-from headstart.encoding.labels import as_labels
-from headstart.encoding.text import as_ids
+from headstart.encoding.cells.frames import as_frame, find_column
+from headstart.encoding.cells.texts import as_ids
 from headstart.errors import InputError, listing, require_choice
 from headstart.evaluation.fitting import adapted, at_last_step, can_adapt, last_step
-from headstart.evaluation.kinds import KINDS, kind_of
-from headstart.evaluation.splits import Grouped, random_episodes
+from headstart.evaluation.kinds.choice import KINDS, kind_of
+from headstart.evaluation.splitting.splits import Grouped, random_episodes
+from headstart.outcomes.outcome import as_labels
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import map_threads
-from headstart.encoding.embedding import TextEncoder
-from headstart.encoding.frames import as_frame
-from headstart.encoding.labels import as_labels
+from headstart.encoding.cells.frames import as_frame
+from headstart.encoding.text.embedding import TextEncoder
 from headstart.errors import InputError
-from headstart.evaluation.comparisons import compare, summarise, task_outcomes
-from headstart.evaluation.curves import learning_curves, reliability
-from headstart.evaluation.gains import Gains
+from headstart.evaluation.findings.comparisons import compare, summarise, task_outcomes
+from headstart.evaluation.findings.curves import learning_curves, reliability
+from headstart.evaluation.findings.gains import Gains
+from headstart.evaluation.findings.verdict import judge, verdict
 from headstart.evaluation.heterogeneity import describe_tasks, fit_whole_table
-from headstart.evaluation.kind import Scores
-from headstart.evaluation.kinds import choose_kind
+from headstart.evaluation.kinds.choice import choose_kind
+from headstart.evaluation.kinds.kind import Scores
 from headstart.evaluation.plan import Fold, Protocol
 from headstart.evaluation.predictors import (
     fit_predictor,
@@ -30,7 +30,7 @@ from headstart.evaluation.predictors import (
 )
 from headstart.evaluation.result import Evaluation
 from headstart.evaluation.table import prepare
-from headstart.evaluation.verdict import judge, verdict
+from headstart.outcomes.outcome import as_labels
 from headstart.report.selection import sampled_predictions
 
 

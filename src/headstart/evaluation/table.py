@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.batch import Rows
+from headstart.data.batch import Rows
+from headstart.data.vocabulary import Vocabulary
+from headstart.encoding.cells.frames import find_column
 from headstart.encoding.design import learn_design
 from headstart.encoding.encoder import Encoder
-from headstart.encoding.frames import find_column
-from headstart.encoding.labels import as_weights
 from headstart.encoding.schema import Schema, by_name, learn_schema
-from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError
-from headstart.evaluation.kind import Kind
-from headstart.evaluation.order import Order, read_order
-from headstart.evaluation.splits import Grouped
+from headstart.evaluation.kinds.kind import Kind
+from headstart.evaluation.splitting.order import Order, read_order
+from headstart.evaluation.splitting.splits import Grouped
+from headstart.outcomes.outcome import as_weights
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from headstart.files import json_records
 from headstart.files.decoding import as_utf8
 from headstart.files.delimited import read_delimited
 from headstart.files.header import choose_table, find_header, name_columns
+from headstart.files.packages.statistical import FORMATS, Tables, read_statistical
 from headstart.files.parquet import read_parquet
 from headstart.files.sheets import read_sheet
-from headstart.files.statistical import FORMATS, Tables, read_statistical
 
 Location = str | os.PathLike[str]
 

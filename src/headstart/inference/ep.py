@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headstart.compute import Array, inner_kernel, kernel_calling
-from headstart.inference import gaussians, lanes, tilts
-from headstart.inference.lanes import LANES, Lanes, if_less, maximum
+from headstart.inference.compiled import gaussians, lanes, tilts
+from headstart.inference.compiled.lanes import LANES, Lanes, if_less, maximum
 
 _CALM_SWEEPS = 5  # after these, outliers' sites may be cycling, and take half steps
 

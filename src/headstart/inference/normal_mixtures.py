@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from headstart.compute import Array, inner_kernel, kernel_calling
-from headstart.inference import lanes
-from headstart.inference.lanes import LANES
+from headstart.inference.compiled import lanes
+from headstart.inference.compiled.lanes import LANES
 
 _NEGLIGIBLE = 1e-7  # a part's share, beside that of the smaller tail
 _TOLERANCE = 0.01  # on the last step, in the narrowest part's deviations; about its cube is left

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from headstart.errors import InputError, counted, did_you_mean, listing, warn
-from headstart.meetings.events import as_address
+from headstart.meetings.ics.events import as_address
 from headstart.meetings.owners import PersonError
 from headstart.meetings.reasons import reasons_for
 from headstart.methods.transfer import TransferClassifier

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from headstart.meetings.events import IMPORTANCE
+from headstart.meetings.ics.events import IMPORTANCE
 from headstart.meetings.schedule import Schedule
 from headstart.meetings.series import FREQUENCIES, HORIZON, Slot
 from headstart.meetings.zones import DAY, from_clock

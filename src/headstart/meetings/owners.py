@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from datetime import datetime
 
 from headstart.errors import InputError, did_you_mean, listing, warn
-from headstart.meetings.events import NO_MAIL, as_address
-from headstart.meetings.exports import Export
+from headstart.meetings.ics.events import NO_MAIL, as_address
+from headstart.meetings.ics.exports import Export
 
 NEARLY_EVERY = 0.8
 NO_ATTENDEES = (

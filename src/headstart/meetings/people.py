@@ -7,8 +7,8 @@ import pandas as pd
 from headstart.errors import InputError, listing, warn
 from headstart.files.header import fold, tidy
 from headstart.files.sources import read_cells
-from headstart.meetings.events import as_address
-from headstart.meetings.exports import Location
+from headstart.meetings.ics.events import as_address
+from headstart.meetings.ics.exports import Location
 
 _FEATURES = {"job": "inviter_job", "relationship": "relationship"}
 # For each feature, its value by recipient and inviter. The recipient "" stands for everyone.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import pandas as pd
 
 from headstart.errors import InputError, warn
-from headstart.meetings.exports import Export, Location, read_exports
 from headstart.meetings.features import describe
-from headstart.meetings.notices import by_event
+from headstart.meetings.ics.exports import Export, Location, read_exports
+from headstart.meetings.ics.notices import by_event
 from headstart.meetings.owners import NO_ATTENDEES, by_owner, sources
 from headstart.meetings.people import read_people, with_people
 from headstart.meetings.schedule import schedule_of

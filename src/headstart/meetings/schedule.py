@@ -6,9 +6,9 @@ from datetime import tzinfo
 from typing import TypeVar
 
 from headstart.errors import InputError, warn
-from headstart.meetings.events import Event
-from headstart.meetings.exports import Export
-from headstart.meetings.notices import Notice, with_notices
+from headstart.meetings.ics.events import Event
+from headstart.meetings.ics.exports import Export
+from headstart.meetings.ics.notices import Notice, with_notices
 from headstart.meetings.series import HORIZON, Series, Slot, current_versions
 from headstart.meetings.zones import DAY, home_zone
 

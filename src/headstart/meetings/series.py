@@ -10,8 +10,8 @@ import icalendar
 import recurring_ical_events as recurring
 
 from headstart.errors import InputError
-from headstart.meetings.events import Event, all_of
-from headstart.meetings.exports import Export
+from headstart.meetings.ics.events import Event, all_of
+from headstart.meetings.ics.exports import Export
 from headstart.meetings.rules import MOST_REPEATS, fault, gap, too_many
 from headstart.meetings.zones import DAY, from_clock, on_clock
 

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 import icalendar
 
 from headstart.errors import listing, warn
-from headstart.meetings.events import Event
-from headstart.meetings.exports import Export
+from headstart.meetings.ics.events import Event
+from headstart.meetings.ics.exports import Export
 from headstart.meetings.owners import sources
 
 DAY = 86_400

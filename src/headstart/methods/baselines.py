@@ -5,7 +5,7 @@ from typing import Literal
 
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Prior, Sources
-from headstart.core.documented import with_inherited_parameters
+from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.settings import require_count, require_positive
 from headstart.errors import require_choice
 from headstart.methods.knn.learning import neighbour_prior

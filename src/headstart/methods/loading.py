@@ -9,7 +9,7 @@ from typing import Any
 from headstart import __version__
 from headstart.core.saving import Fitted, pack_state, unpack
 from headstart.core.text_encoders import reconnect
-from headstart.encoding.embedding import TextEncoder
+from headstart.encoding.text.embedding import TextEncoder
 from headstart.errors import InputError
 from headstart.methods.registry import SAVED_METHODS, saved_class
 from headstart.storage.archive import MALFORMED, damaged, from_bytes, read_archive, to_bytes

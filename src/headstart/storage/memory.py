@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch, Rows, ranges, starts_of
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.data.batch import Batch, Rows, ranges, starts_of
+from headstart.data.vocabulary import Vocabulary
 from headstart.storage.store import Store
 
 _SIZE_BITS = 32

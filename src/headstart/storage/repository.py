@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from threading import Lock, RLock
 from typing import Any, NamedTuple, Self
 
-from headstart.encoding.batch import Batch
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import Vocabulary
 from headstart.storage.memory import MemoryStore
 from headstart.storage.store import Store
 

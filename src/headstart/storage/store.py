@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import Vocabulary
 
 
 class Store(ABC):

@@ -7,7 +7,7 @@ import numpy as np
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
-from headstart.encoding.batch import NEW_CODES, UNSEEN, Batch, Rows
+from headstart.data.batch import NEW_CODES, UNSEEN, Batch, Rows
 from headstart.encoding.own_columns import SECTION, Cells
 from headstart.encoding.schema import Schema
 from headstart.records import Record, Sizes, positions, require, stored

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.cells.plain import BOOLEANS, NotPlainError, is_blank, text_of
+from headstart.encoding.cells.spelling import UNKNOWN
+from headstart.encoding.cells.texts import as_texts
+from headstart.encoding.cells.values import FEW_VALUES, checked
 from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.category import Category
 from headstart.encoding.encoders.number import Number
 from headstart.encoding.encoders.numerals import plain_numbers
-from headstart.encoding.plain import BOOLEANS, NotPlainError, is_blank, text_of
-from headstart.encoding.spelling import UNKNOWN
-from headstart.encoding.text import as_texts
-from headstart.encoding.values import FEW_VALUES, checked
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 

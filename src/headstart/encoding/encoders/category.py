@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from headstart.compute import Array
-from headstart.encoding.batch import UNSEEN
+from headstart.data.batch import UNSEEN
+from headstart.encoding.cells.plain import BOOLEANS, NotPlainError, text_of
+from headstart.encoding.cells.texts import as_texts, spell
+from headstart.encoding.cells.values import FEW_VALUES, parse_numbers
 from headstart.encoding.encoder import Column, Encoder, Feature
-from headstart.encoding.plain import BOOLEANS, NotPlainError, text_of
-from headstart.encoding.text import as_texts, spell
-from headstart.encoding.values import FEW_VALUES, parse_numbers
 from headstart.errors import InputError, counted, warn
 from headstart.files.header import fold, tidy
 from headstart.records import Sizes, require, stored

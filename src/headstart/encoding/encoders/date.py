@@ -8,12 +8,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
-from headstart.encoding.encoder import Column, Encoder, Feature
-from headstart.encoding.encoders.number import Scaling, useless
-from headstart.encoding.encoders.numerals import plain_numbers
-from headstart.encoding.encoders.written_dates import DATE_LIKE, written_dates
-from headstart.encoding.frames import cell_error
-from headstart.encoding.moments import (
+from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.moments import (
     DAY,
     Moments,
     as_datetimes,
@@ -23,9 +19,13 @@ from headstart.encoding.moments import (
     read_moments,
     zones_of,
 )
-from headstart.encoding.plain import NotPlainError, is_blank
-from headstart.encoding.spelling import FileOptions, Spelling, naming_arguments
-from headstart.encoding.values import MISSING, matches
+from headstart.encoding.cells.plain import NotPlainError, is_blank
+from headstart.encoding.cells.spelling import FileOptions, Spelling, naming_arguments
+from headstart.encoding.cells.values import MISSING, matches
+from headstart.encoding.encoder import Column, Encoder, Feature
+from headstart.encoding.encoders.number import Scaling, useless
+from headstart.encoding.encoders.numerals import plain_numbers
+from headstart.encoding.encoders.written_dates import DATE_LIKE, written_dates
 from headstart.records import Sizes, stored
 
 _Days = TypeVar("_Days", Array, float)

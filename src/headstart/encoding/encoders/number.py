@@ -11,12 +11,18 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import Array, map_threads
 from headstart.encoding.bulk import bulk
+from headstart.encoding.cells.id_names import names_an_id
+from headstart.encoding.cells.plain import number_of
+from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
+from headstart.encoding.cells.values import (
+    FEW_VALUES,
+    MISSING,
+    matches,
+    parse_numbers,
+    read_numbers,
+)
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
-from headstart.encoding.id_names import names_an_id
-from headstart.encoding.plain import number_of
-from headstart.encoding.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
-from headstart.encoding.values import FEW_VALUES, MISSING, matches, parse_numbers, read_numbers
 from headstart.records import Record, stored
 
 _INDEX_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames)$")

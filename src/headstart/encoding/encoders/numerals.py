@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headstart.compute import Array
+from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.values import MISSING, checked, matches, parse_numbers
 from headstart.encoding.encoder import Column
-from headstart.encoding.frames import cell_error
-from headstart.encoding.values import MISSING, checked, matches, parse_numbers
 
 _SAMPLE_ROWS = 1000  # enough to show how a column is written
 EXACT = 2**53  # a float holds every whole number below this

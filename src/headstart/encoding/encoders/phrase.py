@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.cells.plain import text_of
+from headstart.encoding.cells.texts import Texts, as_texts
+from headstart.encoding.cells.values import matches
 from headstart.encoding.encoder import Block, Column, Feature
 from headstart.encoding.encoders.category import Category
 from headstart.encoding.encoders.number import Number
 from headstart.encoding.encoders.prose import Text, plain_texts
 from headstart.encoding.lists import is_written
-from headstart.encoding.plain import text_of
-from headstart.encoding.text import Texts, as_texts
-from headstart.encoding.values import matches
-from headstart.encoding.words import count_words, words_and_pairs
+from headstart.encoding.text.words import count_words, words_and_pairs
 from headstart.records import Sizes, require, stored
 
 _FEW_LEVELS = 50  # so many have an indicator each, and are a plain category

@@ -9,15 +9,15 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from headstart.compute import Array
-from headstart.encoding.directions import SAMPLE_ROWS, leading_directions
-from headstart.encoding.embedding import Embedding
+from headstart.encoding.cells.texts import Texts, as_texts
+from headstart.encoding.cells.values import FEW_VALUES, matches
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling
 from headstart.encoding.lists import is_written
-from headstart.encoding.text import Texts, as_texts
-from headstart.encoding.tokens import Tokens, verbatim
-from headstart.encoding.values import FEW_VALUES, matches
-from headstart.encoding.words import count_words, plain_text, words_and_pairs
+from headstart.encoding.text.directions import SAMPLE_ROWS, leading_directions
+from headstart.encoding.text.embedding import Embedding
+from headstart.encoding.text.tokens import Tokens, verbatim
+from headstart.encoding.text.words import count_words, plain_text, words_and_pairs
 from headstart.errors import counted
 from headstart.records import Sizes, require, stored
 

@@ -13,9 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headstart.compute import Array
-from headstart.encoding.batch import UNSEEN
+from headstart.data.batch import UNSEEN
+from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.plain import text_of
+from headstart.encoding.cells.texts import Texts, as_texts
+from headstart.encoding.cells.values import MISSING, matches
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
-from headstart.encoding.frames import cell_error
 from headstart.encoding.lists import (
     NUMPY_SCALAR,
     as_objects,
@@ -24,11 +27,8 @@ from headstart.encoding.lists import (
     listed_cells,
     lists_of,
 )
-from headstart.encoding.plain import text_of
-from headstart.encoding.text import Texts, as_texts
-from headstart.encoding.tokens import Bags, Tokens, verbatim
-from headstart.encoding.values import MISSING, matches
-from headstart.encoding.words import count_words, plain_text
+from headstart.encoding.text.tokens import Bags, Tokens, verbatim
+from headstart.encoding.text.words import count_words, plain_text
 from headstart.errors import counted
 from headstart.records import Sizes, require, stored
 

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.cells.moments import DAY, as_datetimes
+from headstart.encoding.cells.plain import NotPlainError, text_of
+from headstart.encoding.cells.texts import as_texts
+from headstart.encoding.cells.values import MISSING, checked, matches
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
 from headstart.encoding.encoders.numerals import plain_numbers
-from headstart.encoding.moments import DAY, as_datetimes
-from headstart.encoding.plain import NotPlainError, text_of
-from headstart.encoding.text import as_texts
-from headstart.encoding.values import MISSING, checked, matches
 from headstart.records import stored
 
 _HOUR = DAY // 24

@@ -9,15 +9,11 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.directions import (
-    SAMPLE_ROWS,
-    Centring,
-    in_content_order,
-    leading_directions,
-)
+from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.texts import as_texts
+from headstart.encoding.cells.values import MISSING, matches
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling
-from headstart.encoding.frames import cell_error
 from headstart.encoding.lists import (
     NUMPY_SCALAR,
     as_objects,
@@ -26,8 +22,12 @@ from headstart.encoding.lists import (
     listed_cells,
     lists_of,
 )
-from headstart.encoding.text import as_texts
-from headstart.encoding.values import MISSING, matches
+from headstart.encoding.text.directions import (
+    SAMPLE_ROWS,
+    Centring,
+    in_content_order,
+    leading_directions,
+)
 from headstart.errors import counted
 from headstart.records import Record, Sizes, require, stored
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.encoder import Column
-from headstart.encoding.moments import (
+from headstart.encoding.cells.moments import (
     DAY,
     Moments,
     parse_clock,
@@ -15,7 +14,8 @@ from headstart.encoding.moments import (
     parse_iso,
     split_zones,
 )
-from headstart.encoding.values import matches, parse_numbers
+from headstart.encoding.cells.values import matches, parse_numbers
+from headstart.encoding.encoder import Column
 from headstart.errors import InputError
 
 DATE_LIKE = (

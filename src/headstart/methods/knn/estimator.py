@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import entr
 
 from headstart.compute import Array
-from headstart.core.advice import Adviser
+from headstart.core.advice.adviser import Adviser
 from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Sources
-from headstart.core.documented import with_inherited_parameters
+from headstart.core.describing.documented import with_inherited_parameters
+from headstart.core.serving.views import reads
 from headstart.core.settings import require_positive
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.errors import InputError, require_choice
 from headstart.methods.knn.learning import neighbour_prior
 from headstart.methods.knn.library import hashed

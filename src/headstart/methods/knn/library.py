@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.neighbors import NearestNeighbors
 
 from headstart.compute import Array
-from headstart.encoding.batch import Rows, starts_of
+from headstart.data.batch import Rows, starts_of
 from headstart.encoding.design import Design
 from headstart.methods.knn.neighbours import thin
 from headstart.methods.knn.network import learn_tree

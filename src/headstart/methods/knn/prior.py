@@ -9,12 +9,12 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.contracts import Posterior, Prior
-from headstart.encoding.batch import Batch
-from headstart.encoding.classes import Classes
+from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.methods.knn.library import Library, hashed, relevance
 from headstart.methods.knn.search import OwnRows, fixed_labels, own_votes, shared_votes
 from headstart.methods.knn.tables import Relabelling, normalised
+from headstart.outcomes.classes import Classes
 from headstart.records import Sizes, require, stored
 
 _VIRTUAL_SHARE = 0.7  # below 1, so that a task's own rows always keep part of the vote

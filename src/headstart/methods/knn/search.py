@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from headstart.compute import Array
-from headstart.encoding.batch import CHUNK_COST
+from headstart.data.batch import CHUNK_COST
 from headstart.methods.knn.neighbours import TIE, vote
 
 # From (tasks, points found) to where each is in the soft labels, those labels, and their masses.

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 
 from headstart.compute import Array
 from headstart.core.contracts import Prior, Sources
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.methods.logistic import laplace
 from headstart.methods.logistic.learning import base_prior

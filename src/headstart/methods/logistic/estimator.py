@@ -7,7 +7,7 @@ import numpy as np
 
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
-from headstart.core.documented import with_inherited_parameters
+from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.settings import require_count, require_positive
 from headstart.errors import InputError, require_choice
 from headstart.methods.logistic.learning import (

@@ -10,13 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Prior
-from headstart.core.effects import weight_table
-from headstart.encoding.batch import Batch
+from headstart.core.describing.effects import weight_table
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import NewLevelTerms, most_new_levels
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
 from headstart.errors import counted, warn
-from headstart.inference.likelihoods import for_classes
+from headstart.inference.likelihoods.likelihood import for_classes
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Posteriors
 from headstart.methods.logistic import laplace

@@ -8,7 +8,7 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.encoding.batch import Batch, starts_of
+from headstart.data.batch import Batch, starts_of
 from headstart.encoding.design import MAX_LEVELS
 from headstart.encoding.encoder import Feature
 from headstart.encoding.schema import Schema

@@ -7,13 +7,13 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
 from headstart.compute import Array
+from headstart.core.advice.relatedness import by_prediction
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
-from headstart.core.documented import with_inherited_parameters
-from headstart.core.relatedness import by_prediction
+from headstart.core.describing.documented import with_inherited_parameters
+from headstart.core.serving.views import reads
 from headstart.core.settings import require_count, require_positive
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.errors import warn
 from headstart.methods.naive_bayes.hyperprior import Sampler
 from headstart.methods.naive_bayes.learning import learn_hierarchy

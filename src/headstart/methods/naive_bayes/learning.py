@@ -4,7 +4,7 @@ import numpy as np
 
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.methods.naive_bayes.cells import learn_cells
 from headstart.methods.naive_bayes.clustering import find_groups
 from headstart.methods.naive_bayes.hyperprior import Curves, Draws, Sampler

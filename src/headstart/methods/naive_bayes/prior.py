@@ -9,11 +9,11 @@ from scipy.special import logsumexp, softmax
 
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Prior
-from headstart.encoding.batch import Batch
-from headstart.encoding.classes import Classes
+from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.methods.naive_bayes import dirichlet
 from headstart.methods.naive_bayes.cells import Cells
+from headstart.outcomes.classes import Classes
 from headstart.records import Record, Sizes, require, stored
 
 

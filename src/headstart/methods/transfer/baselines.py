@@ -6,13 +6,14 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.core.documented import with_inherited_parameters
-from headstart.encoding.batch import Batch
+from headstart.core.describing.documented import with_inherited_parameters
+from headstart.data.batch import Batch
 from headstart.encoding.bulk import clipped_to_bulk
 from headstart.encoding.design import Design, learn_design
-from headstart.inference import ep, gaussians
+from headstart.inference import ep
+from headstart.inference.compiled import gaussians
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.mixture import Mixture, diagonal
-from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.fit.sample import row_budget
 from headstart.methods.transfer.mean.linear import Linear
 from headstart.methods.transfer.model.guard import Guard

@@ -9,11 +9,11 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
-from headstart.core.documented import with_inherited_parameters
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
-from headstart.encoding.text import spell
-from headstart.inference.likelihoods import Likelihood, for_classes
+from headstart.core.describing.documented import with_inherited_parameters
+from headstart.core.serving.views import reads
+from headstart.data.batch import Batch
+from headstart.encoding.cells.texts import spell
+from headstart.inference.likelihoods.likelihood import Likelihood, for_classes
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.model.prior import TransferPosterior
 

@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.core.advice import Adviser
-from headstart.core.chunked import per_chunk, per_row
+from headstart.core.advice.adviser import Adviser
 from headstart.core.contracts import Sources
 from headstart.core.estimator import Query
+from headstart.core.serving.chunked import per_chunk, per_row
+from headstart.core.serving.views import reads
 from headstart.core.settings import require_count, require_level, require_positive
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.design import encoded_widths
-from headstart.encoding.embedding import Embedder, TextEncoder
-from headstart.encoding.opening import learn_open_schema
+from headstart.encoding.open_schema import learn_open_schema
 from headstart.encoding.schema import Schema
+from headstart.encoding.text.embedding import Embedder, TextEncoder
 from headstart.errors import InputError, require_choice
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.explain.changes import change_table, latest_changes, watchful
 from headstart.methods.transfer.explain.compare_tasks import against_expectation, expectation_table
 from headstart.methods.transfer.explain.contrasts import contrast_table, evidence_of

@@ -8,16 +8,15 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.contracts import BayesianPosterior, Sources
-from headstart.core.documented import with_inherited_parameters
+from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.regressor import FewShotRegressor
 from headstart.core.saving import Fitted
-from headstart.core.views import reads
-from headstart.encoding.batch import Batch
-from headstart.encoding.frames import cell_error
-from headstart.encoding.numbers import Numbers
+from headstart.core.serving.views import reads
+from headstart.data.batch import Batch
+from headstart.encoding.cells.frames import cell_error
 from headstart.errors import InputError, require_choice
 from headstart.inference.draws import SUGGESTION_DRAWS, most_uncertain
-from headstart.inference.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.explain.effects import effect_table
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
@@ -27,6 +26,7 @@ from headstart.methods.transfer.pipeline.likelihood import (
     choose_likelihood,
     suits,
 )
+from headstart.outcomes.numbers import Numbers
 
 _LEAST_MOVE = 1e-4  # in a score, to measure a slope over
 # A likelihood's highest label, and the rule in words. The lowest is 0.

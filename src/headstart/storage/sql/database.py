@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from headstart.errors import StoreError
 from headstart.storage.sql import forks
-from headstart.storage.sql.addresses import dialect_for
+from headstart.storage.sql.dialects.addresses import dialect_for
 from headstart.storage.urls import without_password
 
 _FAILURES = SQLAlchemyError, sqlite3.Error

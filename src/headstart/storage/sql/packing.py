@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import UNSEEN, Batch, Rows, starts_of
+from headstart.data.batch import UNSEEN, Batch, Rows, starts_of
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.own_columns import CELL_SLOTS, SECTION
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError
 
 _LONGEST_ID = 2000  # bytes; PostgreSQL cannot index much more

@@ -12,8 +12,8 @@ from typing import Any
 
 from sqlalchemy import or_, select
 
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import StoreError
 from headstart.storage.repository import Encoded, Repository, State, Translate, View
 from headstart.storage.sql.packing import PackedTask, pack

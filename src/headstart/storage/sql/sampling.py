@@ -8,8 +8,8 @@ import pandas as pd
 from sqlalchemy import case, func, select
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
-from headstart.encoding.vocabulary import Vocabulary
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import Vocabulary
 from headstart.storage.repository import Encoded, State
 from headstart.storage.sql.packing import pack, unpack
 from headstart.storage.sql.store import SqlStore, as_names

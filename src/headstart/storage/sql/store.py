@@ -9,12 +9,12 @@ import numpy as np
 from sqlalchemy import Connection, Executable, Table, bindparam, select
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import Vocabulary
 from headstart.errors import InputError
 from headstart.storage.sql import tables
-from headstart.storage.sql.dialect import Dialect
+from headstart.storage.sql.dialects.dialect import Dialect
 from headstart.storage.sql.packing import PackedTask, digest, levels_by_task, pack, unpack
 from headstart.storage.sql.tables import tasks
 from headstart.storage.store import Store

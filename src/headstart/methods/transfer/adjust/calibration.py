@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from headstart.compute import Array
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.normal_mixtures import below
-from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.adjust.replay import draw_episodes, replay
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.model.parts import Adjustment, Known, Predicted

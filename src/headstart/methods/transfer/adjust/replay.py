@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from headstart.compute import Array, map_threads
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.model.parts import Inputs, Predicted
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.mixture import Scores, diagonal
 from headstart.methods.transfer.fit.population import is_restricted
 from headstart.methods.transfer.fit.training import Training

@@ -8,7 +8,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.design import NUMBER
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.model.edges import Edges

@@ -7,8 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from headstart.compute import Array
-from headstart.inference import ep, tilts
-from headstart.inference.warped_normal import WarpedNormal
+from headstart.inference import ep
+from headstart.inference.compiled import tilts
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.methods.transfer.fit.marginal import MarginalLoss
 from headstart.methods.transfer.fit.training import Training
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import NEW_CODES, Batch, starts_of
+from headstart.data.batch import NEW_CODES, Batch, starts_of
 from headstart.encoding.own_columns import Cells
 
 MOST_TERMS = 64

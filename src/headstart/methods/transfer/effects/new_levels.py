@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import NewLevelTerms, most_new_levels
 from headstart.encoding.design import AT_LEAST, EQUALS
-from headstart.encoding.vocabulary import NewLevelTerms, most_new_levels
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.sample import INDICATOR_VARIANCE
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.model.parts import Effect, Inputs, TaskBasis

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import softmax
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.design import AT_LEAST, EQUALS, NUMBER
 from headstart.encoding.own_columns import CELL_SLOTS, OWN_SLOTS
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.effects.column_terms import MOST_TERMS, OwnTerms
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.fit.training import Training

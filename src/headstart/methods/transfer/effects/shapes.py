@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
-from headstart.inference import ep, gaussians
-from headstart.inference.likelihoods import Likelihood
+from headstart.data.batch import Batch
+from headstart.inference import ep
+from headstart.inference.compiled import gaussians
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.effects.shape_search import (
     MOST_SHAPES,
     Derivatives,

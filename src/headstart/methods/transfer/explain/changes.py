@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import Vocabulary
-from headstart.inference.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.methods.transfer.effects.process.drift import Drift
 from headstart.methods.transfer.model.changes import Changes
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior

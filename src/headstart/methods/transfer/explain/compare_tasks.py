@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
-from headstart.inference.gaussians import INERT
+from headstart.data.batch import Batch
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.model.prior import TransferPosterior
 
 _STEP = 0.01  # in a score, for a derivative

@@ -9,15 +9,15 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from headstart.compute import Array
+from headstart.encoding.cells.frames import find_column
+from headstart.encoding.cells.texts import spell
 from headstart.encoding.design import AT_LEAST, EQUALS, NUMBER, Design
-from headstart.encoding.frames import find_column
-from headstart.encoding.labels import Outcome
 from headstart.encoding.schema import Schema
-from headstart.encoding.text import spell
 from headstart.errors import InputError, listing
 from headstart.methods.transfer.explain.effects import Evidence, shared_effects, task_effects
 from headstart.methods.transfer.explain.standard_errors import level_centring
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
+from headstart.outcomes.outcome import Outcome
 
 
 def evidence_of(prior: TransferPrior) -> Evidence:

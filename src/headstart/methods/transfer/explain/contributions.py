@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.own_columns import CELL_SLOTS, column_of
 from headstart.encoding.schema import Schema
-from headstart.encoding.vocabulary import Vocabulary
 from headstart.methods.transfer.adjust.correction import Correction
 from headstart.methods.transfer.model.parts import Inputs, Predicted, design_matrix
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from headstart.compute import Array
-from headstart.core.effects import weight_table
-from headstart.encoding.batch import chunks
+from headstart.core.describing.effects import weight_table
+from headstart.data.batch import chunks
 from headstart.encoding.schema import Schema
 from headstart.inference.mixture import Posteriors
 from headstart.methods.transfer.model.parts import NamedEffect, task_features

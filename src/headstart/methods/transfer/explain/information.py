@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import chunks
+from headstart.data.batch import chunks
 
 
 class Information(NamedTuple):

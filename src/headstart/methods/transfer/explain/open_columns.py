@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from headstart.encoding.labels import Outcome
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.own_columns import SECTION, column_of
-from headstart.encoding.vocabulary import Vocabulary
 from headstart.methods.transfer.effects.open_columns import own_basis
 from headstart.methods.transfer.model.prior import TransferPosterior
+from headstart.outcomes.outcome import Outcome
 
 _DAY = 86_400  # a date is kept in seconds, and explained in days
 

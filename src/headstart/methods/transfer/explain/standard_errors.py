@@ -11,7 +11,7 @@ from scipy import sparse
 
 from headstart.compute import Array
 from headstart.encoding.design import BLANK, EQUALS, Design
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.explain.information import information
 from headstart.methods.transfer.explain.spreads import spread_interval
 from headstart.methods.transfer.fit.marginal import MarginalLoss

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.fit.damping import Damping
 from headstart.methods.transfer.fit.empirical_bayes import pooled
 from headstart.methods.transfer.fit.marginal import Marginal

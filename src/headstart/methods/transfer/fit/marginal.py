@@ -3,8 +3,9 @@
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
-from headstart.inference import ep, gaussians
+from headstart.data.batch import Batch
+from headstart.inference import ep
+from headstart.inference.compiled import gaussians
 from headstart.inference.mixture import diagonal
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.model.parts import task_features

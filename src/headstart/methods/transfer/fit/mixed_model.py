@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headstart.compute import Array, kernel
-from headstart.encoding.batch import chunks
+from headstart.data.batch import chunks
 from headstart.inference.mixture import diagonal
 from headstart.methods.transfer.fit.damping import Damping
 from headstart.methods.transfer.fit.empirical_bayes import pooled, shrunk_variances

@@ -13,9 +13,9 @@ from scipy.special import logsumexp, softmax
 from sklearn.linear_model import Ridge
 
 from headstart.compute import Array, map_threads
-from headstart.encoding.batch import ranges, starts_of
+from headstart.data.batch import ranges, starts_of
 from headstart.inference.ep import Observations
-from headstart.inference.likelihoods import Likelihood, Softmax
+from headstart.inference.likelihoods.likelihood import Likelihood, Softmax
 from headstart.inference.mixture import Mixture, blend
 from headstart.methods.transfer.fit import empirical_bayes
 from headstart.methods.transfer.fit.empirical_bayes import Hyperprior

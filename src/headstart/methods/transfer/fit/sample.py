@@ -7,7 +7,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.encoding.batch import Batch, ranges, starts_of
+from headstart.data.batch import Batch, ranges, starts_of
 from headstart.encoding.design import (
     LEARNED,
     MAX_LEVELS,
@@ -18,7 +18,7 @@ from headstart.encoding.design import (
 )
 from headstart.encoding.encoder import Feature
 from headstart.inference import ep
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.outliers import is_stray, is_wild
 from headstart.methods.transfer.fit.empirical_bayes import Hyperprior
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.fit.marginal import MarginalLoss
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.model.parts import Effect, MeanTerm

@@ -13,9 +13,10 @@ from scipy.sparse import csr_array, vstack
 from sklearn.utils.extmath import randomized_svd
 
 from headstart.compute import Array, kernel
-from headstart.encoding.batch import Batch
-from headstart.inference import ep, gaussians
-from headstart.inference.likelihoods import Likelihood
+from headstart.data.batch import Batch
+from headstart.inference import ep
+from headstart.inference.compiled import gaussians
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.mixture import diagonal
 
 RANK = 8

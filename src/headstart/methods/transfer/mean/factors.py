@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array, map_threads
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.design import LEARNED
 from headstart.methods.transfer.fit.levels import Levels, without_levels
 from headstart.methods.transfer.fit.sample import LearnedTerms, Sample, numbered

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from headstart.compute import Array, map_threads
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.marginal import MarginalLoss
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.fit.training import MixedFit

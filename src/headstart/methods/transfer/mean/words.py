@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 from headstart.compute import Array
 from headstart.encoding.encoder import Block
 from headstart.encoding.schema import Schema
-from headstart.inference.gaussians import INERT
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.levels import Levels, without_levels
 from headstart.methods.transfer.fit.sample import LearnedTerms, Sample, numbered
 from headstart.methods.transfer.fit.training import Training

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch, starts_of
+from headstart.data.batch import Batch, starts_of
 from headstart.inference import ep
 from headstart.inference.mixture import Mixture, Posteriors
 from headstart.records import Record, positions, stored

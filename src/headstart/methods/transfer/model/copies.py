@@ -11,7 +11,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.encoding.batch import Batch, starts_of
+from headstart.data.batch import Batch, starts_of
 
 _ENOUGH_CELLS = 5.0  # expected to hold differing labels; with fewer, agreement may be chance
 _COMMON_SHARE = 0.02  # of all cells, so that a few stray duplicates decide nothing

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.mixture import Mixture, blend
 from headstart.records import Record, stored
 

@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.records import Tagged

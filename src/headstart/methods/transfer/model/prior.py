@@ -8,11 +8,11 @@ import numpy as np
 
 from headstart.compute import Array, remembered
 from headstart.core.contracts import BayesianPosterior, Prior
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.design import Design
+from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.ep import Observations
-from headstart.inference.gaussians import INERT
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
 from headstart.methods.transfer.model.changes import Changes, Conditioned
 from headstart.methods.transfer.model.copies import counted

@@ -9,18 +9,18 @@ from scipy.special import ndtri
 
 from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
-from headstart.encoding.batch import Batch
-from headstart.encoding.numbers import Numbers
+from headstart.data.batch import Batch
 from headstart.errors import warn
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share, Warp
 from headstart.inference.mixture import Scores
 from headstart.inference.outliers import is_stray, is_wild
-from headstart.inference.warped_normal import WarpedNormal
-from headstart.inference.warps import Amount, Count, Identity, Rating, Share, Warp
 from headstart.methods.transfer.fit.marginal import Marginal
 from headstart.methods.transfer.fit.mixed_model import fit_mixed_model
 from headstart.methods.transfer.fit.sample import Sample, draw_sample
 from headstart.methods.transfer.fit.training import clear_gain, held_out_loss
 from headstart.methods.transfer.mean import linear
+from headstart.outcomes.numbers import Numbers
 
 LIKELIHOODS = ("auto", "normal", "amount", "count", "share", "rating")
 MOST_LEVELS = 101

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from headstart.core.contracts import Sources
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.adjust import calibration, correction
 from headstart.methods.transfer.caution import doubt, edges, guard, tails
 from headstart.methods.transfer.effects import changes, new_levels, open_columns, shapes

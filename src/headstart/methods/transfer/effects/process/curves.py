@@ -6,9 +6,9 @@ from typing import cast
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch
+from headstart.data.batch import Batch
 from headstart.encoding.design import EQUALS
-from headstart.inference.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.methods.transfer.effects.process.evidence import Evidence
 from headstart.methods.transfer.effects.process.kernels import (
     CURVES,

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.encoding.batch import Batch, starts_of
-from headstart.inference.gaussians import INERT
+from headstart.data.batch import Batch, starts_of
+from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.effects.process.drift_evidence import DriftEvidence
 from headstart.methods.transfer.effects.process.evidence import Residuals
 from headstart.methods.transfer.effects.process.kernels import (

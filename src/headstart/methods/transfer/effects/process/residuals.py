@@ -4,9 +4,9 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.inference import ep
-from headstart.inference.likelihoods import Likelihood
+from headstart.inference.likelihoods.likelihood import Likelihood
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.mixture import Scores
-from headstart.inference.warped_normal import WarpedNormal
 from headstart.methods.transfer.effects.process.evidence import Residuals
 from headstart.methods.transfer.fit.marginal import MarginalLoss
 from headstart.methods.transfer.fit.training import Training

@@ -1,0 +1,1 @@
+"""Bring each task's labelled rows to its queries."""

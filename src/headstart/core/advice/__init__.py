@@ -1,0 +1,1 @@
+"""Related sources, rows to label, and the best rows of a catalogue."""

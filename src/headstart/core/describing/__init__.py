@@ -1,0 +1,1 @@
+"""What an estimator says about its settings, its effects and a table."""

@@ -1,0 +1,1 @@
+"""Answer many questions in bounded memory, while the model changes."""

@@ -1,0 +1,1 @@
+"""Add labels to a fitted model, and learn its prior again."""

@@ -1,0 +1,1 @@
+"""Encoded rows, which are all that a method sees of a table."""

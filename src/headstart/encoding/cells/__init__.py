@@ -1,0 +1,1 @@
+"""Users' tables and cells, as frames, texts, numbers and times."""

@@ -1,0 +1,1 @@
+"""All that depends on whether classes or numbers are evaluated."""

@@ -1,0 +1,1 @@
+"""The inner loops of expectation propagation, and all use of numba's internals."""

@@ -1,0 +1,1 @@
+"""How a label depends on its row's scores."""

@@ -1,0 +1,1 @@
+"""From iCalendar files to events."""

@@ -1,0 +1,1 @@
+"""Files and wide tables, as the typed frames that `fit` takes."""

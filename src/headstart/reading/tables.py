@@ -1,0 +1,419 @@
+"""`read_table`: files to a typed frame, on their own or as a fitted model expects them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from headstart.compute import map_threads
+from headstart.core.estimator import FewShotEstimator, label_counts, schema_of
+from headstart.encoding.cells.frames import find_column
+from headstart.encoding.cells.id_names import names_an_id
+from headstart.encoding.cells.spelling import (
+    UNKNOWN,
+    FileOptions,
+    Spelling,
+    attach,
+    naming_arguments,
+)
+from headstart.encoding.cells.texts import as_texts
+from headstart.encoding.encoder import Column, Encoder
+from headstart.encoding.schema import column_kinds, infer_kind
+from headstart.errors import InputError, counted, require_choice, warn
+from headstart.files.ids import note_lookalikes, tidied_ids
+from headstart.files.sources import Location, read_cells
+from headstart.outcomes.numbers import is_number, naming_labels
+from headstart.outcomes.outcome import is_ordered
+from headstart.reading.label_cells import (
+    OUTCOMES,
+    LabelCells,
+    OrderedCells,
+    as_at_fit,
+    may_be_numbers,
+)
+from headstart.reading.numeric_cells import put_back, set_aside
+from headstart.reading.wide import label_columns
+
+_IF_CLASSES = " Correct or blank it, or fit with --outcome classes."
+_TOTALS = ("total", "totals", "grand total")
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The two halves of `read_table`, for commands that also echo the cells as they were."""
+
+    task: str | None = None
+    labels: Sequence[str] = ()
+    key: str | None = None
+    model: FewShotEstimator | None = None
+    column_types: Mapping[str, str] = field(default_factory=dict)
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sheet: str | None = None
+    encoding: str | None = None
+    keep_case: bool = False
+    decimal: str | None = None
+    date_format: str | None = None
+    outcome: str | None = None
+    open_columns: bool = False
+    order: str | None = None
+
+    def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
+        task, _, kinds, _ = self._expected()
+        closed = not self.open_columns if self.model is None else schema_of(self.model).own is None
+        wanted = [*kinds, *self.labels, *filter(None, [self.order])]
+        return read_cells(source, wanted, task, self.sheet, self.encoding, closed)
+
+    def note_total(self, cells: pd.DataFrame) -> None:
+        if _ends_in_total(cells, self._expected()[0]):
+            row = f"{cells.index.name} {cells.index[-1]}"
+            message = f"Kept {row}, which looks like a row of totals."
+            warn(message)
+
+    def without_total(self, cells: pd.DataFrame) -> pd.DataFrame:
+        if not _ends_in_total(cells, self._expected()[0]):
+            return cells
+        message = f"Skipped the row of totals at {cells.index.name} {cells.index[-1]}."
+        warn(message)
+        return cells.iloc[:-1]
+
+    def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
+        labels = label_columns(cells.columns.tolist(), self.labels) if self.labels else []
+        if self.model is not None:
+            return self._typed(cells, labels, as_at_fit(self.model._state.outcome))
+        if self.outcome is not None:
+            require_choice("outcome", self.outcome, OUTCOMES)
+        if labels and all(is_ordered(cells[name]) for name in labels):
+            return self._typed(cells, labels, OrderedCells())
+        if (
+            self.outcome is None
+            and labels
+            and may_be_numbers([cells[name] for name in labels], self._options())
+        ):
+            table = self._typed(cells, labels, OUTCOMES["number"])
+            # The other columns may have shown that 1.250 is a whole number.
+            if is_number(pd.concat([table[name] for name in labels])):
+                return table
+        return self._typed(cells, labels, OUTCOMES[self.outcome or "classes"])
+
+    def _ids(self, ids: pd.Series, is_task: bool) -> pd.Series:
+        ids = tidied_ids(ids, _held_tasks(self.model, ids) if is_task else ())
+        if is_task and not self.keep_case:
+            note_lookalikes(ids)
+        return ids
+
+    def _options(self, keep_case: bool = False) -> FileOptions:
+        decimal = _MARKS.get(self.decimal or "")
+        return FileOptions(decimal, self.date_format, self.keep_case or keep_case)
+
+    def _typed(self, cells: pd.DataFrame, labels: list[str], outcome: LabelCells) -> pd.DataFrame:
+        task, key, kinds, levels = self._expected()
+        names = cells.columns.tolist()
+        if self.model is None:
+            for name in [task] if self.open_columns and task else kinds:
+                find_column(names, name, "task" if name == task else "feature")
+        else:
+            is_own = schema_of(self.model).is_own
+            kinds = {name: "ignore" for name in names if not is_own(name)} | kinds
+        if labels:
+            cells = _labelled_rows(cells, labels, task, outcome)
+        kinds |= dict.fromkeys(labels, outcome.kind)
+        levels |= dict.fromkeys(labels, outcome.classes)
+        cells, numbers = set_aside(cells, kinds)
+        weights, columns, known = np.ones(len(cells)), [], self._spellings(names)
+        ids = {}
+        if outcome.spelling != UNKNOWN:
+            known |= dict.fromkeys(labels, outcome.spelling)
+        for name, values in cells.items():
+            if kinds.get(name) == "ignore":
+                continue
+            if values.dtype.kind == "U" or infer_dtype(values) == "string":
+                if name in (task, key) and kinds[name] == "category":
+                    ids[name] = self._ids(values, name == task).array
+                    continue
+                options = self._options(keep_case=self.model is None and names_an_id(name))
+                described = levels.get(name), name in kinds, options, known.get(name, UNKNOWN)
+                columns.append(Column(values, weights, *described))
+        with naming_labels(labels, _IF_CLASSES):
+            parsed, spellings = _parsed(columns, kinds)
+        arrays = {name: values.array for name, values in cells.items()} | parsed | ids
+        table = put_back(pd.DataFrame(arrays, cells.index, copy=False), numbers)
+        table = table.assign(**{name: outcome.finished(table[name]) for name in labels})
+        attach(table, spellings)
+        return table
+
+    def _spellings(self, names: list[str]) -> dict[str, Spelling]:
+        """As at fit. A column that the model does not keep, such as weights, shares their mark."""
+        encoders = [] if self.model is None else schema_of(self.model).encoders
+        known = {encoder.name: getattr(encoder, "spelling", UNKNOWN) for encoder in encoders}
+        marks = {spelling.decimal for spelling in known.values()} - {None}
+        return dict.fromkeys(names, Spelling(marks.pop()) if len(marks) == 1 else UNKNOWN) | known
+
+    def _expected(self) -> tuple[str | None, str | None, dict[str, str], dict[str, Any]]:
+        """The task and key columns, and the kinds and known spellings of the columns."""
+        if self.decimal is not None:
+            require_choice("decimal", self.decimal, _MARKS)
+        for name, kind in self.column_types.items():
+            require_choice(f"The type of column {name!r}", kind, column_kinds())
+        task, key = self.task, self.key
+        kinds, levels = dict(self.column_types), dict(self.categories)
+        if self.model is not None:
+            schema = schema_of(self.model)
+            task, key = schema.task, schema.key
+            kinds |= {} if schema.own is None else schema.own.types
+            kinds |= {encoder.name: encoder.tag for encoder in schema.encoders}
+            levels = {feature.name: feature.levels for feature in reversed(schema.features)}
+        roles = {name: "category" for name in (task, key) if name is not None}
+        return task, key, roles | kinds, levels
+
+
+def read_table(
+    source: Location | Sequence[Location],
+    *,
+    task: str | None = None,
+    label: str | Sequence[str] | None = None,
+    key: str | None = None,
+    model: FewShotEstimator | None = None,
+    column_types: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_case: bool = False,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    outcome: str | None = None,
+) -> pd.DataFrame:
+    """Read files into a typed pandas frame, as the commands do.
+
+    An untidy file gives the same result as a clean one, or an error that names the cause. A
+    [`DataWarning`][headstart.DataWarning] tells of skipped rows and merged spellings.
+
+    Parameters
+    ----------
+    source : path or list of paths
+        Files, folders, or "-" for standard input. Any file may be gzipped.
+    task : str, optional
+        The column of task ids. If several files lack it, each file is a task named after the file.
+    label : str or list of str, optional
+        The label column, or several names or globs. Rows without a label are left out.
+    key : str, optional
+        The column that will be the estimator's `key`, so that it is read as ids.
+    model : fitted estimator, optional
+        Read the columns as this model's were read at `fit`. See "Later files" in the notes.
+    column_types : dict, optional
+        Types by column, as for the estimators.
+    sheet : str, optional
+        A workbook's sheet, or a data frame in an `.RData` file. The default is the visible one
+        that has your columns.
+    encoding : str, optional
+        The text's encoding. UTF-8, UTF-16 and Windows-1252 are detected without it.
+    keep_case : bool, default=False
+        Keep apart the labels and categories that differ only in letter case. Ids always are.
+    decimal : "point" or "comma", optional
+        The decimal mark, for a file in which nothing settles what `1,234` means.
+    date_format : str, optional
+        A `strptime` format such as "%d/%m/%Y", for dates that could be read in two ways, such as
+        `01/02/2026` or `25-01-13`.
+    outcome : "classes" or "number", optional
+        What the label is. By default its values decide, as the notes describe. A `model`
+        overrides this.
+
+    Returns
+    -------
+    DataFrame
+        The rows, with a text file's line numbers as the index. Its `attrs` hold each column's
+        spelling: the decimal mark, unit, date format and time zone.
+
+    Notes
+    -----
+    **Formats.** These are recognised by their content: CSV, TSV, the output of R's `write.table`,
+    JSON records, JSON lines, Parquet, Excel (`.xlsx`, `.xlsm`, `.xls`) and OpenDocument (`.ods`).
+
+    These are recognised by their ending: Stata (`.dta`), SPSS (`.sav`, `.zsav`, `.por`), SAS
+    (`.sas7bdat`, `.xpt`), R (`.rds`, `.rda`, `.RData`) and Weka (`.arff`). In a folder, they are
+    read only if it has no CSV, TSV, Parquet or spreadsheet files. JSON (`.json`, `.jsonl`,
+    `.ndjson`) is read only from a folder with no other tables.
+
+    **Text files**
+
+    - Cells may be separated by commas, semicolons, tabs, bars, `::` or single spaces, or as a
+      `sep=` line says.
+    - Titles and blank rows may come first. The header is the row, among the first 100, that holds
+      the columns you named, in any letter case. A row above it that looks like data is an error.
+    - If each row has one more cell than the header, as from `write.table`, the first becomes the
+      column `rownames`. Commands echo it, but do not fit on it.
+    - A missing header, a ragged row, a repeated name or an open quote is an error that names the
+      line.
+    - A file with only a header is skipped among other files, and adds nothing in
+      `headstart adapt`. Otherwise it is an error.
+
+    **JSON.** Each row is an object, either in one array or on a line of its own. A `null` or an
+    absent key is blank. Strings are read like a text file's cells, and lists as tags or vectors.
+
+    **Spreadsheets**
+
+    - A numeric cell keeps its value. The decimal mark applies only to text cells.
+    - A merged cell's value counts for each of its rows, in its first column. In `.ods` it counts
+      for the first row only, and the others are blank.
+    - An error such as `#DIV/0!` is blank, and so is a formula without a saved value. For `.xlsx`
+      and `.xlsm`, a warning counts these cells and names the first.
+    - Among dates, a number that is out of range is an error.
+    - A spreadsheet keeps 15 digits of a number, so longer ids must be text cells. In the other
+      formats, whole numbers stay exact unless the file stores them as floats.
+
+    **Statistics packages**
+
+    - Stata's and SPSS's value labels, R's factors and Weka's nominal attributes become categories,
+      named by their labels. An ordered factor keeps its order, and so do the labels of an ordinal
+      variable in SPSS.
+    - A labelled column stays a number if over 10 of its values have no label, as when only 89 is
+      labelled "89 or older".
+    - Declared missing values are blank, also in R's `haven_labelled_spss`. So is `addNA`'s level.
+    - A number with a date format is a date. A week, a month or a quarter is its first day.
+    - R's `integer64` stays exact, and a `ts` gives its values. A matrix `m` gives the columns
+      `m.1`, `m.2` and so on, or `m` if it has only one. An unknown class gives a warning.
+    - ARFF rows may be sparse. Weights in braces and relational attributes are refused.
+    - SAS keeps its value labels in a separate catalogue, which is not read. Give such columns the
+      type "category".
+
+    **Cells**
+
+    | in the file | read as |
+    |---|---|
+    | `1,5`, `1,234.50`, `$5`, `(3)`, `1e3`, a unit on every value | Numbers |
+    | `12%` | 0.12 |
+    | Two currencies in one column | An error |
+    | `N/A`, `-`, `null`, `?` | Blank among numbers and dates, and text among text |
+    | `007`, `1.2.10`, a whole number of 2^53 or more | Text, and so is the rest of its column |
+    | `2026-12-25`, `25/12/2026`, `25 Dec 2026` | Dates |
+    | `2025-01-01 07:00:00 UTC`, `20260624T120000Z` | Times with a zone |
+    | `25/12/2026 14:05 +0900` | The same, or ISO text if the column has several offsets |
+    | `14:05:00`, `2:05 PM` | Times of day |
+    | `Yes`, `YES`, and `yes` with a stray space | One label or category |
+
+    In text files and spreadsheets, an apostrophe that guards a leading `=`, `+`, `-` or `@` is
+    taken off. Only files are tidied in these ways: a frame that you pass to `fit` is taken as
+    given, and its spellings are not merged.
+
+    **Ids.** `aB3x` and `Ab3X` are two tasks, or two keys. Unless you give `keep_case`, a warning
+    says if a file has tasks that differ only in case, in width or by a last full stop. An id loses
+    only stray spaces and invisible characters, and its accents are composed. A task that the
+    `model` holds as written is left alone. Without a model, name the `task` and the `key`: other
+    columns keep their cases apart only if they are named like an id, as `user_id` is.
+
+    **Labels.** Given `label`, a row is skipped if its label is blank, `N/A` or R's `NA`, as in a
+    row of units. Among codes such as `EU`, though, `NA` is a class. A last row called Total is
+    skipped too. The label is taken as a number if it has any of these:
+
+    - Over 1,000 different numbers.
+    - Over 20 different numbers, some with fractions.
+    - Any fraction, in a format that stores floats as floats, such as Parquet.
+
+    Anything else is taken as classes, such as 1 to 5, or `0.5`, `1.0` and `1.5`. Among numeric
+    labels, a word, an infinity or a size of 10⁵⁰ or more is an error that names the row. A model
+    also refuses a negative count, and a negative rating on a scale that has none. `fit` refuses a
+    negative label if you ask for the likelihood "amount".
+
+    **Later files.** `fit` finds the spellings in the frame's `attrs`, and the model keeps them
+    through `save` and `refresh`. Later files, and text in later frames, are read the same way or
+    refused. This holds for a numeric label too. `decimal` and `date_format` override the model.
+
+    | at `fit` | later | result |
+    |---|---|---|
+    | `1,5` | `4.500` | 4500, but refused if only other columns show a decimal point |
+    | `1,5` | `4.25`, `4.500` | 4.25 and 4.5, since the column shows its own mark |
+    | `4268 g` | `4500 g`, `4500` | 4500 |
+    | `4268 g` | `4.5 kg` | Refused, since no unit is converted |
+    | `42.68%` | `5%`, `0.05` | 0.05 |
+    | `42.68%` | `5` | Refused |
+    | Bare numbers | `5%`, `5 kg` | Refused, though a currency sign is allowed |
+    | `25/12/2025` | `01/02/2026`, `2026-02-01`, `1 Feb 2026` | 1 February |
+    | `25/12/2025` | `12/25/2026` | Refused |
+    | Any dates | `46054` in a file | A spreadsheet's count of days. Under 10,000 is refused. |
+    | Times in one zone | Another zone | Converted to the first zone |
+    | Times in one zone | No zone | Taken to be in that zone |
+    | Several offsets | Any local time | Read by its own clock |
+    | Several offsets | UTC | Refused, unless `fit` saw UTC too |
+    | Times without a zone | A zone | Refused |
+
+    pandas keeps `attrs` when you select rows or columns, but converting to another library loses
+    them. A model without spellings reads each file on that file's own evidence. So does a model
+    file of format 1, which also counts times in UTC.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import headstart as hs
+    >>> text = '''Spring offers
+    ... shop;price;cut;sold
+    ... north;1,50;10%;yes
+    ... south;2,25;5%;no'''
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "offers.csv")
+    ...     _ = path.write_text(text)
+    ...     offers = hs.read_table(path, task="shop", label="sold")
+    >>> offers["price"].tolist(), offers["cut"].tolist(), offers.index.tolist()
+    ([1.5, 2.25], [0.1, 0.05], [3, 4])
+    """
+    labels = [label] if isinstance(label, str) else label or ()
+    options = sheet, encoding, keep_case, decimal, date_format, outcome
+    reader = Reader(task, labels, key, model, column_types or {}, {}, *options)
+    with naming_arguments():
+        return reader.typed(reader.cells(source))
+
+
+def _held_tasks(model: FewShotEstimator | None, ids: pd.Series) -> set[str]:
+    """Those of these ids that the model has labels for. No other task is looked at."""
+    if model is None:
+        return set()
+    distinct = as_texts(ids).distinct
+    return set(distinct[label_counts(model, distinct) > 0])
+
+
+def _parsed(
+    columns: list[Column], kinds: Mapping[str, str]
+) -> tuple[dict[str, Any], dict[str, Spelling]]:
+    """Each kind's encoder parses its own columns."""
+    found = map_threads(lambda c: kinds.get(c.name) or infer_kind(c), columns, -1, "Reading")
+    parsed: dict[str, Any] = {}
+    spellings: dict[str, Spelling] = {}
+    for tag, encoder in Encoder.by_tag.items():
+        if own := [column for column, kind in zip(columns, found, strict=True) if kind == tag]:
+            names = [column.name for column in own]
+            parsed.update(zip(names, encoder.parse(own), strict=True))
+            spellings.update(zip(names, encoder.spellings(own), strict=True))
+    return parsed, spellings
+
+
+def _labelled_rows(
+    cells: pd.DataFrame, labels: list[str], task: str | None, outcome: LabelCells
+) -> pd.DataFrame:
+    """Units and totals have no label, so they must go before they can spoil a column's type."""
+    kept = np.zeros(len(cells), bool)
+    for name in labels:
+        texts = as_texts(cells[name])
+        absent = outcome.blank(texts.distinct)
+        present = ~texts.per_row(absent, True)
+        kept |= present
+        if absent.any():
+            cells = cells.assign(**{name: cells[name].where(present)})
+    if _ends_in_total(cells, task):
+        kept[-1] = False
+    if not kept.any():
+        raise InputError(f"No row has a label in column {labels[0]!r}.")
+    if skipped := int((~kept).sum()):
+        first = f"{cells.index.name} {cells.index[kept.argmin()]}"
+        message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."
+        warn(message)
+    return cells[kept] if skipped else cells
+
+
+def _ends_in_total(cells: pd.DataFrame, task: str | None) -> bool:
+    """A name that other rows share is a task or a category, not a spreadsheet's sum."""
+    return len(cells) > 0 and any(
+        str(cells[name].iloc[-1]).strip().lower() in _TOTALS
+        and (cells[name] == cells[name].iloc[-1]).sum() == 1
+        for name in cells.columns[:1].union([task] if task in cells else [])
+    )
