@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from interface import examples
 from manual import agrees, outputs
 
 from headstart.encoding.schema import Encoder
@@ -16,6 +17,8 @@ from headstart.methods.transfer.pipeline import phases
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 RELEASED = json.loads((ROOT / "tests/released/examples.json").read_text())
+# A page whose examples have not changed since is run as today's.
+CHANGED = [page for page, blocks in RELEASED.items() if blocks not in examples(ROOT).values()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -45,7 +48,7 @@ def test_outputs_are_compared_to_their_last_digit(printed, shown, expected):
     assert agrees(printed, shown) == expected
 
 
-@pytest.mark.parametrize("page", RELEASED)
+@pytest.mark.parametrize("page", CHANGED)
 def test_released_examples_still_run(page, run):
     namespace = {"__name__": "__main__"}
     for language, code in RELEASED[page]:

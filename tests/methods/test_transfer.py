@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,17 +84,16 @@ def test_non_linear_stages_are_kept_where_they_help():
     assert (np.diff([new_task_loss(model, *new, 4) for model in models]) < -0.01).all()
 
 
-def test_noise_keeps_no_stage_for_long_and_stays_calibrated():
-    """A stage passes its check on about one noise table in ten, so not on five in a row."""
-    always_kept = {"trees", "correction", "interactions"}
-    for seed in range(5):
+def test_noise_seldom_keeps_a_stage_and_stays_calibrated():
+    """A stage passes its test on about one table of noise in ten, so 5 of 8 is a 1 in 2,000."""
+    kept = Counter()
+    for seed in range(8):
         X, y, _ = simulate(lambda X, own: 0 * X.a, 60, 30, seed)
         model = fit(X, y)
         # Four weights from 1,800 rows leave an error of 0.019, with a standard deviation of 0.007.
         assert abs(model.predict_proba(X.assign(person="new")) - 0.5).mean() < 0.05
-        if not (always_kept := always_kept & set(model.stages_)):
-            break
-    assert not always_kept
+        kept.update(model.stages_)
+    assert kept["guard"] == 8 and max(kept["trees"], kept["correction"]) < 5
 
 
 def test_the_correction_learns_local_habits(tmp_path):

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from headstart.cli.arguments import build_parser
+from headstart.storage.archive import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 MODULES = [
@@ -80,4 +81,7 @@ if __name__ == "__main__":
         for name, parts in (python_interface() | command_line()).items()
     ]
     (HERE / "interface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    (HERE / "examples.json").write_text(json.dumps(examples(HERE.parent.parent), indent=1) + "\n")
+    pages = json.loads((HERE / "examples.json").read_text())
+    for name, blocks in examples(HERE.parent.parent).items():
+        pages[f"format {FORMAT_VERSION}: {name}"] = blocks
+    (HERE / "examples.json").write_text(json.dumps(pages, indent=1) + "\n")

@@ -15,10 +15,7 @@ from recipes import replay
 import headstart as hs
 from headstart.records import Tagged
 
-# The default measure now depends on the outcome. For classes it is still the log loss.
-RELEASED = json.loads(
-    (HERE / "interface.json").read_text().replace("measure='log_loss'", "measure=None")
-)
+RELEASED = json.loads((HERE / "interface.json").read_text())
 MODELS = sorted(HERE.glob("format*/*.headstart"))
 DINERS = sorted(HERE.glob("format*/diners/*.headstart"))
 
