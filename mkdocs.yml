@@ -16,10 +16,19 @@ nav:
       - command-line.md
   - Background:
       - how-it-works.md
-      - input.md
-      - model-file.md
+      - stages.md
+      - mathematics.md
+      - other-methods.md
       - benchmarks.md
       - reproducing.md
+      - simulated-data.md
+  - Details:
+      - input.md
+      - numbers.md
+      - time.md
+      - explaining.md
+      - evaluation.md
+      - model-file.md
   - Reference:
       - Overview: reference/index.md
       - reference/transfer.md

@@ -46,7 +46,7 @@ class TransferEstimator(Adviser):
     effort : {"full", "medium", "linear"}
         Trades speed for accuracy. `"linear"` fits a mixed model with straight-line effects.
         `"medium"` may add curves, interactions, item factors and groups of tasks. `"full"` may also
-        add trees. The notes list every stage.
+        add trees. The manual lists [every stage](../stages.md).
     guard : float
         The prior chance that a task is unlike all the sources, and must learn alone. It limits the
         harm that misleading sources can do. 0 turns it off.
@@ -75,6 +75,8 @@ class TransferEstimator(Adviser):
 
         The effects are those of the linear function closest to the model. They describe
         associations, not causes.
+
+        The manual gives [their units, and what the table leaves out](../explaining.md).
 
         Parameters
         ----------
@@ -108,34 +110,6 @@ class TransferEstimator(Adviser):
         >>> model = model.fit(X, y)
         >>> model.explain().query("spread_low > 0").feature.unique().tolist()
         ['(intercept)', 'urban']
-
-        Notes
-        -----
-        Effects are per unit of your column: in log odds of `class`, or on a regressor's
-        likelihood's scale. A level's effect is measured from the mean of its column's levels, and
-        the intercept is at the average row.
-
-        A column of words or tags appears as `(score of words)` or the like. The table ends with the
-        ten words or tags that raise the score most and the ten that lower it most, with their
-        effects in a row of usual length. A task's own open columns come last, with a `shared`
-        effect of 0, and a date among them has its effect per day.
-
-        The spread's interval comes from the restricted likelihood, as in a random-effects
-        meta-analysis, without the prior that predictions use. `shared_sd` allows for few tasks, for
-        slopes that vary, and for how far the fit shrank the effect.
-
-        - The table leaves out the correction, a task's own curves and shapes, and all but the 50
-          commonest levels of a category. A U-shaped effect shows as none, but `contributions` has
-          it.
-        - A blank means not measured. A spread has no interval if tasks have no weight of their own
-          on that term, as for a column that is constant within tasks. Single words and a
-          regressor's `(noise)` have no errors.
-        - No effect has errors if there is only one source, or if terms times classes exceed 600.
-          Two classes count as one here.
-        - A model from a format 1 file has no errors, and its levels are not centred, until
-          `refresh`.
-        - Errors assume that tasks are independent. A shock that all tasks share makes them too
-          small.
         """
         state, posterior = self._state, self._posterior_of(task)
         shared = effect_table(posterior, state.schema, state.outcome, evidence_of(posterior.prior))
@@ -286,6 +260,9 @@ class TransferEstimator(Adviser):
     def changes(self, tasks: object = None, within: int = 50) -> pd.DataFrame:
         """Find the tasks that have lately changed suddenly. The model needs an `order`.
 
+        Predictions allow for a change whether or not you ask. The manual says
+        [what counts as one](../time.md#finding-the-tasks-that-changed).
+
         Parameters
         ----------
         tasks : id or list of ids, optional
@@ -312,15 +289,6 @@ class TransferEstimator(Adviser):
         >>> model = model.fit({"shop": shop, "week": week}, y)
         >>> model.changes().query("changed > 0.5").task.tolist()
         ['c']
-
-        Notes
-        -----
-        Predictions allow for a change whether or not you ask. Slow drift like the sources' raises
-        no alarm. The exception is a classifier's slope that has clearly moved, since a few class
-        labels cannot show how fast it did.
-
-        One odd label counts as an outlier. A change is looked for 2, 3, 4, 6, 8, 11, 16 and so on
-        steps back, where a step is one of the task's distinct times.
         """
         require_count("within", within)
         state, store = self._state, self._store

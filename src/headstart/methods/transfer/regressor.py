@@ -98,6 +98,9 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     tasks share one mean for a row, and each departs from it by weights of its own. It predicts a
     whole distribution, so it gives quantiles and intervals too.
 
+    The manual describes [its likelihoods](../numbers.md),
+    [its stages and their limits](../stages.md) and [rows in time](../time.md).
+
     Examples
     --------
     The reaction times of 18 people were measured over ten days with little sleep. One of them is
@@ -114,68 +117,6 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     array([280.])
     >>> model.predict_interval(last_day, level=0.8).round(-1)
     array([[220., 350.]])
-
-    Notes
-    -----
-    # Likelihoods
-
-    Each likelihood has normal noise on a scale of its own.
-
-    - `"normal"` is for measurements, and uses the labels as they are. A rounded label stands for
-      its interval.
-    - `"amount"` is for skewed positive amounts, perhaps with zeros. Its scale is a logarithm or a
-      square root, or with many zeros perhaps plain. A zero stands for anything below half the
-      smallest amount.
-    - `"count"` is for counts, with any share of zeros. It is an amount rounded down, so its
-      quantiles are whole numbers.
-    - `"share"` is for labels from 0 to 1, ends included. Its scale is plain, arcsine or log odds.
-    - `"rating"` is an ordinal probit for up to 101 ordered levels. Its quantiles are levels of the
-      scale. An ordered categorical is a rating with its own levels. Unless those are numbers,
-      predictions are positions: 0 for the first level, 1 for the next.
-
-    Labels with at most 21 values, whose top one is in real use, are taken as ratings. Labels from 0
-    to 1 that pass 0.1 are shares, as are labels from 0 to 100 that reach 100 twice. Labels that are
-    often zero are counts or amounts. Among the candidates left, `fit` compares log probability and
-    CRPS on held-out tasks, and stays with `"normal"` unless another is clearly better. A few stray
-    labels, or one task's, have no say in this. Shares aside, multiplying `y` by a constant
-    multiplies the predictions by it, and changes nothing else.
-
-    The choice is no limit. If two or more of a task's labels, and a tenth of them, do not fit the
-    scale, that task is predicted on a plain one. Only what you declare refuses a label: "amount"
-    and "count" a negative one, "share" one outside 0 to 1, and an ordered categorical an unknown
-    level. If the labels stop being the counts or ratings that you declared, `refresh` warns and
-    chooses as `"auto"` does.
-
-    # What is shared with the classifier
-
-    The notes of `TransferClassifier` on stages, items and words, tasks with many labels, time, text
-    encoders, open columns and limits hold here too. But the regressor has no correction, and it
-    always keeps or drops a stage, without averaging.
-
-    # What is added
-
-    `effort="linear"` is a textbook linear mixed model with one noise variance. Given enough tasks
-    it is fitted by REML, as in lme4, except that a label seven deviations out counts as a slip.
-    From `"medium"`, a row has two scores: its location and its log noise.
-    So the noise can depend on the columns, and each task has a noise level of its own.
-    There are three more stages:
-
-    - *Outliers*, from `"medium"`. A row's noise is 1, 2.5, 10 or 300 times its task's, with learned
-      shares. So a slip such as 9999 moves little.
-    - *Tasks' own curves*, from `"medium"`. Each task gets a Gaussian process over its rows, with a
-      Matérn 3/2 kernel and a length per column. It uses up to 32 numbers, 32 categories and 64
-      basis functions. It is kept if it raises the sources' evidence by more than chance would.
-    - *Calibration*, at `"full"`. The sources are replayed as new tasks. Predictions are then
-      widened or narrowed, by number of labels, so that 80% intervals cover 80%. It needs four
-      sources and 200 rows.
-
-    The guard has two parts: a task that ignores the shared mean, and a rare task on a level or
-    scale of its own, however far away.
-
-    # Time
-
-    A trend is straight on the likelihood's scale, so on an amount it speeds up. If growth is
-    steady, set `likelihood="normal"`.
     """
 
     _method = "transfer-regressor"
@@ -186,6 +127,8 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
 
         A contribution is how far that column moves the row from an average one, for the row's own
         task. It is in the units of `y`, whatever the likelihood.
+
+        The manual says [how it is split, and what `base` holds](../explaining.md#contributions).
 
         Parameters
         ----------
@@ -210,11 +153,6 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
         >>> model.contributions({"Subject": 308, "Days": 9}).round(-1)
             Days   base
         0  100.0  330.0
-
-        Notes
-        -----
-        The parts are found as in `TransferClassifier.contributions`. `base` is constant within a
-        task only for a normal likelihood without `order`.
         """
         likelihood = self._likelihood
 
