@@ -36,6 +36,8 @@ def predict(
     Each task's labels are brought to its queries, where a copy of the model adapts on them. The
     answers are those that one machine would give. If a worker dies, Dask redoes its share.
 
+    The manual says [when rows are shuffled, and how columns keep their types](../cluster.md).
+
     Parameters
     ----------
     model : fitted estimator
@@ -66,16 +68,6 @@ def predict(
         A lazy frame of the query's columns and `prediction`. A classifier adds `p_<class>` for
         each class. A regressor predicts the mean, and adds a 90% interval as `low_90` and
         `high_90`. Rows keep their index, but not their order.
-
-    Notes
-    -----
-    When the result is first computed, the task column is read. If each query partition's labels
-    lie in at most eight partitions, as in files sorted by task, nothing is shuffled. Otherwise, or
-    after a step such as `repartition`, the encoded rows are shuffled, which takes longer.
-
-    The query's columns keep their types. Dask itself turns lists, bytes and other objects into
-    text as it builds a frame, unless you first call
-    `dask.config.set({"dataframe.convert-string": False})`.
 
     Examples
     --------

@@ -28,6 +28,8 @@ def make_bitmaps(
     labels flipped. `T3` is the target. The sources shift its pattern: `T0` by 10% of a band, `T1`
     by 20% the other way, and `T2` by 35% the first way.
 
+    The manual says [how it was tuned](../simulated-data.md#bitmaps).
+
     Parameters
     ----------
     n_source : int, default=1000
@@ -42,18 +44,6 @@ def make_bitmaps(
     -------
     DataFrame
         The columns `task`, `x`, `y` and `label`, which is 0 or 1. No task holds a pixel twice.
-
-    Notes
-    -----
-    The bands' width and the noise were tuned to the paper's two accuracies without transfer, and
-    to no transfer result. We chose the shared pixels and the mixed directions knowing that,
-    without them, three sources did worse than one. `pytest -rP tests/datasets/test_bitmaps.py`
-    prints these mean accuracies over 10 seeds:
-
-    | `KNeighborsClassifier(3)` on | the paper | here |
-    |---|---|---|
-    | `T3`, 200 training rows | 0.762 | 0.767 |
-    | A source, 1,000 training rows | 0.85 | 0.846 to 0.857 |
 
     Examples
     --------

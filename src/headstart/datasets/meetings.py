@@ -24,6 +24,8 @@ def make_meetings(random_state: int | None = 0) -> pd.DataFrame:
     Learning". No row comes from their study or from a real person, so a result on this table says
     how a method does on the simulation, not on their people.
 
+    The manual describes [the simulation and its features](../simulated-data.md#meetings).
+
     Parameters
     ----------
     random_state : int or None, default=0
@@ -34,51 +36,6 @@ def make_meetings(random_state: int | None = 0) -> pd.DataFrame:
     DataFrame
         `person` is the task, and has 99 to 400 rows in no order of time. `group` is "military" (8
         people) or "research" (13). Then come 15 features, and `accepted`, which is "yes" or "no".
-
-    Notes
-    -----
-    **The simulation**
-
-    1. Each person has 5 to 9 projects and 15 to 30 contacts.
-    2. Their calendar holds eight weeks of weekly, fortnightly and single meetings. Desk work grows
-       before a project's deadline.
-    3. Requests come from contacts, and fall in the last two weeks. Each is judged on its own.
-    4. A decision weighs the meeting's topic, its urgency and the inviter's standing against the
-       person's bar, which a full day or a clash raises. Mood blurs close calls, and 1% to 6% of
-       the answers are slips.
-
-    The sizes and features are the paper's. The rules and their constants are ours, and were fixed
-    before we ran the papers' experiments on them. Three traits are built in because the paper's
-    section 3.3 reports or supposes them:
-
-    - People decide on different features. Everyone minds a clash. Importance, rank and a full day
-      each matter to two people in three. Each person also has 3 to 5 concerns, for or against: one
-      likes early meetings, and another avoids them.
-    - Some values, 17 of the 73 levels, occur in one group only. Only the military have officers,
-      planners and anything `critical`. Only researchers have the other four jobs, family,
-      fortnightly meetings, meetings away and requests that name no time.
-    - The military are harder to predict. Their mood, which no feature shows, swings twice as far.
-
-    **The features** are each a `pd.Categorical` that declares all its levels.
-
-    | column | levels | ordered |
-    |---|---|---|
-    | `start_time`, `relationship` | 5 each | no |
-    | `inviter_job`, `conflict_location` | 6 each | no |
-    | `conflict` | 2 | no |
-    | `conflict_frequency` | 4 | no |
-    | `duration`, `recent_meeting`, `next_meeting` | 4 each | yes |
-    | `urgency`, `topic_importance`, `conflict_importance` | 5 each | yes |
-    | `day_load`, `half_day_load`, `free_slot` | 6 each | yes |
-
-    Without a conflict, `conflict_importance` is `unimportant`. In `start_time`, `early` is before
-    9:00 and `late` is from 16:00, while `morning` and `afternoon` mean that the inviter named no
-    time.
-
-    A model sees an indicator for each level, and one fewer for an ordered column, which makes 64.
-    The paper also counts 64, but gives every level of urgency and importance an indicator, and
-    does not list its ordered columns. `headstart reproduce` follows it for those three columns,
-    which makes 67.
 
     Examples
     --------

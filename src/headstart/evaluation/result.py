@@ -18,6 +18,8 @@ class Evaluation(Findings):
 
     Printing it shows the verdict and the summary. In a notebook it shows the whole report.
 
+    The manual defines [the measures and the rules of the verdict](../evaluation.md#measures).
+
     Attributes
     ----------
     verdict : str
@@ -71,58 +73,6 @@ class Evaluation(Findings):
         `tested_rows`, `copies`, `folds`, `shots`, the strongest `baseline`, and the `design` in
         words. A forward test adds its `order` and `periods`. A rare outcome adds the `rare`
         classes, their `rare_rate` and `tested_cases`. A `note` that you add heads the report.
-
-    Notes
-    -----
-    **Measures** are worked out for each draw, averaged within each task and then averaged over
-    tasks, so tasks count equally. Intervals are 95% Student's t intervals over tasks. For
-    calibration error, the standard error comes from resampling tasks.
-
-    For classes, the loss is `log_loss`, and the other measures are `accuracy`, `auc` and `brier`.
-    `calibration_error` is the mean gap between probability and observed rate, in ten bins.
-
-    For a number, the measures are:
-
-    - `crps`, the loss. The continuous ranked probability score is twice the pinball loss,
-      averaged over 25 evenly spaced quantiles.
-    - `rmse`, the root mean squared error. Like `crps` it is in the label's units, so tasks with
-      large labels weigh more in it.
-    - `coverage`, the share of labels inside their central 80% interval. A label that ties with an
-      end counts in part, so a correct forecast of counts or ratings scores 80% too.
-    - `calibration_error`, the mean gap between level and coverage over twelve central intervals.
-
-    **A rare outcome.** If over 90% of the rows have one class, accuracy says little. The other
-    classes are then the rare outcome, and `summary` and `curves` gain two measures:
-
-    - `average_precision` takes each rare row, finds the share of rare rows among those ranked at
-      or above it, and averages these shares. A random ranking scores the base rate.
-    - `lift` is the outcome's rate in the top 10% of rows, over the base rate. A random ranking
-      scores 1.
-
-    One task has too few cases for either, so a fold's tasks are ranked together, each counting
-    equally, and the intervals come from resampling tasks. Ranks are binned in steps of 6%, and the
-    calibration bins double in width about the base rate. The verdict still rests on log loss.
-
-    **The strongest baseline** has the lowest loss, averaged over the numbers of labels above
-    zero. `labels_saved` is how many fewer labels a method needs to reach the best loss of any
-    baseline. It is negative if a baseline stays ahead, and zero if the method does not clearly
-    differ from the strongest baseline.
-
-    **The verdict** compares the best method with the baselines on that same average. To *beat* a
-    baseline is to pass the t test at 5%, after Holm's correction over all comparisons, by a margin
-    worth having: 2% of the loss against `target-only`, and 1% against the others.
-
-    | `conclusion` | when |
-    |---|---|
-    | "too-few-tasks" | Under 5 tasks were scored, or under 10 and neither of the next two holds |
-    | "transfer" | The best method beats all three baselines |
-    | "hurts" | `target-only` beats the best method |
-    | "pool" | `pooled` beats `target-only`, and the best method does not beat `pooled` |
-    | "no-gain" | Anything else |
-
-    "pool" also needs `pooled` or the best method to be clearly better than ignoring the columns.
-    "no-gain" means that no gain was shown, not that there is none. On a small table a real gain
-    is often missed, and more so by a forward test, which scores fewer rows.
 
     Examples
     --------

@@ -67,6 +67,8 @@ def evaluate(
     - `majority` ignores the columns, and predicts the sources' class rates. For a number it is
       called `overall`, and predicts the distribution of the sources' labels.
 
+    The manual gives [the splits, the measures and the rules of the verdict](../evaluation.md).
+
     Parameters
     ----------
     X : table
@@ -97,7 +99,7 @@ def evaluate(
         draws where there are fewer tasks.
     order : str or int, optional
         A column of numbers, dates, times or ordered categories that says when each row happened.
-        The test then runs forward in time, as the notes describe.
+        The test then runs [forward in time](../evaluation.md#forward-in-time).
     design : "random" or "nested", default="random"
         How a task's labels are chosen. "nested" is the design of Marx et al., which
         [`nested_sets`][headstart.evaluation.nested_sets] describes. It cannot follow an `order`.
@@ -120,46 +122,7 @@ def evaluate(
     Returns
     -------
     Evaluation
-        The verdict and the figures behind it. That class's notes define the measures and the rules
-        of the verdict.
-
-    Notes
-    -----
-    **What a fit sees.** Column types, the kind of outcome and the list of classes come from the
-    whole table. Nothing else about a held-out task reaches a fit. For a number, the likelihood is
-    chosen in each fold from its sources. If that likelihood refuses negative labels, a held-out
-    task adapts on 0 in their place, and is still scored on its true labels.
-
-    **scikit-learn's estimators** cannot adapt, so they are refitted for each draw on the sources
-    and the new tasks' labels. They get numeric columns, and indicators for up to 300 tasks. A
-    pipeline that starts with a `ColumnTransformer` gets the raw table instead. A regressor gives
-    only a mean, so its distribution is that mean plus its errors on a third of the source tasks,
-    each met as new with the same number of labels.
-
-    **Copied rows** would let a method be tested on what it was told. So where rows of a held-out
-    task are equal, apart from any `order`, it keeps only one, and `facts["copies"]` counts the
-    rest. Repeats stay if chance explains them, as in a table of a few categories, or if most rows
-    repeat and their labels vary. Sources keep all their rows, and equal rows in different tasks
-    are not copies.
-
-    **Forward in time.** With `order`, no fit sees a row as late as the rows that it is scored on.
-
-    - A task's test begins once it has its labels and half of the table's rows have passed. It
-      begins sooner if over a quarter of the tasks would have ended by then.
-    - Its labels are its last rows before the test, so `draws` has no effect. Rows of one time are
-      never split between the labels and the test.
-    - Tasks whose tests begin together share a fold. The sources are the other tasks' rows from
-      before the fold's first test row. Types, scales and levels come from that past too, unless a
-      column's later cells do not fit its earlier type.
-    - A task is skipped if it ends too early, or has no source before it.
-    - Transfer models get the `order`, and so follow drift. Ordered categories go in as their
-      positions. Other methods get a trend that stops at the sources' last time, with any weekday
-      or hour. A pipeline that starts with a `ColumnTransformer` gets the column as it is.
-    - To keep these splits but hide the column from headstart's methods, give it the type
-      "ignore" in `column_types`.
-    - Tasks that are tested on the same days share those days' shocks. So the standard errors in
-      `comparisons` and the verdict are clustered both by task and by up to eight periods. With
-      fewer than four periods, the verdict warns of this.
+        The verdict and the figures behind it.
 
     Examples
     --------

@@ -24,6 +24,8 @@ def read_calendars(
     A series is one decision, and so is each of its occurrences that was answered differently. This
     needs the `calendars` extra.
 
+    The manual lists [the columns and their limits](../calendars.md#what-it-learns-from).
+
     Parameters
     ----------
     paths : path or iterable of paths
@@ -42,8 +44,7 @@ def read_calendars(
     Returns
     -------
     DataFrame
-        The columns in the notes, sorted by `person`, `start` and `uid`, which together identify a
-        row.
+        The invitations, sorted by `person`, `start` and `uid`, which together identify a row.
 
     Raises
     ------
@@ -52,30 +53,6 @@ def read_calendars(
         Series are expanded only around invitations. One is refused by name if it repeats more than
         100,000 times by a month after the last invitation, or if its next date never comes or
         would take as many tries to find.
-
-    Notes
-    -----
-    | column | meaning |
-    |---|---|
-    | `person`, `uid`, `start` | The owner, the event, and its start in the owner's time zone |
-    | `accepted` | The owner's answer, which is blank if tentative or unanswered |
-    | `organiser`, `subject`, `attendees` | The inviter, the title, and how many are invited |
-    | `start_time` | Early, morning (from 9:00), afternoon (12:00), late (16:00) or all day |
-    | `duration`, `urgency` | Its minutes, and its priority |
-    | `recent_meeting`, `next_meeting` | Days since and until meeting the inviter, at most 28 |
-    | `day_load`, `half_day_load` | Hours already booked |
-    | `free_slot` | Minutes in the gap where it starts, in a working day of 8:00 to 18:00 |
-    | `conflict` | Whether it clashes with another event |
-    | `conflict_importance`, `conflict_frequency` | That event's priority, and how regular it is |
-
-    The owner's own events and unanswered invitations count as busy time. Declined, cancelled and
-    free events do not. The features ignore the invitation's own busy status and any event that was
-    created after it, since these would give the answer away.
-
-    The features follow Table 1 of Marx et al., "Two Algorithms for Transfer Learning". A calendar
-    does not hold three things in that table: a topic's importance, the background work in a day's
-    load, and whether a place is local or away. Priority stands in for urgency and for a conflict's
-    importance.
 
     Examples
     --------

@@ -30,6 +30,9 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
     answer a different question about the same kind of rows, with other labels or another number of
     classes. Where tasks share their labels, `TransferClassifier` needs far fewer.
 
+    The manual gives
+    [the details, and what we chose where the paper is silent](../other-methods.md#nearest-neighbours).
+
     Parameters
     ----------
     n_neighbors : int, optional
@@ -63,39 +66,6 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
     >>> model = model.adapt(new, ["small"] * 3 + ["large"] * 3)
     >>> model.predict({"task": ["size", "size"], "x": [1.1, 8.6]}).tolist()
     ['small', 'large']
-
-    Notes
-    -----
-    The method has four steps:
-
-    1. Each source's own kNN classifies the task's labelled rows. That gives a table of P(task's
-       class | source's class). The paper calls the table a CPDT, and each of its rows a CPDC.
-    2. Each row of an accepted source becomes a *virtual* row of the task, labelled with that
-       distribution.
-    3. Where several sources hold the same input, a Bayesian network merges them into one virtual
-       row.
-    4. The k nearest rows, real or virtual, add up their distributions. Tied rows share their place.
-
-    We chose the following, where the paper is silent or its rule works poorly:
-
-    - We take the paper's relatedness to be the mean squared difference between a row of that table
-      and the task's class rates. Random sources often pass its threshold. So by default a source is
-      accepted if its Bayes factor for dependence is above 1. The vote of step 4 then gets up to 70%
-      of the say, in proportion to that evidence, and the task's own rows get the rest.
-    - The network is tree-augmented naive Bayes, so it grows linearly, and a copy of a source does
-      not count twice. Its tree is learned from the inputs that sources share, and its tables from
-      the task.
-    - `max_weight`, `even_density` and `structural` are the paper's three extensions. They made
-      little difference in our benchmark, so they are off by default.
-    - A task with no labels takes the sources' labels at face value, with large sources weighted
-      down. Its vote is smoothed towards the sources' class rates, and less where many rows tie.
-    - A task's classes are its own, plus those of any source that shares one. `adapt` accepts new
-      labels, and `classes_` grows. If their types differ, all become text.
-    - Distance is Euclidean on the encoded columns, blanks included.
-    - A weight repeats its row, so one row can fill several of the k places.
-
-    The model keeps the sources' rows, even after `forget`, until `refresh`. Tasks added by `adapt`
-    then become sources too. The time per label grows with the number of sources.
     """
 
     _method = "knn"

@@ -31,6 +31,9 @@ class LearnedPriorLogistic(BayesianClassifier):
     those fits are the prior for any task. So a weight on which the sources agree is held firmly,
     and one on which they differ follows the task's own labels.
 
+    The manual gives
+    [the details, and what we chose where the paper is silent](../other-methods.md#logistic-regression).
+
     Parameters
     ----------
     spread : "sources" or "tuned" or float
@@ -41,7 +44,7 @@ class LearnedPriorLogistic(BayesianClassifier):
         The spread of the zero-mean prior under which each source is fitted.
     min_spread : float
         The floor under learned spreads, so that sources that agree cannot freeze a weight. With 0,
-        spreads follow the paper's equation 3, except in the two cases in the notes.
+        spreads follow the paper's equation 3, except with one source or for a level that none has.
     fit_intercept : bool
         Whether there is an intercept. The paper's experiment has none. Columns are then not
         centred, so a number's origin matters.
@@ -66,29 +69,6 @@ class LearnedPriorLogistic(BayesianClassifier):
     >>> model = hs.LearnedPriorLogistic(task="shop", random_state=0).fit(X, y)
     >>> model.predict_proba({"shop": "d", "price": 1}).round(1)
     array([[0.3, 0.7]])
-
-    Notes
-    -----
-    Predictions use a task's most probable weights. Intervals, `related` and `suggest` use its whole
-    posterior. The paper leaves the following open:
-
-    - Equation 3 gives no spread if there is only one source, and a spread of zero for a level that
-      no source has. Both get `base_spread`, whatever `min_spread` is.
-    - Every source counts once in the prior, whatever its size. A row's weight multiplies its log
-      likelihood, but does not make its source count for more.
-    - A new task has too few labels to hold any out. So `"tuned"` picks the spread that best
-      predicts held-out labels of the sources, each from a mean that leaves that source out. With
-      one source it gives `base_spread`.
-    - A level first met in `adapt` gets a weight with a prior mean of zero. Its variance is the
-      squared mean plus the squared spread, averaged over the column's other levels.
-    - More than two classes use a softmax, with a prior for each class's weights.
-    - The intercept is the log odds of an average row. `own_sd` comes from the curvature at the
-      mode, and allows for correlations between weights.
-    - A number is clipped to the sources' range, or to 5 standard deviations from their mean where
-      that reaches further.
-
-    The solver is Newton's method with a line search. With fewer rows than columns it works in the
-    space of the rows. For a softmax it finds each step by conjugate gradients.
     """
 
     _method = "learned-prior"

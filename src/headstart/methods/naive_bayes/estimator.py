@@ -33,6 +33,9 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     categorical, roughly independent and often blank, and it shows which probabilities tasks share.
     For predictions alone, prefer `TransferClassifier`.
 
+    The manual gives
+    [the details, and what we chose where the paper is silent](../other-methods.md#naive-bayes).
+
     Parameters
     ----------
     clustered : bool
@@ -61,34 +64,6 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     >>> model = hs.HierarchicalNaiveBayes(task="shop", random_state=0).fit(X, y)
     >>> model.predict_proba({"shop": "d", "price": 1}).round(1)
     array([[0.2, 0.8]])
-
-    Notes
-    -----
-    Each task has its own class rates, and its own table of P(level | class) for every feature. The
-    paper does not give its distributions, so this is our reading. For each of those tables:
-
-    ```text
-    table_task ~ Dirichlet(a * m)
-    m ~ uniform
-    log a ~ N(log concentration, concentration_spread²)
-    ```
-
-    `m` is the typical table, and a large `a` means that tasks share it. The tasks' own tables
-    integrate out, and a slice sampler draws each pair of `m` and `a` alone. A new task's labels
-    reweight the stored draws, so they can lower `a` and overrule the sources. Predictions average
-    over the draws.
-
-    - Blanks are left out. So are categories that are new since `fit`, until `refresh`. Levels past
-      the 50 commonest are merged.
-    - A weight repeats its row in the counts.
-    - A column that is constant within every source is left out. It would repeat the task's class
-      rate, and make predictions far too sure. Of the naive Bayes models, only `Pooled` keeps it.
-    - Each table stores 256 draws, and 128 deliberately wide ones from heated chains, so that a
-      contrary task still has draws that fit it. Importance weights correct for the wide ones.
-    - The likelihood is tabulated, so a step of the sampler does not slow with more sources.
-    - Sources are split into as many as 8 groups, for as long as that raises each one's likelihood
-      under the rest of its group. Only that one grouping is kept. A new task weighs the groups, and
-      the ungrouped prior, by its rows.
     """
 
     _method = "naive-bayes"
