@@ -30,8 +30,7 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
     answer a different question about the same kind of rows, with other labels or another number of
     classes. Where tasks share their labels, `TransferClassifier` needs far fewer.
 
-    The manual gives
-    [the details, and what we chose where the paper is silent](../other-methods.md#nearest-neighbours).
+    The manual gives [the details and our own choices](../other-methods.md#nearest-neighbours).
 
     Parameters
     ----------

@@ -31,8 +31,7 @@ class LearnedPriorLogistic(BayesianClassifier):
     those fits are the prior for any task. So a weight on which the sources agree is held firmly,
     and one on which they differ follows the task's own labels.
 
-    The manual gives
-    [the details, and what we chose where the paper is silent](../other-methods.md#logistic-regression).
+    The manual gives [the details and our own choices](../other-methods.md#logistic-regression).
 
     Parameters
     ----------

@@ -33,8 +33,7 @@ class HierarchicalNaiveBayes(BayesianClassifier):
     categorical, roughly independent and often blank, and it shows which probabilities tasks share.
     For predictions alone, prefer `TransferClassifier`.
 
-    The manual gives
-    [the details, and what we chose where the paper is silent](../other-methods.md#naive-bayes).
+    The manual gives [the details and our own choices](../other-methods.md#naive-bayes).
 
     Parameters
     ----------
