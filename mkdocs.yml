@@ -62,6 +62,10 @@ theme:
     primary: blue grey
     accent: blue
 
+extra:
+  polyfills:
+    - iframe-worker.js
+
 extra_css:
   - site.css
 
@@ -77,7 +81,9 @@ markdown_extensions:
       permalink: true
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-,:;=\[\]()"`/]+|\.(?!\d)'  # so that hs.evaluate(X) is found by evaluate
+  - offline  # so that search works without a server too
   - mkdocstrings:
       handlers:
         python:
