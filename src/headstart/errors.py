@@ -5,23 +5,91 @@ import warnings
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any, NamedTuple
+
+
+class Setting(NamedTuple):
+    """A setting that a message mentions. A `value` of None mentions it by name alone."""
+
+    name: str
+    value: object
+    in_python: str
+
+
+class Message(str):
+    """Text in Python's words, whose `parts` let the command line put it in its own.
+
+    Join it to other text with `+`, which keeps the parts. An f-string loses them.
+    """
+
+    parts: tuple[str | Setting, ...]
+
+    def __new__(cls, *parts: str | Setting) -> "Message":
+        words = (part.in_python if isinstance(part, Setting) else part for part in parts)
+        message = super().__new__(cls, "".join(words))
+        message.parts = tuple(each for part in parts for each in getattr(part, "parts", [part]))
+        return message
+
+    def __add__(self, other: str) -> "Message":
+        return Message(self, other)
+
+    def __radd__(self, other: str) -> "Message":
+        return Message(other, self)
+
+
+def mention(name: str, value: object = None, in_python: str = "") -> Message:
+    """A setting in a message. Python writes `name` or `name=value`, unless given other words."""
+    return Message(Setting(name, value, in_python or (f"{name}={value!r}" if value else name)))
+
+
+def mention_reading(name: str) -> Message:
+    """An option for reading files, which in Python only `read_table` takes."""
+    return mention(name, in_python=f"read_table({name}=...)")
 
 
 class InputError(ValueError):
     """A table, a setting or a model file cannot be used. The message names the cause.
 
-    It is a `ValueError`. A command prints the message, and exits with status 2.
+    It is a `ValueError`. A command prints the message, and exits with status 2. Programs should
+    read the fields, not the message. Each is None where it does not apply, and survives pickling.
+
+    Attributes
+    ----------
+    column : str or None
+        The column that is at fault, or missing.
+    row : object
+        The first bad row's label in the table's index, which is its position if there is no index.
+        `read_table` gives the line of a text file, or text such as "3 of a.csv" among several.
+    value : object
+        What the cell holds, or what the setting was given. None for a blank.
+    setting : str or None
+        The argument that is at fault, or that is needed, by its name in Python.
 
     Examples
     --------
     >>> import pandas as pd
     >>> import headstart as hs
+    >>> X = pd.DataFrame({"shop": ["north", "north", "south"], "price": [2, float("inf"), 3]})
     >>> try:
-    ...     hs.stack_labels(pd.DataFrame({"tempo": [60], "calm": [1]}), "clam")
+    ...     hs.LearnedPriorLogistic(task="shop").fit(X, [0, 1, 1])
     ... except hs.InputError as error:
     ...     print(error)
-    The table has no label column 'clam'. Did you mean 'calm'?
+    ...     print(error.column, error.row, error.value, error.setting)
+    Column 'price' has 'inf' at row 1, but numbers must be finite. Correct or blank it.
+    price 1 inf None
     """
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        column: Any = None,
+        row: Any = None,
+        value: Any = None,
+        setting: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.column, self.row, self.value, self.setting = column, row, value, setting
 
 
 class StoreError(OSError):
@@ -131,6 +199,22 @@ def did_you_mean(name: str, names: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(near)}?" if near else ""
 
 
-def require_choice(setting: str, value: object, choices: Collection[str]) -> None:
+def in_context(error: InputError, before: str = "", after: str = "") -> InputError:
+    """An error with the same fields, and what the caller knows put around its message."""
+    fields = {name: getattr(error, name) for name in ("column", "row", "value", "setting")}
+    return InputError(before + error.args[0] + after, **fields)
+
+
+def setting_error(
+    setting: str, problem: str, value: object = None, subject: str = ""
+) -> InputError:
+    """Its sentence begins with the setting's name, or else with `subject`."""
+    return InputError((subject or mention(setting)) + f" {problem}", setting=setting, value=value)
+
+
+def require_choice(
+    setting: str, value: object, choices: Collection[str], subject: str = ""
+) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{setting} must be one of {listing(choices)}, not {value!r}.")
+        problem = f"must be one of {listing(choices)}, not {value!r}."
+        raise setting_error(setting, problem, value, subject)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from headstart.cli.arguments import build_parser
-from headstart.cli.hints import naming_flags
+from headstart.cli.arguments.wording import worded
 from headstart.cli.terminal import note
 from headstart.errors import InputError, NewLevelWarning
 from headstart.progress import show_progress
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # exit flushes once more
         return 141
     except InputError as error:
-        note(f"error: {naming_flags(error)}")
+        note(f"error: {worded(error)}")
         return 2
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
@@ -53,5 +53,4 @@ def _show_warning(
     message: Warning | str, category: type[Warning], *_: object, **__: object
 ) -> None:
     hint = " See headstart refresh." if category is NewLevelWarning else ""
-    text = naming_flags(message).replace("Use keep_case=True", "Use --keep-case")
-    note(f"note: {text}{hint}")
+    note(f"note: {worded(message)}{hint}")

@@ -3,6 +3,7 @@
 import warnings
 import zipfile
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -11,7 +12,7 @@ import pandas as pd
 
 from headstart.cli.terminal import note
 from headstart.core.estimator import FewShotEstimator, schema_of
-from headstart.errors import InputError, counted, listing
+from headstart.errors import InputError, counted, did_you_mean, in_context, listing
 from headstart.files.sources import expand
 
 _ENDINGS = (".ics", ".ical")
@@ -67,7 +68,6 @@ def advice_module() -> ModuleType:
 def read(args: Namespace, model: FewShotEstimator | None = None) -> pd.DataFrame:
     advice = advice_module()
     from headstart.meetings import read_calendars
-    from headstart.meetings.owners import PersonError
 
     _refuse_others([path for path in args.data if _files(path)], args.data)
     output = getattr(args, "output", None)
@@ -75,14 +75,35 @@ def read(args: Namespace, model: FewShotEstimator | None = None) -> pd.DataFrame
         raise InputError(f"The output {output} is also an input. Choose another name.")
     try:
         table = read_calendars(args.data, owner=args.owner, people=args.people)
-        if getattr(args, "for_task", None) is not None:
-            advice.invitations_of(table, args.for_task)
-    except PersonError as error:
-        raise InputError(f"{error}{error.hint}") from None
+    except InputError as error:
+        if error.setting != "owner":
+            raise
+        raise in_context(error, after=_owner_hint(args, error.value)) from None
+    if (person := getattr(args, "for_task", None)) is not None:
+        try:
+            advice.invitations_of(table, person)
+        except InputError as error:
+            known = table[advice.TASK].unique().tolist()
+            hint = did_you_mean(person, known) or f" They are those of {listing(known)}."
+            raise in_context(error, after=hint) from None
     used = set() if model is None else {encoder.name for encoder in schema_of(model).encoders}
     if lacking := sorted(used & _FROM_PEOPLE - set(table)):
         raise InputError(f"The model uses {listing(lacking)}. Give their table with --people.")
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="invitation"))
+
+
+def _owner_hint(args: Namespace, source: str) -> str:
+    """The library's errors name nobody else, so the files are read again. A pipe cannot be."""
+    from headstart.meetings.ics.exports import read_exports
+
+    if not all(path.is_file() or path.is_dir() for path in args.data):
+        return ""
+    with warnings.catch_warnings(action="ignore"):
+        exports = [each for each in read_exports(args.data) if args.owner or each.source == source]
+    guests = Counter(who for each in exports for event in each.events for who in event.guests)
+    if args.owner is not None:
+        return did_you_mean(args.owner, guests)
+    return f" The most frequent attendees are {listing([who for who, _ in guests.most_common(3)])}."
 
 
 def answered(table: pd.DataFrame) -> pd.DataFrame:

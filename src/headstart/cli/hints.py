@@ -1,22 +1,12 @@
-"""Add to a library's message the option that would put things right."""
+"""What a command adds to an error of the library."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from headstart.errors import InputError, did_you_mean
+from headstart.errors import InputError, did_you_mean, in_context
 
 _HINTED_TASKS = 10_000  # searched for a name like a misspelt one
-
-
-def naming_flags(message: object) -> str:
-    text = str(message).replace("use TransferRegressor.", "use --outcome number.")
-    text = text.replace("leave out text_encoder=.", "leave out --text-encoder.")
-    text = text.replace("use overwrite=True.", "use --overwrite.")
-    text = text.replace("use force=True.", "use --force.")
-    text = re.sub(r"[Nn]ame (its owner|it as the owner)", r"\g<0> with --owner", text)
-    return text.replace(" with positive=:", " with --positive:")
 
 
 def task_hint(model: Any, unknown: str) -> str:
@@ -31,6 +21,7 @@ def offering_label(given: str | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if given is None and "no label column" in str(error):
-            raise InputError(f"{error} If it has another name, give that with --label.") from None
+        if given is None and error.setting == "label":
+            hint = " If it has another name, give that with --label."
+            raise in_context(error, after=hint) from None
         raise

@@ -245,7 +245,7 @@ def _read(
 ) -> pd.DataFrame:
     if weight is not None:
         expected["column_types"] = expected.get("column_types", {}) | {weight: "number"}
-    read = reader(args, labels=labels, **expected)
+    read = reader(args, labels=labels, weight=weight, **expected)
     try:
         cells = _answers(args, read) if calendars.given(args) else read_cells(args, read)
     except NoRowsError as error:
@@ -266,11 +266,4 @@ def _read(
         if not len(cells):
             return cells  # a day without new labels is no fault
         _note_lacking(read.model, cells)
-    try:
-        return read.typed(cells)
-    except InputError as error:
-        # The reader's advice, to blank the cell or read it as a category, is for features.
-        cell, misfit, _ = str(error).partition("which is not a number.")
-        if misfit and cell.startswith(f"Column {weight!r} "):
-            raise InputError(f"{cell}but a weight must be a number.") from None
-        raise
+    return read.typed(cells)

@@ -102,14 +102,20 @@ def _plan(
     require_count("max_rows", max_rows)
     label = find_column(names, label, "label")
     if label in (model.task, model.key):
-        raise InputError(f"{label!r} is the task or the key, so it cannot be the label.")
+        raise InputError(
+            f"{label!r} is the task or the key, so it cannot be the label.",
+            column=label,
+            setting="label",
+        )
     if weight is not None and find_column(names, weight, "weight") in (
         model.task,
         model.key,
         label,
     ):
         raise InputError(
-            f"{weight!r} is the task, the key or the label, so it cannot be the weight."
+            f"{weight!r} is the task, the key or the label, so it cannot be the weight.",
+            setting="weight",
+            value=weight,
         )
     others = [name for name in names if name not in (label, weight)]
     task = find_column(others, require_task(model.task), "task")

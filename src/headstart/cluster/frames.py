@@ -31,7 +31,9 @@ def column_names(frame: Any, title: str) -> list[str]:
 
 def require_task(task: str | int | None) -> str | int:
     if task is None:
-        raise InputError("A cluster divides the work by task, so the model needs a task column.")
+        raise InputError(
+            "A cluster divides the work by task, so the model needs a task column.", setting="task"
+        )
     return task
 
 

@@ -59,7 +59,8 @@ def read_parquet(
         with_blanks |= odd
         if odd and same_columns:
             raise InputError(
-                f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}."
+                f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}.",
+                column=min(odd),
             )
     schema = _common(schemas)
     options = {"schema": schema, "with_blanks": sorted(with_blanks)}

@@ -28,7 +28,8 @@ class Answers(ABC):
         if clashes := [name for name in self.names if name in table.columns]:
             raise InputError(
                 f"The table already has a column named {listing(clashes)}. "
-                f"Rename the new columns with {remedy}."
+                f"Rename the new columns with {remedy}.",
+                column=clashes[0],
             )
 
     @abstractmethod
@@ -90,15 +91,19 @@ def answers_for(
     reasons: int | None = None,
 ) -> Answers:
     if interval is not None:
-        require_level(interval)
+        require_level(interval, "interval")
     kind = _of_numbers if isinstance(model, FewShotRegressor) else _of_classes
     parts = kind(model, quantiles, interval)
     if reasons is not None:
         require_count("reasons", reasons)
         if not hasattr(model, "contributions"):
-            raise InputError("Only the transfer method gives reasons.")
+            raise InputError("Only the transfer method gives reasons.", setting="reasons")
         if reasons > _MOST_REASONS:
-            raise InputError(f"A row gets at most {_MOST_REASONS} reasons, not {reasons}.")
+            raise InputError(
+                f"A row gets at most {_MOST_REASONS} reasons, not {reasons}.",
+                setting="reasons",
+                value=reasons,
+            )
         pairs = ((f"reason_{n}", f"contribution_{n}") for n in range(1, reasons + 1))
         parts.append(Reasons([name for pair in pairs for name in pair]))
     return Joined([prefix + name for part in parts for name in part.names], parts)
@@ -118,12 +123,16 @@ def _of_classes(
     model: Any, quantiles: Sequence[float] | None, interval: float | None
 ) -> list[Answers]:
     if quantiles is not None:
-        raise InputError("This model predicts classes, which have no quantiles.")
+        raise InputError(
+            "This model predicts classes, which have no quantiles.", setting="quantiles"
+        )
     usual = ClassAnswers(["prediction", *(f"p_{each}" for each in model.classes_)])
     if interval is None:
         return [usual]
     if not hasattr(model, "predict_interval"):
-        raise InputError("This method gives no interval for a probability. Use transfer.")
+        raise InputError(
+            "This method gives no interval for a probability. Use transfer.", setting="interval"
+        )
     names = [f"{end}_{each}" for each in model.classes_ for end in _ends(interval)]
     return [usual, ProbabilityIntervals(names, interval)]
 

@@ -22,7 +22,7 @@ from headstart.core.settings import require_level
 from headstart.data.batch import Batch
 from headstart.encoding.cells.texts import spell
 from headstart.encoding.checks.warnings import warn_if_continuous
-from headstart.errors import InputError, listing
+from headstart.errors import InputError, listing, mention
 from headstart.inference.draws import SUGGESTION_DRAWS, interval, most_informative
 from headstart.inference.links import log_loss
 from headstart.outcomes.classes import Classes, classes_of
@@ -198,11 +198,16 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         if positive is None and len(values) == 2:
             return int(self._classes.sorted_codes[1])
         if positive is None:
-            raise InputError(f"Name the class to {use} with positive=: {listing(self.classes_)}.")
+            asked = f"Name the class to {use} with " + mention("positive", in_python="positive=")
+            raise InputError(asked + f": {listing(self.classes_)}.", setting="positive")
         if not pd.api.types.is_list_like(positive):
             with suppress(InputError):
                 return int(self._classes.encode(pd.Series([positive]))[0])
-        raise InputError(f"{positive!r} is not one of the classes: {listing(self.classes_)}.")
+        raise InputError(
+            f"{positive!r} is not one of the classes: {listing(self.classes_)}.",
+            setting="positive",
+            value=positive,
+        )
 
     @property
     def classes_(self) -> Array:
@@ -302,5 +307,6 @@ def _refuse_recoded(labels: pd.Series, classes: Array) -> None:
         raise InputError(
             f"y holds {listing(codes)}, but the known classes are {listing(classes)}. "
             "scikit-learn's cross_val_predict and stacking renumber the sorted labels from 0. "
-            f"With those, leave classes out, or give classes={list(range(len(classes)))}."
+            f"With those, leave classes out, or give classes={list(range(len(classes)))}.",
+            setting="classes",
         )

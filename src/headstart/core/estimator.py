@@ -35,7 +35,7 @@ from headstart.encoding.open_schema import with_common_columns
 from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
 from headstart.encoding.tables import encode_table
 from headstart.encoding.text.embedding import Embedder, TextEncoder, embedding_once
-from headstart.errors import InputError, listing, require_choice
+from headstart.errors import InputError, in_context, listing, mention, require_choice, setting_error
 from headstart.outcomes.outcome import (
     Outcome,
     name_of,
@@ -157,7 +157,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         if self.__sklearn_is_fitted__() and self._repository.is_shared:
             raise InputError(
                 "fit would drop every label in the database. Use refresh to learn from them, or "
-                "fit a new model and save it there with overwrite=True."
+                "fit a new model and save it there with " + mention("overwrite", True) + "."
             )
         kinds = self.column_types if isinstance(self.column_types, Mapping) else {}
         frame = as_frame(
@@ -166,7 +166,9 @@ class FewShotEstimator(BaseEstimator, ABC):
         notes.require_content(frame)
         frame, labels, weights = weighted_rows(frame, y, sample_weight, self._counts_rows)
         if not len(frame):
-            raise InputError("Every weight is zero, so there are no rows to learn from.")
+            raise InputError(
+                "Every weight is zero, so there are no rows to learn from.", setting="sample_weight"
+            )
         with embedding_once(self._text_encoder) as embedder:
             schema = self._learn_schema(frame, weights, self.column_types, embedder)
             outcome = self._learn_outcome(labels, name_of(y))
@@ -309,7 +311,7 @@ class FewShotEstimator(BaseEstimator, ABC):
                     break
                 except MisfitError as error:
                     if not tries_left:
-                        raise InputError(error) from None
+                        raise in_context(error) from None  # a copy, which names no tasks
                     required.update(error.tasks)
         return self
 
@@ -512,7 +514,9 @@ class FewShotEstimator(BaseEstimator, ABC):
             if keys is None:
                 view.store.delete(names)
             elif schema.key is None:
-                raise InputError("The model was fitted without a key, so its rows have no keys.")
+                raise InputError(
+                    "The model was fitted without a key, so its rows have no keys.", setting="keys"
+                )
             else:
                 hashes = schema.key_hashes(keys)
                 view.store.remove_rows(names, lambda held: np.isin(held.rows.keys, hashes))
@@ -651,7 +655,9 @@ class FewShotEstimator(BaseEstimator, ABC):
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise InputError(f"n_jobs must be a number of threads, or -1, not {self.n_jobs!r}.")
+            raise setting_error(
+                "n_jobs", f"must be a number of threads, or -1, not {self.n_jobs!r}.", self.n_jobs
+            )
         require_seed(self.random_state)
 
     def _check_size(self, schema: Schema, outcome: Any) -> None:

@@ -6,7 +6,7 @@ from headstart.core.saving import Fitted
 from headstart.encoding.encoders.prose import Text
 from headstart.encoding.schema import Schema
 from headstart.encoding.text.embedding import Embedder, Embedding, TextEncoder
-from headstart.errors import InputError
+from headstart.errors import InputError, mention
 
 
 def embeddings_of(schema: Schema) -> dict[str, Embedding]:
@@ -19,13 +19,18 @@ def reconnect(fitted: Fitted, given: TextEncoder | None) -> tuple[Fitted, dict[s
     """A state read from a file, with its text encoder, and the setting that names that encoder."""
     if not (embeddings := embeddings_of(fitted.schema)):
         if given is not None:
-            raise InputError("It was fitted without a text encoder, so leave out text_encoder=.")
+            advice = "so leave out " + mention("text_encoder", in_python="text_encoder=") + "."
+            raise InputError(
+                "It was fitted without a text encoder, " + advice, setting="text_encoder"
+            )
         return fitted, {}
     source = next(iter(embeddings.values())).name if given is None else given
     if source is None:
         raise InputError(
             "Its text encoder was a function, which a file cannot hold. Pass the same one, as in "
-            "hs.load(path, text_encoder=...)."
+            + mention("text_encoder", "NAME", "hs.load(path, text_encoder=...)")
+            + ".",
+            setting="text_encoder",
         )
     embedder = Embedder(source)
     encoders = [

@@ -7,7 +7,7 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.settings import require_count
-from headstart.errors import InputError
+from headstart.errors import setting_error
 
 _SIDE = 64
 _PHASES = {"T0": 0.1, "T1": -0.2, "T2": 0.35, "T3": 0.0}
@@ -53,7 +53,9 @@ def make_bitmaps(
     """
     for name, count in (("n_source", n_source), ("n_target", n_target)):
         if not isinstance(count, Integral) or not 0 <= count <= _SIDE**2:
-            raise InputError(f"{name} must be a whole number from 0 to {_SIDE**2}, not {count!r}.")
+            raise setting_error(
+                name, f"must be a whole number from 0 to {_SIDE**2}, not {count!r}.", count
+            )
     if random_state is not None:
         require_count("random_state", random_state, least=0)
     tasks = []

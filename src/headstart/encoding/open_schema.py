@@ -27,7 +27,8 @@ def learn_open_schema(
     given = column_types if isinstance(column_types, Mapping) else {}
     later = {name: kind for name, kind in given.items() if _is_absent(name, frame)}
     for name, kind in later.items():
-        require_choice(f"The type of {name!r}, which the table lacks,", kind, _LATER_TYPES)
+        subject = f"The type of {name!r}, which the table lacks,"
+        require_choice("column_types", kind, _LATER_TYPES, subject)
     schema = learn({n: k for n, k in given.items() if n not in later} if later else column_types)
     plain = {each.name: each.tag for each in schema.encoders}
     plain = {name: tag for name, tag in plain.items() if _is_plain(frame[name], tag)}

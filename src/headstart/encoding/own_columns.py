@@ -84,7 +84,8 @@ class OwnColumns(Record):
                 f"A row may fill {MOST_OWN_COLUMNS} columns that the prior lacks, but "
                 f"{frame.index.name or 'row'} {frame.index[row]} fills {counts[row]}: "
                 f"{listing([name for name, rows, _ in cells if row in rows])}. "
-                "Drop some, or fit with these rows."
+                "Drop some, or fit with these rows.",
+                row=frame.index[row],
             )
         room = MOST_OWN_COLUMNS if storing else counts.max(initial=0)
         slots, used = np.full((len(frame), room, CELL_SLOTS), np.nan, np.float32), 0 * counts

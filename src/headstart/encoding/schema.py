@@ -34,7 +34,7 @@ from headstart.encoding.encoders.date import Date
 from headstart.encoding.lists import is_list
 from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
 from headstart.encoding.text.embedding import Embedder
-from headstart.errors import InputError, require_choice
+from headstart.errors import InputError, require_choice, setting_error
 from headstart.records import Record, Sizes, require, stored
 
 ONLY_TASK = "all"
@@ -342,13 +342,17 @@ def learn_schema(
     kinds = by_name(names, column_types, "column_types")
     declared = _declared(names, categories)
     for name, kind in kinds.items():
-        require_choice(f"The type of column {name!r}", kind, column_kinds())
+        require_choice("column_types", kind, column_kinds(), f"The type of column {name!r}")
     ignored = {name for name in kinds if kinds[name] == "ignore"} - {task_name, key_name}
     check_lengths(frame, [name for name in names if name not in ignored])
     order_name = None if order is None else find_column(names, order, "order")
     if order_name is not None:
         if order_name == task_name:
-            raise InputError(f"{order_name!r} is the task, so it cannot be the order.")
+            raise InputError(
+                f"{order_name!r} is the task, so it cannot be the order.",
+                column=order_name,
+                setting="order",
+            )
         kinds[order_name] = _order_kind(Column(frame[order_name], weights), kinds.get(order_name))
     spellings, learned = attached(frame), {}
     # A key may also name an item, as a film's id does, or be the order.
@@ -370,7 +374,7 @@ def infer_kind(column: Column) -> str:
 
 def _order_kind(column: Column, stated: str | None) -> str:
     if stated is not None:
-        require_choice(f"The type of the order, {column.name!r},", stated, _ORDERS)
+        require_choice("column_types", stated, _ORDERS, f"The type of the order, {column.name!r},")
     kind = stated or infer_kind(column)
     if kind not in _ORDERS:
         read_numbers(column.values, "but the order must be a number, a date or a time.")
@@ -383,7 +387,7 @@ def learn_encoder(column: Column, kind: str | None) -> Encoder | str:
     if column.declared is not None:
         if kind not in (None, "category", "ordered", "phrase"):
             message = f"Column {column.name!r} has declared categories, but the type {kind!r}."
-            raise InputError(message)
+            raise InputError(message, column=column.name, setting="categories")
         kind = kind or ("ordered" if infer_kind(column) == "ordered" else "category")
     return Encoder.by_tag[kind or infer_kind(column)].learn(column)
 
@@ -395,8 +399,11 @@ def _declared(names: list[str], categories: Levels) -> dict[str, list[str]]:
 
 def by_name(names: list[str], setting: Mapping[Any, Any] | None, title: str) -> dict[str, Any]:
     if not isinstance(setting, Mapping | None):
-        raise InputError(f"{title} must be a dict whose keys are columns, not {setting!r}.")
-    return {find_column(names, name, "feature"): value for name, value in (setting or {}).items()}
+        raise setting_error(
+            title, f"must be a dict whose keys are columns, not {setting!r}.", setting
+        )
+    given = setting or {}
+    return {find_column(names, name, "feature", title): value for name, value in given.items()}
 
 
 def _take(frame: pd.DataFrame, name: str, role: str) -> pd.Series:

@@ -9,7 +9,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.settings import require_count
-from headstart.errors import InputError, counted, require_choice
+from headstart.errors import InputError, counted, mention, require_choice
 from headstart.evaluation.splitting import forward
 from headstart.evaluation.splitting.copies import without_copies
 from headstart.evaluation.splitting.splits import (
@@ -65,13 +65,16 @@ class Protocol:
     def __post_init__(self) -> None:
         require_choice("design", self.design, ("random", "nested"))
         if self.folds != "leave-one-out":
-            require_count('folds, unless it is "leave-one-out",', self.folds, least=2)
+            subject = mention("folds") + ', unless it is "leave-one-out",'
+            require_count("folds", self.folds, 2, subject)
         require_count("test_rows", self.test_rows)
         require_count("max_tasks", self.max_tasks)
         require_count("draws", 1 if self.draws is None else self.draws)
-        require_count("The seed", self.seed, least=0)
+        require_count("random_state", self.seed, least=0, subject="The seed")
         if self.ordered and self.design == "nested":
-            raise InputError("Nested training sets are random, so they cannot follow an order.")
+            raise InputError(
+                "Nested training sets are random, so they cannot follow an order.", setting="design"
+            )
 
     def plan(self, table: Table, rng: np.random.Generator) -> Plan:
         # Chance, not the labels, decides which of several equal or simultaneous rows comes first.
@@ -126,7 +129,8 @@ class Protocol:
         except InputError:
             raise InputError(
                 f"Too many of a task's rows share one value of {name!r}, so its labels cannot all "
-                "come before its test. Give a finer order, or fewer shots."
+                "come before its test. Give a finer order, or fewer shots.",
+                column=name,
             ) from None
         begins = forward.first_tests(tasks, times, shots[-1], needed - shots[-1])
         scored = rng.permutation(np.flatnonzero(~np.isnan(begins)))[: self.max_tasks]
@@ -141,7 +145,9 @@ class Protocol:
             else:
                 skipped[group] = True
         if not folds:
-            raise InputError(f"By {name!r}, no task that can be tested has another before it.")
+            raise InputError(
+                f"By {name!r}, no task that can be tested has another before it.", column=name
+            )
         description = (
             f"Whole tasks were held out in {counted(len(folds), 'fold')}, and tested forward in "
             f"{name!r}. A held-out task was tested on up to {self.test_rows} rows, and its labels "

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from headstart.compute import Array
 from headstart.core.describing.notes import on_unused_blocks
 from headstart.encoding.text.embedding import Embedder, TextEncoder
-from headstart.errors import InputError, listing
+from headstart.errors import InputError, listing, mention, setting_error
 from headstart.evaluation.fitting import adapt_and_predict, can_adapt, fit_on, last_step
 from headstart.evaluation.outside import refit_and_predict, takes_raw_table
 from headstart.evaluation.splitting.splits import Episodes
@@ -47,7 +47,7 @@ def share_text_encoder(estimators: Iterable[Any], text_encoder: TextEncoder | No
     steps = [last_step(each) for each in estimators if can_adapt(each)]
     steps = [step for step in steps if "text_encoder" in step.get_params()]
     if text_encoder is not None and not steps:
-        raise InputError("text_encoder is a setting of the transfer method only.")
+        raise setting_error("text_encoder", "is a setting of the transfer method only.")
     shared = None if text_encoder is None else Embedder(text_encoder)
     for step in steps:
         if embedder := shared if step.text_encoder is None else Embedder(step.text_encoder):
@@ -58,7 +58,7 @@ def share_text_encoder(estimators: Iterable[Any], text_encoder: TextEncoder | No
 def open_their_columns(estimators: Iterable[Any]) -> None:
     steps = [step for step in map(last_step, estimators) if hasattr(step, "open_columns")]
     if not steps:
-        raise InputError("open_columns is a setting of the transfer method only.")
+        raise setting_error("open_columns", "is a setting of the transfer method only.")
     for step in steps:
         step.set_params(open_columns=True)
 
@@ -102,7 +102,10 @@ def _configured(method: Any, table: Table, seed: int) -> Any:
     if not kind.suits(method):
         raise InputError(
             f"{method!r} is neither a method's name nor a {kind.estimator_noun}, which "
-            f"outcome={kind.wording.outcome!r} needs."
+            + mention("outcome", kind.wording.outcome)
+            + " needs.",
+            setting="methods",
+            value=method,
         )
     estimator = clone(method)
     last = last_step(estimator)

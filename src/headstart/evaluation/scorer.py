@@ -80,7 +80,7 @@ class FewShotScorer:
             raise InputError(f"{type(model).__name__} cannot adapt. Compare it with hs.evaluate.")
         kind, frame = kind_of(model), as_frame(X)
         measure = self.measure or kind.wording.loss
-        require_choice(f"For {type(model).__name__}, measure", measure, kind.signs)
+        require_choice("measure", measure, kind.signs, f"For {type(model).__name__}, measure")
         tasks = self._new_tasks(frame, model)
         labels = kind.encode(as_labels(y, frame))
         rng, scores = np.random.default_rng(self.random_state), []
@@ -103,5 +103,9 @@ class FewShotScorer:
             )
         tasks = Grouped(np.argsort(ids.codes, kind="stable"), ids.counts())
         if not (tasks.sizes > self.shots).any():
-            raise InputError(f"No held-out task has more than {self.shots} rows. Lower shots.")
+            raise InputError(
+                f"No held-out task has more than {self.shots} rows. Lower shots.",
+                setting="shots",
+                value=self.shots,
+            )
         return tasks.select(np.flatnonzero(tasks.sizes > self.shots))

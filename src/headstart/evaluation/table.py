@@ -188,7 +188,10 @@ def prepare(
     schema = learn_schema(frame, weights, task, None, types, levels, None, followed)
     kind, ids = choose_kind(labels).of_labels(labels, weights), schema.tasks(frame)
     if len(ids.distinct) < 2:
-        raise InputError(f"Column {schema.task!r} holds one task, and an evaluation needs two.")
+        raise InputError(
+            f"Column {schema.task!r} holds one task, and an evaluation needs two.",
+            column=schema.task,
+        )
     names, task_of = np.unique(ids.distinct, return_inverse=True)
     return Table(
         frame=frame,

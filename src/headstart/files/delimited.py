@@ -55,7 +55,9 @@ def read_delimited(data: bytes, source: str, wanted: Collection[str]) -> pd.Data
     if re.search(re.escape(separator.encode()) + rb' "[^"]', data[:_SAMPLE_BYTES]):
         columns = [pc.replace_substring_regex(each, r'^ +"(.*)"$', r"\1") for each in columns]
     if len(lines) and "\n" in (columns[-1][-1].as_py() or "") and data.count(b'"') % 2:
-        raise InputError(f"A quote opens at line {lines[-1]} of {source} and never closes.")
+        raise InputError(
+            f"A quote opens at line {lines[-1]} of {source} and never closes.", row=int(lines[-1])
+        )
     return as_cells(columns, names, lines)
 
 
@@ -164,7 +166,8 @@ def _split(
         raise InputError(
             f"{source} has {counted(row.actual_columns, 'cell')} at line {skipped + row.number}, "
             f"but {width} columns in its header at line {skipped}: {text!r}. Correct "
-            f"or delete the line. A cell that holds {mark!r} needs quotes around it."
+            f"or delete the line. A cell that holds {mark!r} needs quotes around it.",
+            row=skipped + row.number,
         ) from error
     numbers = np.arange(1, len(table) + len(misfits) + 1)
     return table.columns, skipped + np.delete(numbers, [row.number - 1 for row in misfits])

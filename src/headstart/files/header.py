@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 import pyarrow as pa
 
-from headstart.errors import InputError, listing, warn
+from headstart.errors import InputError, listing, mention_reading, warn
 from headstart.files.formulas import unguarded
 
 SEARCHED_ROWS = 100
@@ -56,7 +56,10 @@ def choose_table(names_found: Mapping[str, int], source: str, noun: str) -> str:
     name, *others = (name for name, n in names_found.items() if n == max(names_found.values()))
     if others:
         raise InputError(
-            f"{source} has the {noun} {listing([name, *others])}. Choose with --sheet."
+            f"{source} has the {noun} {listing([name, *others])}. Choose with "
+            + mention_reading("sheet")
+            + ".",
+            setting="sheet",
         )
     return name
 
@@ -115,7 +118,10 @@ def name_columns(cells: Sequence[str], wanted: Collection[str], where: str) -> l
     """Tidy names, spelled as the user or the model spells them. A blank name stays blank."""
     names = [cell if cell in wanted else tidy(cell) for cell in cells]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f"{where} names more than one column {repeated[0]!r}. Rename or drop one.")
+        raise InputError(
+            f"{where} names more than one column {repeated[0]!r}. Rename or drop one.",
+            column=repeated[0],
+        )
     folded = list(map(fold, names))
     for name in set(wanted).difference(names):
         if folded.count(fold(name)) == 1 and names[folded.index(fold(name))] not in wanted:

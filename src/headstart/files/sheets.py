@@ -32,7 +32,11 @@ def read_sheet(
     with _refusing(source):
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"{source} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
+            raise InputError(
+                f"{source} has no sheet {sheet!r}, only {listing(book.sheet_names)}.",
+                setting="sheet",
+                value=sheet,
+            )
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = {n: _load(book, n) for n in (shown if sheet is None else [sheet])}
         heads = {

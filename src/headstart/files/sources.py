@@ -59,7 +59,8 @@ def read_cells(
             frame.insert(0, task, without_gz(path).stem)
         if same_columns and frames and (odd := set(frame) ^ set(frames[0])):
             raise InputError(
-                f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}."
+                f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}.",
+                column=min(odd),
             )
         if len(paths) > 1:
             frame.index = (frame.index.astype(str) + f" of {path}").rename(frame.index.name)
@@ -138,5 +139,9 @@ def _chosen(tables: Tables, source: str, wanted: list[str], name: str | None) ->
         found = {name: find_header([header], wanted)[1][0] for name, header in headers.items()}
         name = choose_table(found, source, "data frames")
     if name not in tables:
-        raise InputError(f"{source} has no data frame {name!r}, only {listing(tables)}.")
+        raise InputError(
+            f"{source} has no data frame {name!r}, only {listing(tables)}.",
+            setting="sheet",
+            value=name,
+        )
     return tables[name]

@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from headstart.errors import InputError, counted, did_you_mean, listing, warn
+from headstart.errors import InputError, counted, warn
 from headstart.meetings.ics.events import as_address
-from headstart.meetings.owners import PersonError
 from headstart.meetings.reasons import reasons_for
 from headstart.methods.transfer import TransferClassifier
 
@@ -91,9 +90,7 @@ def advise(
 def invitations_of(invitations: pd.DataFrame, person: str) -> pd.DataFrame:
     own = invitations[invitations[TASK] == as_address(str(person))]
     if not len(own):
-        known = invitations[TASK].unique().tolist()
-        hint = did_you_mean(str(person), known) or f" They are those of {listing(known)}."
-        raise PersonError(f"The calendars hold no invitations to {person!r}.", hint)
+        raise InputError(f"The calendars hold no invitations to {person!r}.", value=person)
     return own
 
 

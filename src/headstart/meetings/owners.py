@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from headstart.errors import InputError, did_you_mean, listing, warn
+from headstart.errors import InputError, listing, mention, setting_error, warn
 from headstart.meetings.ics.events import NO_MAIL, as_address
 from headstart.meetings.ics.exports import Export
 
@@ -13,14 +13,7 @@ NO_ATTENDEES = (
     "no event lists its attendees, so there are no invitations. Export the calendar with full "
     "details: published and shared links often leave the attendees out."
 )
-
-
-class PersonError(InputError):
-    """Its message names nobody else. The `hint` does, so only the command line shows it."""
-
-    def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(message)
-        self.hint = hint
+WITH_OWNER = " with " + mention("owner", in_python="owner=")
 
 
 def by_owner(exports: list[Export], owner: str | None) -> dict[str, list[Export]]:
@@ -46,11 +39,11 @@ def sources(exports: list[Export]) -> str:
 
 def _checked(owner: str, exports: list[Export]) -> str:
     if not isinstance(owner, str):
-        raise InputError(f"owner must be one address, not {owner!r}.")
+        raise setting_error("owner", f"must be one address, not {owner!r}.", owner)
     known = {guest for export in exports for event in export.events for guest in event.guests}
     if as_address(owner) not in known | {export.owner for export in exports if export.owner}:
         message = f"{owner!r} is not an attendee of any event in these calendars."
-        raise PersonError(message, did_you_mean(owner, known))
+        raise InputError(message, setting="owner", value=owner)
     return as_address(owner)
 
 
@@ -92,14 +85,17 @@ def _adopter(export: Export, exports: list[Export], owner: str | None) -> str | 
     elif owner is not None:
         return owner
     elif not guests:
-        reason = f"{NO_ATTENDEES} To count it as someone's busy time, name its owner."
-    else:
-        likely = listing([guest for guest, _ in guests.most_common(3)])
-        raise PersonError(
-            f"Whose calendar is {export.source}? Its name is not an address, and no one attendee "
-            "stands out. Name its owner, or rename the file to the owner's address followed by "
-            ".ics.",
-            f" The most frequent attendees are {likely}.",
+        reason = (
+            f"{NO_ATTENDEES} To count it as someone's busy time, name its owner" + WITH_OWNER + "."
         )
-    warn(f"Skipped {export.source}: {reason}")
+    else:
+        raise InputError(
+            f"Whose calendar is {export.source}? Its name is not an address, and no one attendee "
+            "stands out. Name its owner"
+            + WITH_OWNER
+            + ", or rename the file to the owner's address followed by .ics.",
+            setting="owner",
+            value=export.source,
+        )
+    warn(f"Skipped {export.source}: " + reason)
     return None

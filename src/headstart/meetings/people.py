@@ -27,7 +27,8 @@ def read_people(people: Location | pd.DataFrame) -> Facts:
     if "address" not in cells or not cells.keys() & _FEATURES:
         raise InputError(
             f"{source} needs the column 'address', and 'job' or 'relationship'. Its columns are "
-            f"{listing(table.columns)}."
+            f"{listing(table.columns)}.",
+            setting="people",
         )
     recipients = map(as_address, cells.get("person", [""] * len(table)))
     pairs = list(zip(recipients, map(as_address, cells["address"]), strict=True))
@@ -41,7 +42,10 @@ def read_people(people: Location | pd.DataFrame) -> Facts:
             if address and value and values.setdefault(key, value) != value:
                 raise InputError(
                     f"{source} gives the address at {table.index.name or 'row'} {row} more than "
-                    f"one {name}: {values[key]!r} and {value!r}."
+                    f"one {name}: {values[key]!r} and {value!r}.",
+                    column=name,
+                    row=row,
+                    value=value,
                 )
     return facts
 

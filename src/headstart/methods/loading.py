@@ -10,7 +10,7 @@ from headstart import __version__
 from headstart.core.saving import Fitted, pack_state, unpack
 from headstart.core.text_encoders import reconnect
 from headstart.encoding.text.embedding import TextEncoder
-from headstart.errors import InputError
+from headstart.errors import InputError, in_context
 from headstart.methods.registry import SAVED_METHODS, saved_class
 from headstart.storage.archive import MALFORMED, damaged, from_bytes, read_archive, to_bytes
 from headstart.storage.repository import MemoryRepository, Repository
@@ -138,12 +138,12 @@ def _estimator(content: dict[str, Any], source: str, text_encoder: TextEncoder |
         settings, fitted, store = unpack(content)
         model: Any = kind(**settings)
     except InputError as error:
-        raise InputError(f"{source} cannot be opened. {error}") from error
+        raise in_context(error, f"{source} cannot be opened. ") from error
     except MALFORMED as error:
         raise damaged(source, error) from error
     try:
         fitted, found = reconnect(fitted, text_encoder)
     except InputError as error:
-        raise InputError(f"{source} cannot be opened. {error}") from error
+        raise in_context(error, f"{source} cannot be opened. ") from error
     vars(model).update(found)
     return model._hold(MemoryRepository(fitted, store))

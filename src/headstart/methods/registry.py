@@ -28,12 +28,12 @@ DEFAULT_METHOD = "transfer"
 
 
 def estimator_class(method: str) -> type["FewShotClassifier"]:
-    require_choice("The method", method, METHODS)
+    require_choice("method", method, METHODS, "The method")
     return resolve_name(f"headstart.methods.{METHODS[method]}")
 
 
 def regressor_class(method: str) -> type["FewShotRegressor"]:
-    require_choice("The method for numbers", method, REGRESSORS)
+    require_choice("method", method, REGRESSORS, "The method for numbers")
     return resolve_name(f"headstart.methods.{REGRESSORS[method]}")
 
 

@@ -125,17 +125,20 @@ def learn_classes(labels: pd.Series, declared: Any) -> Array:
     if kind == "floating" and (values % 1 != 0).any():
         raise InputError(
             f"Unknown label type: {labels.name!r} is continuous, with values such as "
-            f"{listing(values[values % 1 != 0], 3)}. {IF_A_QUANTITY}"
+            f"{listing(values[values % 1 != 0], 3)}. " + IF_A_QUANTITY,
+            column=labels.name,
         )
     if kind not in LABEL_TYPES:
         raise InputError(
             "Unknown label type: labels must be all text, all whole numbers or all booleans, "
-            f"but they include {listing(values)}."
+            f"but they include {listing(values)}.",
+            column=labels.name,
         )
     if len(values) < 2:
         raise InputError(
             f"The labels hold one class only, {listing(values)}, and at least two are needed. "
-            "Add rows of another class, or name them all with classes=[...]."
+            "Add rows of another class, or name them all with classes=[...].",
+            column=labels.name,
         )
     check_classes(len(values), labels.name)
     return np.sort(values.to_numpy())

@@ -1,7 +1,5 @@
 """Numbers as an outcome: a stored label is the user's own number."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +11,7 @@ from headstart.compute import Array
 from headstart.encoding.cells.frames import cell_error
 from headstart.encoding.cells.limits import MAX_CLASSES
 from headstart.encoding.cells.plain import NotPlainError, is_blank, number_of, text_of
-from headstart.encoding.cells.spelling import UNKNOWN, Spelling, attached
+from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, attached
 from headstart.encoding.cells.texts import as_ids, as_texts, spell
 from headstart.encoding.cells.values import parse_numbers, read_numbers
 from headstart.encoding.encoders.number import parse_as_at_fit
@@ -21,6 +19,7 @@ from headstart.errors import InputError, listing
 from headstart.outcomes.outcome import LABEL_TYPES, Outcome, declared_levels, is_ordered
 from headstart.records import Sizes, require, stored
 
+NO_NUMBER = "but a label must be a number."
 _LARGEST = 1e50  # what a model file can hold, with room for its spread
 
 
@@ -46,11 +45,10 @@ class Numbers(Outcome):
 
     def encode(self, labels: pd.Series) -> Array:
         if labels.dtype.kind == "M":
-            raise cell_error(labels, np.ones(len(labels), bool), "but a label must be a number.")
+            raise cell_error(labels, np.ones(len(labels), bool), NO_NUMBER)
         if self.spelling != UNKNOWN and labels.dtype.kind in "OU":
-            with naming_labels([labels.name]):
-                labels = parse_as_at_fit(labels, self.spelling)
-        numbers = read_numbers(labels, "but a label must be a number.")
+            labels = parse_as_at_fit(labels, self.spelling, FileOptions(not_a_number=NO_NUMBER))
+        numbers = read_numbers(labels, NO_NUMBER)
         if (bad := ~(abs(numbers) < _LARGEST)).any():
             problem = f"but every row needs a number below {_LARGEST:g} as its label."
             raise cell_error(labels, bad, problem)
@@ -121,23 +119,12 @@ def learn_numbers(labels: pd.Series, name: str | None, before: Numbers | None = 
         if not 2 <= len(ordered._numbers) == len(ordered.levels):
             raise InputError(
                 f"The ordered label {labels.name!r} needs two or more levels that are spelt "
-                f"differently, but has {listing(ordered.levels)}."
+                f"differently, but has {listing(ordered.levels)}.",
+                column=labels.name,
             )
         return ordered
     spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
     return Numbers(name, spelling)
-
-
-@contextmanager
-def naming_labels(names: Collection[object], remedy: str = "") -> Iterator[None]:
-    """The parser's advice, to read the column as a category, is for features."""
-    try:
-        yield
-    except InputError as error:
-        cell, misfit, _ = str(error).partition("which is not a number.")
-        if misfit and cell.startswith(tuple(f"Column {name!r} " for name in names)):
-            raise InputError(f"{cell}but a label must be a number.{remedy}") from None
-        raise
 
 
 def is_number(labels: pd.Series) -> bool:

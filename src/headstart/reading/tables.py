@@ -12,20 +12,14 @@ from headstart.compute import map_threads
 from headstart.core.estimator import FewShotEstimator, label_counts, schema_of
 from headstart.encoding.cells.frames import find_column
 from headstart.encoding.cells.id_names import names_an_id
-from headstart.encoding.cells.spelling import (
-    UNKNOWN,
-    FileOptions,
-    Spelling,
-    attach,
-    naming_arguments,
-)
+from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, attach
 from headstart.encoding.cells.texts import as_texts
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.schema import column_kinds, infer_kind
-from headstart.errors import InputError, counted, require_choice, warn
+from headstart.errors import InputError, counted, mention, require_choice, warn
 from headstart.files.ids import note_lookalikes, tidied_ids
 from headstart.files.sources import Location, read_cells
-from headstart.outcomes.numbers import is_number, naming_labels
+from headstart.outcomes.numbers import NO_NUMBER, is_number
 from headstart.outcomes.outcome import is_ordered
 from headstart.reading.label_cells import (
     OUTCOMES,
@@ -37,7 +31,8 @@ from headstart.reading.label_cells import (
 from headstart.reading.numeric_cells import put_back, set_aside
 from headstart.reading.wide import label_columns
 
-_IF_CLASSES = " Correct or blank it, or fit with --outcome classes."
+_AS_CLASSES = mention("outcome", "classes", 'read_table(outcome="classes")')
+_BAD_LABEL = f"{NO_NUMBER} Correct or blank it, or fit with " + _AS_CLASSES + "."
 _TOTALS = ("total", "totals", "grand total")
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
@@ -60,6 +55,7 @@ class Reader:
     outcome: str | None = None
     open_columns: bool = False
     order: str | None = None
+    weight: str | None = None
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, _, kinds, _ = self._expected()
@@ -114,7 +110,8 @@ class Reader:
         names = cells.columns.tolist()
         if self.model is None:
             for name in [task] if self.open_columns and task else kinds:
-                find_column(names, name, "task" if name == task else "feature")
+                setting = "task" if name == task else "key" if name == key else "column_types"
+                find_column(names, name, "task" if name == task else "feature", setting)
         else:
             is_own = schema_of(self.model).is_own
             kinds = {name: "ignore" for name in names if not is_own(name)} | kinds
@@ -135,10 +132,12 @@ class Reader:
                     ids[name] = self._ids(values, name == task).array
                     continue
                 options = self._options(keep_case=self.model is None and names_an_id(name))
+                if name in labels or name == self.weight:
+                    problem = _BAD_LABEL if name in labels else "but a weight must be a number."
+                    options = options._replace(not_a_number=problem)
                 described = levels.get(name), name in kinds, options, known.get(name, UNKNOWN)
                 columns.append(Column(values, weights, *described))
-        with naming_labels(labels, _IF_CLASSES):
-            parsed, spellings = _parsed(columns, kinds)
+        parsed, spellings = _parsed(columns, kinds)
         arrays = {name: values.array for name, values in cells.items()} | parsed | ids
         table = put_back(pd.DataFrame(arrays, cells.index, copy=False), numbers)
         table = table.assign(**{name: outcome.finished(table[name]) for name in labels})
@@ -157,7 +156,7 @@ class Reader:
         if self.decimal is not None:
             require_choice("decimal", self.decimal, _MARKS)
         for name, kind in self.column_types.items():
-            require_choice(f"The type of column {name!r}", kind, column_kinds())
+            require_choice("column_types", kind, column_kinds(), f"The type of column {name!r}")
         task, key = self.task, self.key
         kinds, levels = dict(self.column_types), dict(self.categories)
         if self.model is not None:
@@ -360,8 +359,7 @@ def read_table(
     labels = [label] if isinstance(label, str) else label or ()
     options = sheet, encoding, keep_case, decimal, date_format, outcome
     reader = Reader(task, labels, key, model, column_types or {}, {}, *options)
-    with naming_arguments():
-        return reader.typed(reader.cells(source))
+    return reader.typed(reader.cells(source))
 
 
 def _held_tasks(model: FewShotEstimator | None, ids: pd.Series) -> set[str]:
@@ -402,7 +400,7 @@ def _labelled_rows(
     if _ends_in_total(cells, task):
         kept[-1] = False
     if not kept.any():
-        raise InputError(f"No row has a label in column {labels[0]!r}.")
+        raise InputError(f"No row has a label in column {labels[0]!r}.", column=labels[0])
     if skipped := int((~kept).sum()):
         first = f"{cells.index.name} {cells.index[kept.argmin()]}"
         message = f"Skipped {counted(skipped, 'row')} without a label, from {first}."

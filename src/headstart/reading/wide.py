@@ -12,7 +12,7 @@ from headstart.encoding.cells.frames import as_frame, missing_column
 from headstart.encoding.cells.spelling import UNKNOWN, attach, attached
 from headstart.encoding.cells.texts import as_texts
 from headstart.encoding.checks.warnings import MANY_CLASSES
-from headstart.errors import InputError, listing
+from headstart.errors import InputError, listing, mention, setting_error
 from headstart.outcomes.outcome import is_ordered
 
 
@@ -61,12 +61,16 @@ def stack_labels(
     0   label_sad     60  1
     """
     frame = as_frame(table)
-    names = label_columns(frame.columns.tolist(), labels)
+    names = label_columns(frame.columns.tolist(), labels, "labels")
     features = frame.drop(columns=names)
     if task in features.columns:
         raise InputError(
             f"The table already has a column named {task!r}, which the task ids would replace. "
-            "Rename that column, or choose another name with task=."
+            "Rename that column, or choose another name with "
+            + mention("task", in_python="task=")
+            + ".",
+            column=task,
+            setting="task",
         )
     filled = {name: np.flatnonzero(as_texts(frame[name]).codes >= 0) for name in names}
     columns = [frame[name].iloc[rows] for name, rows in filled.items() if len(rows)]
@@ -88,7 +92,7 @@ def stack_times(table: pd.DataFrame, names: list[str], order: str, label: str) -
     return others.assign(**{order: times, label: labels})
 
 
-def label_columns(names: list[str], wanted: str | Sequence[str]) -> list[str]:
+def label_columns(names: list[str], wanted: str | Sequence[str], setting: str = "") -> list[str]:
     """The columns that names or globs pick, each once. An exact name is never read as a glob."""
     found: list[str] = []
     for pattern in [wanted] if isinstance(wanted, str) else map(str, wanted):
@@ -97,9 +101,9 @@ def label_columns(names: list[str], wanted: str | Sequence[str]) -> list[str]:
         elif matched := [name for name in names if fnmatchcase(name, pattern)]:
             found.extend(matched)
         else:
-            raise missing_column(pattern, names, "label")
+            raise missing_column(pattern, names, "label", setting)
     if not found:
-        raise InputError("labels is empty. Name at least one label column.")
+        raise setting_error("labels", "is empty. Name at least one label column.")
     return list(dict.fromkeys(found))
 
 

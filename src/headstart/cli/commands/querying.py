@@ -38,7 +38,7 @@ def predict(args: Namespace) -> None:
 def changes(args: Namespace) -> None:
     protect(args.output, [args.model])
     check_format(args.output)
-    require_count("--within", args.within)
+    require_count("within", args.within)
     model: Any = load(args)
     if schema_of(model).order is None:
         raise InputError("Changes happen in time, so this needs a model fitted with --order.")

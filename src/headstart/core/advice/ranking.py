@@ -16,7 +16,7 @@ from headstart.data.batch import CHUNK_COST, Batch
 from headstart.encoding.cells.frames import as_frame, has_names
 from headstart.encoding.cells.texts import spell
 from headstart.encoding.schema import ONLY_TASK, Schema
-from headstart.errors import InputError, warn
+from headstart.errors import InputError, setting_error, warn
 
 Seed = int | np.random.RandomState | None
 Scorer = Callable[[Array, Posterior, Batch], Array]
@@ -72,7 +72,7 @@ def _task_id(schema: Schema, task: object) -> str:
     if schema.task is None:
         return ONLY_TASK
     if pd.api.types.is_list_like(task) or not (name := spell([task])[0]):
-        raise InputError(f"task must be the id of one task, not {task!r}.")
+        raise setting_error("task", f"must be the id of one task, not {task!r}.", task)
     return str(name)
 
 
@@ -100,6 +100,8 @@ def _unlabelled(table: pd.DataFrame, schema: Schema, labelled: Batch) -> tuple[A
 
 def _drawn(posterior: Posterior, random_state: Seed) -> Callable[[Batch], Array]:
     if not isinstance(posterior, BayesianPosterior):
-        raise InputError("This method has no posterior to draw from, so it cannot explore.")
+        raise InputError(
+            "This method has no posterior to draw from, so it cannot explore.", setting="explore"
+        )
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     return lambda rows: posterior.predict_drawn(rows, seed)

@@ -131,5 +131,8 @@ def on_unknown_tasks(names: Array, refuse: bool) -> None:
         return
     message = f"The model has no labels for {counted(len(names), 'task')}: {listing(names)}."
     if refuse:
-        raise InputError(f"{message} Adapt first, or let unknown tasks take the prior.")
+        raise InputError(
+            f"{message} Adapt first, or let unknown tasks take the prior.",
+            setting="on_unknown_task",
+        )
     warn(f"{message} The prior is used.", UnknownTaskWarning)

@@ -16,12 +16,7 @@ from headstart.storage.repository import Encoded
 class MisfitError(InputError):
     """Some rows cannot be encoded for the new state, which must learn from their tasks first."""
 
-    def __init__(self, cause: InputError, tasks: Array) -> None:
-        super().__init__(
-            f"Labels kept arriving that the refreshed model could not take. {cause} "
-            "The model is as it was. Run refresh again."
-        )
-        self.tasks = tasks
+    tasks: Array
 
 
 class Translation:
@@ -36,7 +31,15 @@ class Translation:
         try:
             values, codes = schema.encode_into(frame, vocabulary), outcome.encode(labels)
         except InputError as error:
-            raise MisfitError(error, batch.names) from None
+            misfit = MisfitError(
+                "Labels kept arriving that the refreshed model could not take. "
+                + error.args[0]
+                + " The model is as it was. Run refresh again.",
+                column=error.column,
+                value=error.value,
+            )
+            misfit.tasks = batch.names
+            raise misfit from None
         learned = self._learned.get_indexer(pd.Index(_identities(batch))) >= 0
         rows = batch.rows._replace(values=values, labels=codes, learned=learned)
         return canonical(batch.names, batch.owners, rows, schema.key is not None, outcome.discrete)

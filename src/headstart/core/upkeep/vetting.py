@@ -11,7 +11,7 @@ from headstart.core.saving import Fitted
 from headstart.core.upkeep.refreshing import MisfitError, Translation
 from headstart.data.batch import Batch
 from headstart.data.vocabulary import Vocabulary
-from headstart.errors import InputError, counted
+from headstart.errors import InputError, counted, mention
 from headstart.storage.repository import Encoded
 
 Losses = Callable[[Fitted, Batch, Batch], Array]
@@ -83,5 +83,5 @@ def _compare(sample: Encoded, new: Fitted, rows: Batch, losses: Losses) -> None:
 def _refuse(reason: str) -> NoReturn:
     raise InputError(
         f"{reason} So the prior was not refreshed, and forgotten tasks keep their share in it. "
-        "To replace it anyway, use force=True."
+        "To replace it anyway, use " + mention("force", True) + "."
     )

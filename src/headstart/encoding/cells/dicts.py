@@ -58,7 +58,9 @@ def _unrounded(frame: pd.DataFrame, content: Any) -> pd.DataFrame:
 def _as_dict(row: object, position: int) -> dict[Any, Any]:
     if not isinstance(row, Mapping):
         kind = type(row).__name__
-        raise InputError(f"X is a list of dicts, but row {position} has the type {kind}.")
+        raise InputError(
+            f"X is a list of dicts, but row {position} has the type {kind}.", row=position
+        )
     return dict(row)
 
 
@@ -69,7 +71,8 @@ def _by_position(columns: Mapping[Any, Any]) -> dict[Any, Any]:
         short, long = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
         raise InputError(
             f"X is a dict of columns, but {short!r} has a length of {sizes[short]:,} and "
-            f"{long!r} of {sizes[long]:,}. If it is one row, put it in a list."
+            f"{long!r} of {sizes[long]:,}. If it is one row, put it in a list.",
+            column=short,
         )
     return {
         name: list(column) if getattr(column, "ndim", 1) > 1 else getattr(column, "array", column)

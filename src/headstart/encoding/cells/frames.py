@@ -50,29 +50,41 @@ def as_frame(table: Any, used: Callable[[str], bool] = lambda name: True) -> pd.
     return frame
 
 
-def find_column(names: list[str], wanted: str | int, role: str) -> str:
+def find_column(names: list[str], wanted: str | int, role: str, setting: str = "") -> str:
     """The name of the column that the user gave by name or by position."""
     if _name(wanted) in names:
         return _name(wanted)
     if isinstance(wanted, Integral) and -len(names) <= int(wanted) < len(names):
         return names[int(wanted)]
-    raise missing_column(str(wanted), names, role)
+    raise missing_column(str(wanted), names, role, setting)
 
 
-def missing_column(name: str, names: Collection[str], role: str) -> InputError:
+def missing_column(name: str, names: Collection[str], role: str, setting: str = "") -> InputError:
+    """A column with a role, such as the task's, is named by the setting of that name."""
     hint = did_you_mean(name, names) or f" Its columns are {listing(names, 12)}."
-    return InputError(f"The table has no {role} column {name!r}.{hint}")
+    named_by = setting or (None if role == "feature" else role)
+    message = f"The table has no {role} column {name!r}.{hint}"
+    return InputError(message, column=name, setting=named_by)
 
 
-def cell_error(column: pd.Series, bad: Array, problem: str) -> InputError:
+def cell_error(
+    column: pd.Series, bad: Array, problem: str, setting: str | None = None
+) -> InputError:
     """An error for the first bad cell. A named index, such as a file's lines, names the row."""
-    position, others = int(bad.argmax()), int(bad.sum()) - 1
-    value = column.iloc[position]
-    blank = pd.api.types.is_scalar(value) and (pd.isna(value) or not str(value).strip())
-    row = f"{column.index.name or 'row'} {column.index[position]}"
+    cell, others = first_cell(column, bad), int(bad.sum()) - 1
+    row = f"{column.index.name or 'row'} {cell['row']}"
     more = f" (and {others:,} more)" if others else ""
-    shown = "a blank" if blank else repr(_shortened(value))
-    return InputError(f"Column {column.name!r} has {shown} at {row}{more}, {problem}")
+    shown = "a blank" if cell["value"] is None else repr(_shortened(column.iloc[bad.argmax()]))
+    message = f"Column {column.name!r} has {shown} at {row}{more}, " + problem
+    return InputError(message, setting=setting, **cell)
+
+
+def first_cell(column: pd.Series, bad: Array) -> dict[str, Any]:
+    """The fields of an error about the first bad cell, as plain Python values."""
+    [(row, value)] = column.iloc[[bad.argmax()]].items()
+    blank = pd.api.types.is_scalar(value) and (pd.isna(value) or not str(value).strip())
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    return {"column": column.name, "row": row, "value": None if blank else value}
 
 
 def _shortened(value: object) -> str:
@@ -83,7 +95,10 @@ def _shortened(value: object) -> str:
 def _require_distinct(names: list[str]) -> None:
     if len(set(names)) < len(names):
         repeated = pd.Index(names)[pd.Index(names).duplicated()].unique()
-        raise InputError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
+        raise InputError(
+            f"More than one column is named {listing(repeated)}. Rename or drop one.",
+            column=repeated[0],
+        )
 
 
 def _name(label: object) -> str:

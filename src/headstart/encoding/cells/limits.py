@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 
-from headstart.errors import InputError, listing
+from headstart.errors import InputError, listing, mention
 
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
 MAX_WIDTH = 20_000
 MAX_CELL_LENGTH = 1_000_000  # in characters
-IF_A_QUANTITY = "If it is a quantity, use TransferRegressor."
+IF_A_QUANTITY = (
+    "If it is a quantity, use " + mention("outcome", "number", "TransferRegressor") + "."
+)
 
 
 def check_columns(count: int) -> None:
@@ -23,7 +25,8 @@ def check_classes(count: int, label: object) -> None:
     if count > MAX_CLASSES:
         raise InputError(
             f"The label {label!r} has {count:,} classes, and the limit is {MAX_CLASSES:,}. "
-            f"Check that it is the right column, or merge rare classes. {IF_A_QUANTITY}"
+            f"Check that it is the right column, or merge rare classes. " + IF_A_QUANTITY,
+            column=label,
         )
 
 

@@ -1,25 +1,21 @@
 """How a file wrote its columns, and how that gets from `read_table` to `fit`."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
-from headstart.errors import InputError
+from headstart.errors import mention
 from headstart.records import Record, Sizes, require, stored
 
 _ATTRIBUTE = "headstart.spellings"
-_ARGUMENTS = {
-    "--decimal point or --decimal comma": 'read_table(decimal="point") or "comma"',
-    "--date-format": "read_table(date_format=...)",
-    "--encoding": "read_table(encoding=...)",
-    "--sheet": "read_table(sheet=...)",
-    "--outcome classes": 'read_table(outcome="classes")',
-    "--categorical": "the column as a category",
-}
+_NOT_A_NUMBER = (
+    "which is not a number. Correct or blank it, or fit with "
+    + mention("categorical", in_python="the column as a category")
+    + "."
+)
 
 
 class FileOptions(NamedTuple):
@@ -28,6 +24,7 @@ class FileOptions(NamedTuple):
     decimal: str | None = None
     date_format: str | None = None
     keep_case: bool = False
+    not_a_number: str = _NOT_A_NUMBER  # labels and weights get other advice than features
 
 
 @dataclass(frozen=True)
@@ -43,19 +40,6 @@ class Spelling(Record):
 
 
 UNKNOWN = Spelling()
-
-
-@contextmanager
-def naming_arguments() -> Iterator[None]:
-    """The reader's errors name the command line's flags. In Python, they name the arguments."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error)
-        for flag, argument in _ARGUMENTS.items():
-            message = message.replace(f" {flag}", f" {argument}")
-        error.args = (message,)
-        raise
 
 
 def attach(frame: pd.DataFrame | pd.Series, spellings: Mapping[str, Spelling]) -> None:

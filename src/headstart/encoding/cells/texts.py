@@ -1,16 +1,16 @@
 """Values as canonical text, which is how task ids, keys and categories are matched."""
 
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_list_like
 
 from headstart.compute import Array
-from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.frames import cell_error, first_cell
 from headstart.errors import InputError
 
 WHOLE_DECIMAL = r"^(0|-?[1-9]\d*)\.0+$"
@@ -53,13 +53,15 @@ def as_texts(column: pd.Series) -> Texts:
     except (TypeError, pa.ArrowException) as error:
         raise InputError(
             f"Column {column.name!r} holds lists, dicts or other nested values. Only tags and "
-            "vectors may be lists. Flatten or drop it."
+            "vectors may be lists. Flatten or drop it.",
+            **first_cell(column, np.fromiter(map(is_list_like, column), bool)),
         ) from error
     mixed = column.dtype == object and infer_dtype(column) in _MANY_SPELLINGS
     try:
         texts = _least_spellings(column, codes) if mixed else _spell(values)
     except UnicodeEncodeError as error:
-        raise invalid_text(error) from None
+        bad = np.array([str(cell) == error.object for cell in column])
+        raise invalid_text(error, **first_cell(column, bad)) from None
     if pc.any(pc.match_substring(texts, ".")).as_py():
         texts = pc.replace_substring_regex(texts, WHOLE_DECIMAL, r"\1")
     blank = pc.equal(pc.utf8_trim_whitespace(texts), "")
@@ -68,9 +70,10 @@ def as_texts(column: pd.Series) -> Texts:
     return Texts(recoded[codes], merged.dictionary.to_numpy(zero_copy_only=False))
 
 
-def invalid_text(error: UnicodeEncodeError) -> InputError:
+def invalid_text(error: UnicodeEncodeError, **cell: Any) -> InputError:
     """JSON and command lines can both deliver half of a surrogate pair."""
-    return InputError(f"{error.object[:80]!r} is not valid Unicode text. Check its encoding.")
+    message = f"{error.object[:80]!r} is not valid Unicode text. Check its encoding."
+    return InputError(message, **(cell or {"value": error.object}))
 
 
 def as_ids(column: pd.Series, role: str) -> Texts:

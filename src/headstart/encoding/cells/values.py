@@ -22,7 +22,7 @@ _NOT_A_NUMBER = (
 
 def read_numbers(column: pd.Series, problem: str = _NOT_A_NUMBER) -> Array:
     if column.dtype.kind == "c":
-        raise InputError(f"Complex data not supported: column {column.name!r}.")
+        raise InputError(f"Complex data not supported: column {column.name!r}.", column=column.name)
     if column.dtype.kind == "m":
         return column.dt.total_seconds().to_numpy(float, na_value=np.nan)
     if column.dtype.kind in "biuf" or infer_dtype(column) == "boolean":

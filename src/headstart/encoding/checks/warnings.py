@@ -72,7 +72,7 @@ def warn_if_continuous(label: object, classes: Array, rows: int) -> None:
     if looks_continuous(parse_numbers(spell(classes)), rows):
         message = (
             f"The label {label!r} looks continuous: it has {len(classes):,} different numbers, and "
-            f"each is taken as a class of its own. {IF_A_QUANTITY}"
+            f"each is taken as a class of its own. " + IF_A_QUANTITY
         )
         warn(message)
 

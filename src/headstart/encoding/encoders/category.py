@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from headstart.compute import Array
 from headstart.data.batch import UNSEEN
+from headstart.encoding.cells.frames import first_cell
 from headstart.encoding.cells.plain import BOOLEANS, NotPlainError, text_of
 from headstart.encoding.cells.texts import as_texts, spell
 from headstart.encoding.cells.values import FEW_VALUES, parse_numbers
 from headstart.encoding.encoder import Column, Encoder, Feature
-from headstart.errors import InputError, counted, warn
+from headstart.errors import InputError, counted, mention, warn
 from headstart.files.header import fold, tidy
 from headstart.records import Sizes, require, stored
 
@@ -46,13 +47,13 @@ class Category(Encoder):
         if declared is None and isinstance(column.values.dtype, pd.CategoricalDtype):
             declared = column.values.dtype.categories.tolist()
         known = [level for level in dict.fromkeys(spell(declared or [])) if level]
-        levels = cls._arranged(column.name, known, sorted(set(texts.distinct).difference(known)))
+        levels = cls._arranged(column, known, sorted(set(texts.distinct).difference(known)))
         if not column.forced and len(levels) + (texts.codes < 0).any() < 2:
             return "constant" if levels else "all blank"
         return (not column.forced and _useless(column)) or cls(column.name, levels)
 
     @staticmethod
-    def _arranged(name: str, declared: list[str], others: list[str]) -> list[str]:
+    def _arranged(column: Column, declared: list[str], others: list[str]) -> list[str]:
         return sorted(declared + others)
 
     @property
@@ -93,11 +94,13 @@ class Ordered(Category):
         return bool(getattr(column.values.dtype, "ordered", False))
 
     @staticmethod
-    def _arranged(name: str, declared: list[str], others: list[str]) -> list[str]:
+    def _arranged(column: Column, declared: list[str], others: list[str]) -> list[str]:
         if others and (declared or not _all_numbers(others)):
+            unplaced = column.texts.distinct == others[0]
             raise InputError(
-                f"Column {name!r} is ordered, but the place of {others[0]!r} is not known. "
-                "List all its categories, lowest first."
+                f"Column {column.name!r} is ordered, but the place of {others[0]!r} is not known. "
+                "List all its categories, lowest first.",
+                **first_cell(column.values, column.texts.per_row(unplaced, False)),
             )
         return declared + sorted(others, key=float)
 
@@ -130,8 +133,8 @@ def _respelled(column: Column) -> Any:
     if len(changed) > _SHOWN:
         shown += f" and merged {counted(len(changed) - _SHOWN, 'more spelling')}"
     by_case = any(tidy(texts[at]) != spelled[at] for at in changed)
-    advice = " Use keep_case=True to keep letter cases apart." if by_case else ""
-    warn(f"In column {column.name!r}, read {shown}.{advice}")
+    advice = " Use " + mention("keep_case", True) + " to keep letter cases apart."
+    warn(f"In column {column.name!r}, read {shown}." + (advice if by_case else ""))
     codes = pa.array(column.texts.codes, mask=column.texts.codes < 0)
     return pd.arrays.ArrowExtensionArray(pa.array(spelled, pa.string()).take(codes))
 

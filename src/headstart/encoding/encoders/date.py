@@ -20,12 +20,13 @@ from headstart.encoding.cells.moments import (
     zones_of,
 )
 from headstart.encoding.cells.plain import NotPlainError, is_blank
-from headstart.encoding.cells.spelling import FileOptions, Spelling, naming_arguments
+from headstart.encoding.cells.spelling import FileOptions, Spelling
 from headstart.encoding.cells.values import MISSING, matches
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
 from headstart.encoding.encoders.numerals import plain_numbers
 from headstart.encoding.encoders.written_dates import DATE_LIKE, written_dates
+from headstart.errors import mention_reading
 from headstart.records import Sizes, stored
 
 _Days = TypeVar("_Days", Array, float)
@@ -143,8 +144,7 @@ class Date(Encoder):
             "categorical",
         ):
             column = Column(values, np.ones(len(values)), None, False, FileOptions(), self.spelling)
-            with naming_arguments():
-                moments = _written(column)
+            moments = _written(column)
         else:
             moments = read_moments(values)
         if len(self.zones) == 1:
@@ -165,7 +165,8 @@ class Date(Encoder):
 def _written(column: Column) -> Moments:
     moments, pattern = column.once(written_dates)
     like = f"in the format {pattern!r}" if pattern else "like the others"
-    problem = f"which is not a date {like}. Correct it, or see --date-format."
+    advice = "Correct it, or see " + mention_reading("date_format") + "."
+    problem = f"which is not a date {like}. " + advice
     missing = matches(column.texts.distinct, MISSING)
     return moments.per_row(column.values, column.texts, problem, missing)
 

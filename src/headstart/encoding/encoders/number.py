@@ -13,7 +13,7 @@ from headstart.compute import Array, map_threads
 from headstart.encoding.bulk import bulk
 from headstart.encoding.cells.id_names import names_an_id
 from headstart.encoding.cells.plain import number_of
-from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, naming_arguments
+from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling
 from headstart.encoding.cells.values import (
     FEW_VALUES,
     MISSING,
@@ -25,6 +25,7 @@ from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
 from headstart.records import Record, stored
 
+_NO_OPTIONS = FileOptions()
 _INDEX_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames)$")
 _LARGEST = 1e15  # its square still fits a float32
 _FINITE = np.finfo(float).max
@@ -172,13 +173,14 @@ def _spelling(column: Column, elsewhere: set[str]) -> Spelling:
     return Spelling(min(marks) if len(marks) == 1 else None, unit)
 
 
-@naming_arguments()
-def parse_as_at_fit(values: pd.Series, spelling: Spelling) -> pd.Series:
+def parse_as_at_fit(
+    values: pd.Series, spelling: Spelling, options: FileOptions = _NO_OPTIONS
+) -> pd.Series:
     """A frame's text is read as the file's was. Its numbers stay as they are."""
     cells = values.to_numpy(object, copy=True)
     if (written := np.array([isinstance(cell, str) for cell in cells], bool)).any():
         text = values[written].astype("string[pyarrow]")
-        column = Column(text, np.ones(len(text)), None, True, FileOptions(), spelling)
+        column = Column(text, np.ones(len(text)), None, True, options, spelling)
         cells[written] = Number.parse([column])[0]
     return pd.Series(cells, values.index, name=values.name).infer_objects()
 

@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from headstart.compute import Array
 from headstart.encoding.cells.frames import cell_error
+from headstart.encoding.cells.spelling import FileOptions
 from headstart.encoding.cells.values import MISSING, checked, matches, parse_numbers
 from headstart.encoding.encoder import Column
+from headstart.errors import mention
 
 _SAMPLE_ROWS = 1000  # enough to show how a column is written
 EXACT = 2**53  # a float holds every whole number below this
@@ -18,6 +20,12 @@ _CURRENCY = r"\s*(US\$|[$€£¥₹]|EUR|USD|GBP)\s*"
 _SYMBOLS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£"}
 _CURRENCIES = list("$€£¥₹")
 _MARK_NAMES = {".": "point", ",": "comma"}
+_MARK_CHOICE = (
+    mention("decimal", "point", 'read_table(decimal="point")')
+    + " or "
+    + mention("decimal", "comma", '"comma"')
+    + "."
+)
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}"
 
 
@@ -50,7 +58,7 @@ class Numerals:
 
     def __init__(self, column: Column) -> None:
         self.values, self.texts, self.known = column.values, column.texts, column.spelling
-        self.decimal = column.options.decimal if column.options else None
+        self.options = column.options or FileOptions()
         plain = pd.Series(self.texts.distinct, dtype="string[pyarrow]")
         plain = plain.str.normalize("NFKC").str.strip().str.replace("\u2212", "-")
         self.missing = matches(plain.to_numpy(object), MISSING)
@@ -87,13 +95,12 @@ class Numerals:
         numbers = self.readings[self._mark(elsewhere)]
         self._require_one_unit(numbers)
         numbers = np.where(self.units == "%", numbers / 100, numbers)
-        problem = "which is not a number. Correct or blank it, or fit with --categorical."
-        return checked(self.values, self.texts, numbers, problem, self.missing)
+        return checked(self.values, self.texts, numbers, self.options.not_a_number, self.missing)
 
     def _mark(self, elsewhere: set[str]) -> str:
         """The column's own mark, or else that of the fit, unless other columns contradict it."""
-        if self.decimal:
-            return self.decimal
+        if self.options.decimal:
+            return self.options.decimal
         if len(self.marks) == 1:
             return min(self.marks)
         marks, known = self.marks or elsewhere, self.known.decimal
@@ -105,14 +112,16 @@ class Numerals:
             self._refuse(
                 twofold,
                 f"but fit saw a decimal {_MARK_NAMES[known]}, and other numbers here do not have "
-                "one. Say which mark this table has with --decimal point or --decimal comma.",
+                "one. Say which mark this table has with " + _MARK_CHOICE,
+                "decimal",
             )
         commas = self.plain.str.contains(",").to_numpy(bool) & differ
         if len(marks) != 1 and (commas.any() or (marks and differ.any())):
             self._refuse(
                 commas if commas.any() else differ,
                 "and its decimal mark could be a point or a comma. Use one throughout, and say "
-                "which with --decimal point or --decimal comma.",
+                "which with " + _MARK_CHOICE,
+                "decimal",
             )
         return "," if marks == {","} else "."
 
@@ -130,8 +139,8 @@ class Numerals:
             kind = {"%": "percentages", "": "numbers without a unit"}.get(unit or "")
             self._refuse(odd, f"but {source} {kind or f'numbers in {unit}'}. Write all that way.")
 
-    def _refuse(self, texts: Array, problem: str) -> NoReturn:
-        raise cell_error(self.values, self.texts.per_row(texts, False), problem)
+    def _refuse(self, texts: Array, problem: str, setting: str | None = None) -> NoReturn:
+        raise cell_error(self.values, self.texts.per_row(texts, False), problem, setting)
 
     def _read(self, decimal: str, thousands: str) -> Array:
         group = _GROUPED.format(mark=f"[{thousands}]")

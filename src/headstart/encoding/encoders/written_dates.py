@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
+from headstart.encoding.cells.frames import first_cell
 from headstart.encoding.cells.moments import (
     DAY,
     Moments,
@@ -16,7 +17,7 @@ from headstart.encoding.cells.moments import (
 )
 from headstart.encoding.cells.values import matches, parse_numbers
 from headstart.encoding.encoder import Column
-from headstart.errors import InputError
+from headstart.errors import InputError, mention_reading
 
 DATE_LIKE = (
     r"^(\d{1,4}[-/. ]+\pL*\d{0,2}[-/., ]+\d{2,4}|\pL+\.? \d{1,2},? \d{4})( +\d{1,2}:\d\d.*)?$"
@@ -41,11 +42,14 @@ def written_dates(column: Column) -> tuple[Moments, str | None]:
         try:
             moments = parse_format(texts, pattern).otherwise(moments)
         except (ValueError, re.error) as error:
-            raise InputError(f"{pattern!r} is no format for --date-format: {error}") from error
+            message = f"{pattern!r} is no format for " + mention_reading("date_format")
+            raise InputError(
+                message + f": {error}", setting="date_format", value=pattern
+            ) from error
     if (rest := np.isnan(moments.clock) & matches(texts, DATE_LIKE)).any():
         clocks, moments.offset[rest] = split_zones(texts[rest])
         if pattern is None:
-            moments.clock[rest], pattern = _settle(clocks, column.name)
+            moments.clock[rest], pattern = _settle(clocks, column, np.flatnonzero(rest))
         else:
             moments.clock[rest] = _follow(clocks, pattern)
     if column.forced:  # among known dates, a bare number is a spreadsheet's day count
@@ -67,8 +71,11 @@ def _follow(texts: Array, pattern: str) -> Array:
     return np.fmax.reduce(_readings(texts, [*dict.fromkeys(orders), *words]))
 
 
-def _settle(texts: Array, name: str) -> tuple[Array, str | None]:
-    """The order of day, month and year that fits the most values, if just one does."""
+def _settle(texts: Array, column: Column, codes: Array) -> tuple[Array, str | None]:
+    """The order of day, month and year that fits the most values, if just one does.
+
+    `codes` has the place of each text among the column's distinct ones.
+    """
     orders = [_YEAR_FIRST, *_IN_DIGITS, *_IN_WORDS]
     if matches(texts, r"^\d\d-\d\d-\d\d\b").any():  # as likely a short ISO date as not
         orders.append(_SHORT_YEAR_FIRST)
@@ -78,8 +85,12 @@ def _settle(texts: Array, name: str) -> tuple[Array, str | None]:
     for other in others:
         if (differ := ~np.isclose(readings[best], readings[other], rtol=0, equal_nan=True)).any():
             raise InputError(
-                f"Column {name!r} has dates such as {texts[differ][0]!r}, whose day, month or year "
-                "could be swapped. Say which with --date-format, for example '%d/%m/%Y'."
+                f"Column {column.name!r} has dates such as {texts[differ][0]!r}, whose day, month "
+                "or year could be swapped. Say which with "
+                + mention_reading("date_format")
+                + ", for example '%d/%m/%Y'.",
+                setting="date_format",
+                **first_cell(column.values, column.texts.codes == codes[differ][0]),
             )
     named = matches(texts, r"\pL{3}")  # a month in words can only be read one way
     clock = np.where(np.isnan(readings[best]) & named, np.fmax.reduce(readings), readings[best])

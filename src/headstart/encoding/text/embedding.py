@@ -15,7 +15,7 @@ from headstart.compute import Array
 from headstart.encoding.cells.texts import Texts
 from headstart.encoding.text.directions import Centring
 from headstart.encoding.text.sentence_model import SentenceModel
-from headstart.errors import InputError, counted
+from headstart.errors import InputError, counted, setting_error
 from headstart.records import Record, Sizes, require, stored, unsaved
 
 TextEncoder = Callable[[list[str]], Any] | str | os.PathLike[str]
@@ -31,9 +31,11 @@ class Embedder:
         if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_folder(source)):
             source = str(Path(source).expanduser().absolute())
         if not (callable(source) or (isinstance(source, str) and source)):
-            raise InputError(
-                "text_encoder must be a function from a list of texts to an array, or a model's "
-                f"name or folder, not {source!r}."
+            raise setting_error(
+                "text_encoder",
+                "must be a function from a list of texts to an array, or a model's "
+                f"name or folder, not {source!r}.",
+                source,
             )
         self.source: Callable[[list[str]], Any] | str = source
         self._known: dict[str, Array] | None = None
@@ -62,7 +64,8 @@ class Embedder:
             vectors = [known[text] for text in texts]
         if len(lengths := {len(vector) for vector in vectors}) > 1:
             raise InputError(
-                f"The text encoder gives vectors of several lengths: {sorted(lengths)}."
+                f"The text encoder gives vectors of several lengths: {sorted(lengths)}.",
+                setting="text_encoder",
             )
         return np.array(vectors)
 
@@ -117,7 +120,10 @@ class Embedding(Record):
         found = replace(self, name=embedder.name, embedder=embedder)
         gaps = found._centred(self.probes) - self.expected
         if np.linalg.norm(gaps, axis=1).max() > _TOLERANCE:
-            raise InputError(f"The text encoder gives other vectors than at fit. {self._advice}")
+            raise InputError(
+                f"The text encoder gives other vectors than at fit. {self._advice}",
+                setting="text_encoder",
+            )
         return found
 
     def encode(self, texts: Texts) -> Array:
@@ -131,7 +137,8 @@ class Embedding(Record):
         if (vectors := self.embedder(texts)).shape[1] != self.width:
             raise InputError(
                 f"The text encoder gives other vectors than at fit: {vectors.shape[1]:,} numbers "
-                f"for a text, not {self.width:,}. {self._advice}"
+                f"for a text, not {self.width:,}. {self._advice}",
+                setting="text_encoder",
             )
         return self.centring.apply(vectors)
 
@@ -151,13 +158,20 @@ def _vetted(result: Any, texts: list[str]) -> Array:
             vectors = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
             vectors = vectors.astype(np.float32)
     except (TypeError, ValueError) as error:
-        raise InputError(f"The text encoder must return an array of numbers ({error}).") from error
+        raise InputError(
+            f"The text encoder must return an array of numbers ({error}).", setting="text_encoder"
+        ) from error
     if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size:
         raise InputError(
             f"The text encoder must return a row of numbers for each text, but for "
-            f"{counted(len(texts), 'text')} its array has the shape {vectors.shape}."
+            f"{counted(len(texts), 'text')} its array has the shape {vectors.shape}.",
+            setting="text_encoder",
         )
     if (bad := ~np.isfinite(vectors).all(axis=1)).any():
         text = texts[int(np.argmax(bad))]
-        raise InputError(f"The text encoder gave a number that is not finite for {text[:80]!r}.")
+        raise InputError(
+            f"The text encoder gave a number that is not finite for {text[:80]!r}.",
+            setting="text_encoder",
+            value=text,
+        )
     return vectors

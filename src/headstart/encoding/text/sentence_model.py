@@ -39,8 +39,10 @@ class SentenceModel:
     def __init__(self, name: str) -> None:
         if lacking := [library for library in _LIBRARIES if find_spec(library) is None]:
             raise InputError(
-                f"The text encoder {name!r} needs {listing(lacking)}. "
-                "Install headstart with its text extra: pip install '.[text]' in its source folder."
+                f"The text encoder {name!r} needs {listing(lacking)}. Install headstart "
+                "with its text extra: pip install '.[text]' in its source folder.",
+                setting="text_encoder",
+                value=name,
             )
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
@@ -61,7 +63,9 @@ class SentenceModel:
             cause = str(error).strip().partition("\n")[0]
             raise InputError(
                 f"The text encoder {name!r} cannot be opened: {cause.rstrip('.')}. Give the name "
-                "or the folder of a sentence encoder in ONNX format."
+                "or the folder of a sentence encoder in ONNX format.",
+                setting="text_encoder",
+                value=name,
             ) from error
 
     def __call__(self, texts: list[str]) -> Array:

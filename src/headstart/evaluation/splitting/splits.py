@@ -59,7 +59,7 @@ def feasible_shots(
     """
     wanted = [] if wanted is None else list(wanted)
     for shots in wanted:
-        require_count("Each number of shots", shots, least=0)
+        require_count("shots", shots, least=0, subject="Each number of shots")
     for spare in (_TEST_ROWS, 1):
         most = sizes - spare if room is None else room(spare)
         shares = {int(n): (most >= n).mean() for n in sorted(wanted or SHOTS)}
@@ -89,7 +89,11 @@ def nested_episodes(
     """Marx et al.'s design: one test set, and disjoint, nested, class-stratified training sets."""
     most, smaller = shots[-1], [count for count in shots if count]
     if any(np.array(smaller[1:], int) % smaller[:-1]):
-        raise InputError(f"Nested sets need each number of shots to divide the next: {shots}.")
+        raise InputError(
+            f"Nested sets need each number of shots to divide the next: {shots}.",
+            setting="shots",
+            value=shots,
+        )
     rows = tasks.sorted_by(rng.random(len(tasks.rows)))
     tested = np.minimum(test_rows, tasks.sizes - most)
     usable = (tasks.sizes - tested) // most * most

@@ -15,7 +15,7 @@ from scipy.special import chdtrc, expit, exprel, logit
 
 from headstart.compute import Array
 from headstart.core.settings import require_count
-from headstart.errors import InputError
+from headstart.errors import InputError, setting_error
 from headstart.evaluation.statistics.significance import finite_vectors
 
 _MOST_QUADRATURE_POINTS = 100
@@ -110,10 +110,12 @@ def analysis_of_deviance(
     levels, treatments = _codes("treatment", treatment, len(wins))
     _, groups = _codes("group", group, len(wins))
     if len(levels) < 2:
-        raise InputError("treatment must have at least two levels to compare.")
+        raise setting_error("treatment", "must have at least two levels to compare.")
     require_count("quadrature_points", quadrature_points)
     if quadrature_points > _MOST_QUADRATURE_POINTS:
-        raise InputError(f"quadrature_points must be at most {_MOST_QUADRATURE_POINTS}.")
+        raise setting_error(
+            "quadrature_points", f"must be at most {_MOST_QUADRATURE_POINTS}.", quadrature_points
+        )
     counts = np.zeros((2, len(levels), groups.max() + 1))
     np.add.at(counts.T, (groups, treatments), np.c_[wins, totals])
     *_, null = _fit(counts.sum(axis=1, keepdims=True), quadrature_points)
@@ -130,9 +132,9 @@ def _counts(successes: ArrayLike, trials: ArrayLike) -> tuple[Array, Array]:
         raise InputError("successes and trials must be whole numbers, not shares.")
     wins, totals = wins.round(), totals.round()
     if (totals < 1).any():
-        raise InputError("trials must be at least 1 in every cell.")
+        raise setting_error("trials", "must be at least 1 in every cell.")
     if ((wins < 0) | (wins > totals)).any():
-        raise InputError("successes must lie between 0 and trials in every cell.")
+        raise setting_error("successes", "must lie between 0 and trials in every cell.")
     return wins, totals
 
 
@@ -140,13 +142,13 @@ def _codes(name: str, values: ArrayLike, cells: int) -> tuple[tuple[Any, ...], A
     """The sorted distinct values, and each cell's place among them."""
     labels = np.asarray(values, dtype=object)
     if labels.shape != (cells,):
-        raise InputError(f"{name} must have one entry for each of the {cells:,} cells.")
+        raise setting_error(name, f"must have one entry for each of the {cells:,} cells.")
     try:
         codes, levels = pd.factorize(labels, sort=True)
     except TypeError as error:
-        raise InputError(f"{name} must hold labels that can be sorted.") from error
+        raise setting_error(name, "must hold labels that can be sorted.") from error
     if (codes < 0).any():
-        raise InputError(f"{name} holds missing values.")
+        raise setting_error(name, "holds missing values.")
     return tuple(levels), codes
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from headstart.compute import Array
-from headstart.errors import InputError
+from headstart.errors import InputError, setting_error
 
 _ROUNDING = 8 * np.finfo(float).eps
 
@@ -81,7 +81,7 @@ def holm(p_values: ArrayLike) -> Array:
     """
     (raw,) = finite_vectors(p_values=p_values)
     if ((raw < 0) | (raw > 1)).any():
-        raise InputError("p_values must lie between 0 and 1.")
+        raise setting_error("p_values", "must lie between 0 and 1.")
     order = np.argsort(raw)
     adjusted = np.empty_like(raw)
     adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
@@ -95,11 +95,11 @@ def finite_vectors(**arguments: ArrayLike) -> list[Array]:
         try:
             vectors.append(vector := np.asarray(values, dtype=float))
         except (TypeError, ValueError) as error:
-            raise InputError(f"{name} must hold numbers.") from error
+            raise setting_error(name, "must hold numbers.") from error
         if vector.ndim != 1:
-            raise InputError(f"{name} must be one-dimensional, but its shape is {vector.shape}.")
+            raise setting_error(name, f"must be one-dimensional, but its shape is {vector.shape}.")
         if not np.isfinite(vector).all():
-            raise InputError(f"{name} holds missing or infinite values.")
+            raise setting_error(name, "holds missing or infinite values.")
     if len(set(map(len, vectors))) > 1:
         lengths = " and ".join(f"{len(vector):,}" for vector in vectors)
         raise InputError(f"{' and '.join(arguments)} must have the same length, not {lengths}.")

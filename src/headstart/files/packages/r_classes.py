@@ -24,7 +24,8 @@ def _frame(columns: Any, attributes: Attributes) -> pd.DataFrame:
     for name, values in columns.items() if columns else ():
         if isinstance(values, dict | pd.DataFrame):
             raise InputError(
-                f"Column {str(name)!r} holds a table or a named list. Flatten it in R."
+                f"Column {str(name)!r} holds a table or a named list. Flatten it in R.",
+                column=str(name),
             )
         if hasattr(values, "dims"):  # rdata gives an xarray for anything with names
             values = values.to_numpy()

@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from headstart.errors import InputError
+from headstart.errors import InputError, mention_reading
 from headstart.files.cells import narrowed
 from headstart.files.decoding import as_utf8
 from headstart.files.packages.arff import read_arff
@@ -26,7 +26,7 @@ def read_statistical(data: bytes, source: str, suffix: str, encoding: str | None
     except Exception as error:  # these parsers fail in many ways, and document none
         raise InputError(
             f"{source} cannot be read as {program} file ({str(error) or 'it is damaged'}). "
-            "Check its ending and --encoding, or export it as CSV."
+            "Check its ending and " + mention_reading("encoding") + ", or export it as CSV."
         ) from error
     if not tables:
         raise InputError(f"{source} holds no data frame. In R, save as.data.frame() of the table.")

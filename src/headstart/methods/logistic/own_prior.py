@@ -8,7 +8,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.encoding.design import INTERCEPT, Design
 from headstart.encoding.schema import Schema
-from headstart.errors import InputError, did_you_mean, listing
+from headstart.errors import did_you_mean, listing, setting_error
 
 
 def override(learned: Array, given: Any, setting: str, design: Design, schema: Schema) -> Array:
@@ -23,7 +23,7 @@ def override(learned: Array, given: Any, setting: str, design: Design, schema: S
         for name, value in given.items():
             if name not in positions:
                 hint = did_you_mean(str(name), positions) or f" They are {listing(positions)}."
-                raise InputError(f"{setting} names {name!r}, which is not a weight.{hint}")
+                raise setting_error(setting, f"names {name!r}, which is not a weight.{hint}", name)
             result[:, positions[name]] = _numbers(value, setting, (len(result),))
             result[:, positions[name]] /= units[positions[name]]
         return result
@@ -32,9 +32,11 @@ def override(learned: Array, given: Any, setting: str, design: Design, schema: S
     if np.shape(given)[-1:] == slopes.shape:
         chosen = slopes
     elif np.shape(given)[-1:] not in ((), chosen.shape):
-        raise InputError(
-            f"{setting} has length {np.shape(given)[-1]}, but there are {len(slopes)} weights "
-            f"besides any intercept: {listing(names[slopes])}."
+        raise setting_error(
+            setting,
+            f"has length {np.shape(given)[-1]}, but there are {len(slopes)} weights "
+            f"besides any intercept: {listing(names[slopes])}.",
+            given,
         )
     result[:, chosen] = _numbers(given, setting, (len(result), len(chosen))) / units[chosen]
     return result
@@ -44,7 +46,9 @@ def _numbers(given: Any, setting: str, shape: tuple[int, ...]) -> Array:
     try:
         numbers = np.broadcast_to(np.asarray(given, float), shape)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{setting} must be numbers of shape {shape}, not {given!r}.") from error
+        raise setting_error(
+            setting, f"must be numbers of shape {shape}, not {given!r}.", given
+        ) from error
     if not np.isfinite(numbers).all():
-        raise InputError(f"{setting} must be finite, not {given!r}.")
+        raise setting_error(setting, f"must be finite, not {given!r}.", given)
     return numbers

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Protocol
 
 from sqlalchemy import Connection, select
 
-from headstart.errors import InputError
+from headstart.errors import InputError, mention
 from headstart.storage.archive import damaged
 from headstart.storage.memory import MemoryStore
 from headstart.storage.repository import (
@@ -143,7 +143,8 @@ def _require_room(connection: Connection, database: Database, overwrite: bool) -
         if not overwrite:
             raise InputError(
                 f"{database.name} already holds a model, and its labels would be lost. "
-                "To replace it, use overwrite=True."
+                "To replace it, use " + mention("overwrite", True) + ".",
+                setting="overwrite",
             )
 
 
