@@ -3,6 +3,7 @@
 import ast
 import pickle
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +46,10 @@ def phrases(node):
 
 def test_the_library_spells_out_no_flag_and_no_argument_that_has_one():
     flags = {flag for flag in _flags(build_parser()) if flag.startswith("--")}
+    flags.remove("--draws")  # evaluate's. Naive Bayes has other draws, which no flag sets.
     names = "|".join(flag[2:].replace("-", "_") for flag in flags)
     spelt = re.compile(rf"({'|'.join(flags)})\b|\b({names})=")
+    # The report's text is HTML and CSS.
     files = [file for file in SOURCE.rglob("*.py") if file.parent.name != "report"]
     found = [
         (file.name, text)
@@ -147,7 +150,27 @@ def test_a_blank_has_no_value():
 
 
 def test_an_error_about_an_owner_holds_nobody_else(tmp_path):
-    hs.datasets.make_calendars(tmp_path, people=3, weeks=2, random_state=0)
+    hs.datasets.write_calendars(tmp_path, people=3, weeks=2, random_state=0)
     person = hs.meetings.read_calendars(tmp_path)["person"].iloc[0]
     error = raised(hs.meetings.read_calendars, tmp_path, owner="x" + person[1:])
     assert error.setting == "owner" and person not in repr((error.args, vars(error)))
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_a_huge_cell_in_a_file_is_refused_before_it_costs_much_memory(run, column):
+    cells = {"x": ["a", "b", "c", "d"], "y": ["no", "yes", "no", "yes"]}
+    cells[column][1] = "one two " * 1_250_000
+    write(**cells)
+    raised(hs.read_table, "t.csv", label="absent")  # imports are not measured
+    tracemalloc.start()
+    try:
+        error = raised(hs.read_table, "t.csv", task="shop", label="y")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (error.column, error.row) == (column, 3) and peak < 6 * len(error.value)
+
+
+def test_a_huge_cell_may_be_ignored(run):
+    write(["a", "b" * 1_000_001, "c", "d"])
+    assert len(hs.read_table("t.csv", label="y", column_types={"x": "ignore"})) == 4

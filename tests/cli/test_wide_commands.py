@@ -64,3 +64,13 @@ def test_bad_options_are_explained(wide, capsys, command, message):
     wide.assign(task="one").to_csv("tasks.csv", index=False)
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("labels", [["aB3x", "Ab3X"], ["??3?"]])
+def test_headers_that_differ_in_case_are_two_tasks(run, labels):
+    pd.DataFrame({"size": [1, 2, 3, 4], "aB3x": [0, 0, 1, 1]}).to_csv("a.csv", index=False)
+    pd.DataFrame({"Size": [1, 2, 3], "Ab3X": [1, 1, 0]}).to_csv("b.csv", index=False)
+    run("fit", "a.csv", "b.csv", "--labels", *labels, *METHOD, "-o", "model")
+    model = hs.load("model")
+    assert {task: len(model.labels(task)) for task in model.tasks_} == {"aB3x": 4, "Ab3X": 3}
+    assert "no label column" in run("adapt", "model", "b.csv", "--labels", "aB3x", status=2).err

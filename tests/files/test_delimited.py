@@ -63,7 +63,9 @@ def test_years_can_be_names(run):
 @pytest.mark.parametrize("length", [200_000, 5_000_000])
 def test_a_long_cell(run, length):
     long = "word " * (length // 5 - 1) + "words"
-    table = hs.read_table(save(f't,note,y\na,"{long}",1\nb,short,0\n'), task="t", label="y")
+    path = save(f't,note,y\na,"{long}",1\nb,short,0\n')
+    types = {"note": "ignore"} if length > 1_000_000 else None  # or else it is refused
+    table = hs.read_table(path, task="t", label="y", column_types=types)
     assert (len(table.note.iloc[0]), table.y.tolist()) == (length, [1, 0])
 
 

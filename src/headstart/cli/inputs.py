@@ -106,7 +106,7 @@ def read_wide(args: Namespace, task: str, **expected: Any) -> tuple[pd.DataFrame
     model = expected.get("model")
     if model is not None and (order := _time_column(model)) is not None:
         expected |= {"order": order, "by_time": True}
-    table = _read(args, args.labels, **expected)
+    table = _read(args, args.labels, labels_are_tasks=True, **expected)
     if expected.get("by_time") and task in table:
         return table.drop(columns=_WIDE_LABEL), table[_WIDE_LABEL]
     names = label_columns(table.columns.tolist(), args.labels)

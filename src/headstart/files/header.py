@@ -13,10 +13,15 @@ from headstart.files.formulas import unguarded
 
 SEARCHED_ROWS = 100
 ROW_NAMES = "rownames"
+_LONGEST_NAME = 10_000  # folding a longer cell, to compare it with a name, only wastes memory
 _NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,:/-]*\s*")
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
 
 Rows = Sequence[Sequence[str]]
+
+
+class TaskName(str):
+    """A wanted column whose name is a task's id, so that no other spelling is taken for it."""
 
 
 def tidy(text: str) -> str:
@@ -41,6 +46,7 @@ def find_header(rows: Rows, wanted: Collection[str]) -> tuple[int, tuple[int, in
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
 
     def found(row: Sequence[str]) -> int:
+        row = [cell for cell in row if len(cell) <= _LONGEST_NAME]
         cells = {fold(cell) for cell in row} | {fold(cell[1:]) for cell in row if cell[:1] == "'"}
         return len(names & cells) + sum(any(fnmatchcase(c, glob) for c in cells) for glob in globs)
 
@@ -123,7 +129,8 @@ def name_columns(cells: Sequence[str], wanted: Collection[str], where: str) -> l
             column=repeated[0],
         )
     folded = list(map(fold, names))
-    for name in set(wanted).difference(names):
+    exact = {name for name in wanted if isinstance(name, TaskName)}
+    for name in set(wanted).difference(names, exact):
         if folded.count(fold(name)) == 1 and names[folded.index(fold(name))] not in wanted:
             names[folded.index(fold(name))] = name
     return names

@@ -5,6 +5,7 @@ import os
 import sys
 import zlib
 from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from headstart.errors import InputError, listing, warn
 from headstart.files import json_records
 from headstart.files.decoding import as_utf8
 from headstart.files.delimited import read_delimited
-from headstart.files.header import choose_table, find_header, name_columns
+from headstart.files.header import TaskName, choose_table, find_header, name_columns
 from headstart.files.packages.statistical import FORMATS, Tables, read_statistical
 from headstart.files.parquet import read_parquet
 from headstart.files.sheets import read_sheet
@@ -47,17 +48,28 @@ def read_cells(
     sheet: str | None,
     encoding: str | None,
     same_columns: bool = True,
+    task_columns: Collection[str] = (),
 ) -> pd.DataFrame:
-    """The files' rows, one after another. In a folder or a list, a file can stand for a task."""
+    """The files' rows, one after another. In a folder or a list, a file can stand for a task.
+
+    `task_columns` has names or globs of columns that are tasks. Files need not share those.
+    """
+
+    def is_task(name: str) -> bool:
+        return name in task_columns or any(fnmatchcase(name, glob) for glob in task_columns)
+
     paths = expand(locations)
     frames: list[pd.DataFrame] = []
     given = [locations] if isinstance(locations, str | os.PathLike) else locations
     several = len(paths) > 1 or Path(given[0]).is_dir()
     for path in paths:
-        frame = _read_one(path, [*wanted, *(frames[0] if frames else ())], sheet, encoding)
+        names = [*wanted, *(frames[0] if frames else ())]
+        names = [TaskName(name) if is_task(name) else name for name in names]
+        frame = _read_one(path, names, sheet, encoding)
         if several and task is not None and task not in frame:
             frame.insert(0, task, without_gz(path).stem)
-        if same_columns and frames and (odd := set(frame) ^ set(frames[0])):
+        differing = set(frame) ^ set(frames[0]) if same_columns and frames else ()
+        if odd := [name for name in differing if not is_task(name)]:
             raise InputError(
                 f"Only one of {paths[0]} and {path} has the column {listing(sorted(odd))}.",
                 column=min(odd),

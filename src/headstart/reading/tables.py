@@ -14,6 +14,7 @@ from headstart.encoding.cells.frames import find_column
 from headstart.encoding.cells.id_names import names_an_id
 from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, attach
 from headstart.encoding.cells.texts import as_texts
+from headstart.encoding.checks.lengths import check_lengths
 from headstart.encoding.encoder import Column, Encoder
 from headstart.encoding.schema import column_kinds, infer_kind
 from headstart.errors import InputError, counted, mention, require_choice, warn
@@ -56,12 +57,14 @@ class Reader:
     open_columns: bool = False
     order: str | None = None
     weight: str | None = None
+    labels_are_tasks: bool = False
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, _, kinds, _ = self._expected()
         closed = not self.open_columns if self.model is None else schema_of(self.model).own is None
         wanted = [*kinds, *self.labels, *filter(None, [self.order])]
-        return read_cells(source, wanted, task, self.sheet, self.encoding, closed)
+        tasks = self.labels if self.labels_are_tasks else ()
+        return read_cells(source, wanted, task, self.sheet, self.encoding, closed, tasks)
 
     def note_total(self, cells: pd.DataFrame) -> None:
         if _ends_in_total(cells, self._expected()[0]):
@@ -78,6 +81,7 @@ class Reader:
 
     def typed(self, cells: pd.DataFrame) -> pd.DataFrame:
         labels = label_columns(cells.columns.tolist(), self.labels) if self.labels else []
+        check_lengths(cells, labels)
         if self.model is not None:
             return self._typed(cells, labels, as_at_fit(self.model._state.outcome))
         if self.outcome is not None:
@@ -119,6 +123,8 @@ class Reader:
             cells = _labelled_rows(cells, labels, task, outcome)
         kinds |= dict.fromkeys(labels, outcome.kind)
         levels |= dict.fromkeys(labels, outcome.classes)
+        # Before any type is guessed, which costs many times a cell's size in memory.
+        check_lengths(cells, [name for name in names if kinds.get(name) != "ignore"])
         cells, numbers = set_aside(cells, kinds)
         weights, columns, known = np.ones(len(cells)), [], self._spellings(names)
         ids = {}
@@ -187,7 +193,8 @@ def read_table(
     """Read files into a typed pandas frame, as the commands do.
 
     An untidy file gives the same result as a clean one, or an error that names the cause. A
-    [`DataWarning`][headstart.DataWarning] tells of skipped rows and merged spellings.
+    [`DataWarning`][headstart.DataWarning] tells of skipped rows and merged spellings. The guide
+    [Reading files](../files.md) lists the formats, and the rules for cells, ids and labels.
 
     Parameters
     ----------
@@ -200,7 +207,7 @@ def read_table(
     key : str, optional
         The column that will be the estimator's `key`, so that it is read as ids.
     model : fitted estimator, optional
-        Read the columns as this model's were read at `fit`. See "Later files" in the notes.
+        Read the columns as this model's were read at `fit`. See "Later files" in the guide.
     column_types : dict, optional
         Types by column, as for the estimators.
     sheet : str, optional
@@ -216,7 +223,7 @@ def read_table(
         A `strptime` format such as "%d/%m/%Y", for dates that could be read in two ways, such as
         `01/02/2026` or `25-01-13`.
     outcome : "classes" or "number", optional
-        What the label is. By default its values decide, as the notes describe. A `model`
+        What the label is. By default its values decide, as the guide describes. A `model`
         overrides this.
 
     Returns
@@ -224,122 +231,6 @@ def read_table(
     DataFrame
         The rows, with a text file's line numbers as the index. Its `attrs` hold each column's
         spelling: the decimal mark, unit, date format and time zone.
-
-    Notes
-    -----
-    **Formats.** These are recognised by their content: CSV, TSV, the output of R's `write.table`,
-    JSON records, JSON lines, Parquet, Excel (`.xlsx`, `.xlsm`, `.xls`) and OpenDocument (`.ods`).
-
-    These are recognised by their ending: Stata (`.dta`), SPSS (`.sav`, `.zsav`, `.por`), SAS
-    (`.sas7bdat`, `.xpt`), R (`.rds`, `.rda`, `.RData`) and Weka (`.arff`). In a folder, they are
-    read only if it has no CSV, TSV, Parquet or spreadsheet files. JSON (`.json`, `.jsonl`,
-    `.ndjson`) is read only from a folder with no other tables.
-
-    **Text files**
-
-    - Cells may be separated by commas, semicolons, tabs, bars, `::` or single spaces, or as a
-      `sep=` line says.
-    - Titles and blank rows may come first. The header is the row, among the first 100, that holds
-      the columns you named, in any letter case. A row above it that looks like data is an error.
-    - If each row has one more cell than the header, as from `write.table`, the first becomes the
-      column `rownames`. Commands echo it, but do not fit on it.
-    - A missing header, a ragged row, a repeated name or an open quote is an error that names the
-      line.
-    - A file with only a header is skipped among other files, and adds nothing in
-      `headstart adapt`. Otherwise it is an error.
-
-    **JSON.** Each row is an object, either in one array or on a line of its own. A `null` or an
-    absent key is blank. Strings are read like a text file's cells, and lists as tags or vectors.
-
-    **Spreadsheets**
-
-    - A numeric cell keeps its value. The decimal mark applies only to text cells.
-    - A merged cell's value counts for each of its rows, in its first column. In `.ods` it counts
-      for the first row only, and the others are blank.
-    - An error such as `#DIV/0!` is blank, and so is a formula without a saved value. For `.xlsx`
-      and `.xlsm`, a warning counts these cells and names the first.
-    - Among dates, a number that is out of range is an error.
-    - A spreadsheet keeps 15 digits of a number, so longer ids must be text cells. In the other
-      formats, whole numbers stay exact unless the file stores them as floats.
-
-    **Statistics packages**
-
-    - Stata's and SPSS's value labels, R's factors and Weka's nominal attributes become categories,
-      named by their labels. An ordered factor keeps its order, and so do the labels of an ordinal
-      variable in SPSS.
-    - A labelled column stays a number if over 10 of its values have no label, as when only 89 is
-      labelled "89 or older".
-    - Declared missing values are blank, also in R's `haven_labelled_spss`. So is `addNA`'s level.
-    - A number with a date format is a date. A week, a month or a quarter is its first day.
-    - R's `integer64` stays exact, and a `ts` gives its values. A matrix `m` gives the columns
-      `m.1`, `m.2` and so on, or `m` if it has only one. An unknown class gives a warning.
-    - ARFF rows may be sparse. Weights in braces and relational attributes are refused.
-    - SAS keeps its value labels in a separate catalogue, which is not read. Give such columns the
-      type "category".
-
-    **Cells**
-
-    | in the file | read as |
-    |---|---|
-    | `1,5`, `1,234.50`, `$5`, `(3)`, `1e3`, a unit on every value | Numbers |
-    | `12%` | 0.12 |
-    | Two currencies in one column | An error |
-    | `N/A`, `-`, `null`, `?` | Blank among numbers and dates, and text among text |
-    | `007`, `1.2.10`, a whole number of 2^53 or more | Text, and so is the rest of its column |
-    | `2026-12-25`, `25/12/2026`, `25 Dec 2026` | Dates |
-    | `2025-01-01 07:00:00 UTC`, `20260624T120000Z` | Times with a zone |
-    | `25/12/2026 14:05 +0900` | The same, or ISO text if the column has several offsets |
-    | `14:05:00`, `2:05 PM` | Times of day |
-    | `Yes`, `YES`, and `yes` with a stray space | One label or category |
-
-    In text files and spreadsheets, an apostrophe that guards a leading `=`, `+`, `-` or `@` is
-    taken off. Only files are tidied in these ways: a frame that you pass to `fit` is taken as
-    given, and its spellings are not merged.
-
-    **Ids.** `aB3x` and `Ab3X` are two tasks, or two keys. Unless you give `keep_case`, a warning
-    says if a file has tasks that differ only in case, in width or by a last full stop. An id loses
-    only stray spaces and invisible characters, and its accents are composed. A task that the
-    `model` holds as written is left alone. Without a model, name the `task` and the `key`: other
-    columns keep their cases apart only if they are named like an id, as `user_id` is.
-
-    **Labels.** Given `label`, a row is skipped if its label is blank, `N/A` or R's `NA`, as in a
-    row of units. Among codes such as `EU`, though, `NA` is a class. A last row called Total is
-    skipped too. The label is taken as a number if it has any of these:
-
-    - Over 1,000 different numbers.
-    - Over 20 different numbers, some with fractions.
-    - Any fraction, in a format that stores floats as floats, such as Parquet.
-
-    Anything else is taken as classes, such as 1 to 5, or `0.5`, `1.0` and `1.5`. Among numeric
-    labels, a word, an infinity or a size of 10⁵⁰ or more is an error that names the row. A model
-    also refuses a negative count, and a negative rating on a scale that has none. `fit` refuses a
-    negative label if you ask for the likelihood "amount".
-
-    **Later files.** `fit` finds the spellings in the frame's `attrs`, and the model keeps them
-    through `save` and `refresh`. Later files, and text in later frames, are read the same way or
-    refused. This holds for a numeric label too. `decimal` and `date_format` override the model.
-
-    | at `fit` | later | result |
-    |---|---|---|
-    | `1,5` | `4.500` | 4500, but refused if only other columns show a decimal point |
-    | `1,5` | `4.25`, `4.500` | 4.25 and 4.5, since the column shows its own mark |
-    | `4268 g` | `4500 g`, `4500` | 4500 |
-    | `4268 g` | `4.5 kg` | Refused, since no unit is converted |
-    | `42.68%` | `5%`, `0.05` | 0.05 |
-    | `42.68%` | `5` | Refused |
-    | Bare numbers | `5%`, `5 kg` | Refused, though a currency sign is allowed |
-    | `25/12/2025` | `01/02/2026`, `2026-02-01`, `1 Feb 2026` | 1 February |
-    | `25/12/2025` | `12/25/2026` | Refused |
-    | Any dates | `46054` in a file | A spreadsheet's count of days. Under 10,000 is refused. |
-    | Times in one zone | Another zone | Converted to the first zone |
-    | Times in one zone | No zone | Taken to be in that zone |
-    | Several offsets | Any local time | Read by its own clock |
-    | Several offsets | UTC | Refused, unless `fit` saw UTC too |
-    | Times without a zone | A zone | Refused |
-
-    pandas keeps `attrs` when you select rows or columns, but converting to another library loses
-    them. A model without spellings reads each file on that file's own evidence. So does a model
-    file of format 1, which also counts times in UTC.
 
     Examples
     --------
