@@ -24,6 +24,7 @@ nav:
       - simulated-data.md
   - Details:
       - input.md
+      - files.md
       - numbers.md
       - time.md
       - explaining.md

@@ -53,9 +53,7 @@ def test_forget(fitted):
     fitted.adapt(X, y).forget(["new0", "p3"]).forget("p4")
     assert not {"new0", "p3", "p4"} & set(fitted.tasks_)
     assert_array_equal(fitted.predict_proba(X), prior)
-    with pytest.raises(hs.InputError, match="'p99'"):
-        fitted.forget(["p1", "p99"])
-    assert "p1" in fitted.tasks_
+    assert "p1" not in fitted.forget(["p1", "p99"]).tasks_
 
 
 def test_unknown_tasks(fitted):

@@ -117,6 +117,6 @@ def test_spreads_of_correlated_columns_match_integration():
     assert_allclose(table.own_sd, exact, rtol=0.02)
 
 
-def test_a_fit_that_does_not_converge_names_the_task():
-    with pytest.warns(ConvergenceWarning, match="'p0', 'p1'"):
+def test_a_fit_that_does_not_converge_counts_the_tasks():
+    with pytest.warns(ConvergenceWarning, match="2 tasks"):
         hs.LearnedPriorLogistic("person", max_steps=1).fit(*people(2))

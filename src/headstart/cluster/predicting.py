@@ -16,7 +16,7 @@ from headstart.cluster.routing.routes import Job, in_place, routed
 from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.encoding.cells.frames import find_column
-from headstart.errors import InputError, warn
+from headstart.errors import warn
 
 
 def predict(
@@ -117,7 +117,4 @@ def _shipped(job: Job) -> Delayed:
 def _require_columns(frame: dd.DataFrame, title: str, roles: dict[str, str]) -> None:
     names = column_names(frame, title)
     for name, role in roles.items():
-        try:
-            find_column(names, name, role)
-        except InputError as error:
-            raise InputError(str(error).replace("The table", f"The {title} table", 1)) from None
+        find_column(names, name, role, table=f"The {title} table")

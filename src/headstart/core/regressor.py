@@ -16,7 +16,7 @@ from headstart.core.serving.chunked import per_row
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_level
 from headstart.data.batch import Batch
-from headstart.errors import InputError
+from headstart.errors import setting_error
 from headstart.inference.likelihoods.warped_normal import Support, WarpedNormal
 from headstart.outcomes.numbers import Numbers, learn_numbers
 from headstart.outcomes.outcome import listed_label
@@ -247,9 +247,9 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
 
 def quantile_levels(levels: Any, argument: str) -> Array:
     if not pd.api.types.is_list_like(levels) or not len(levels):
-        raise InputError(f"{argument} must be a list such as [0.1, 0.9], not {levels!r}.")
+        raise setting_error(argument, f"must be a list such as [0.1, 0.9], not {levels!r}.", levels)
     for level in levels:
-        require_level(level)
+        require_level(level, argument)
     return np.array(levels, float)
 
 

@@ -3,6 +3,8 @@
 import math
 from numbers import Integral, Real
 
+import numpy as np
+
 from headstart.errors import InputError, setting_error
 
 
@@ -23,6 +25,11 @@ def require_level(level: float, setting: str = "level") -> None:
     require_positive(setting, level)
     if level >= 1:
         raise setting_error(setting, f"must be between 0 and 1, such as 0.9, not {level!r}.", level)
+
+
+def require_flag(setting: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise setting_error(setting, f"must be True or False, not {value!r}.", value)
 
 
 def require_seed(seed: object) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import map_threads
+from headstart.core.settings import require_flag
 from headstart.encoding.cells.frames import as_frame
 from headstart.encoding.text.embedding import TextEncoder
-from headstart.errors import InputError
 from headstart.evaluation.findings.comparisons import compare, summarise, task_outcomes
 from headstart.evaluation.findings.curves import learning_curves, reliability
 from headstart.evaluation.findings.gains import Gains
@@ -144,8 +144,7 @@ def evaluate(
     protocol = Protocol(
         shots, folds, draws, design, order is not None, test_rows, max_tasks, random_state
     )
-    if not isinstance(open_columns, bool | np.bool_):
-        raise InputError(f"open_columns must be True or False, not {open_columns!r}.")
+    require_flag("open_columns", open_columns)
     frame = as_frame(X)
     choose = partial(choose_kind, outcome, methods=named_methods(methods).values())
     columns = task, order, column_types, categories, open_columns

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from headstart.errors import InputError, warn
+from headstart.errors import InputError, Message, warn
 from headstart.meetings.features import describe
 from headstart.meetings.ics.exports import Export, Location, read_exports
 from headstart.meetings.ics.notices import by_event
-from headstart.meetings.owners import NO_ATTENDEES, by_owner, sources
+from headstart.meetings.owners import NO_ATTENDEES, WITH_OWNER, by_owner, sources
 from headstart.meetings.people import read_people, with_people
 from headstart.meetings.schedule import schedule_of
 
@@ -89,7 +89,8 @@ def read_calendars(
         if not found:
             causes.append(_why_none(repr(person) if len(owners) == 1 else "the owner", exports))
     if not rows:
-        raise InputError(" ".join(causes[:3]) or "No calendar is left to read.")
+        spaced = [part for cause in causes[:3] for part in (" ", cause)][1:]
+        raise InputError(Message(*spaced) or "No calendar is left to read.")
     for cause in causes:
         warn(cause)
     table = pd.DataFrame(rows).astype({"accepted": "boolean", "start": "datetime64[us]"})
@@ -107,9 +108,11 @@ def _why_none(who: str, exports: list[Export]) -> str:
     else:
         cause = (
             f"there are no invitations to {who}: each event is their own, is cancelled, or "
-            "does not list them. If they are invited under another address, name it as the owner."
+            "does not list them. If they are invited under another address, name it as the owner"
+            + WITH_OWNER
+            + "."
         )
-    return f"In {sources(exports)}, {cause}"
+    return f"In {sources(exports)}, " + cause
 
 
 def _note_missing_answers(table: pd.DataFrame) -> None:

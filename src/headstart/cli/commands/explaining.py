@@ -28,7 +28,10 @@ def explain(args: Namespace) -> None:
     model: Any = load(args)
     if args.task is not None and not label_counts(model, spell(args.task)).any():
         hint = task_hint(model, args.task)
-        raise InputError(f"The model has no labels for task {args.task!r}.{hint}")
+        raise InputError(
+            f"The model has no labels for task {args.task!r}.{hint} "
+            "A new task gets its labels from adapt."
+        )
     name = "contrasts" if args.contrasts else "tasks" if args.tasks else "effects"
     if name != "effects" and not hasattr(model, name.replace("tasks", "compare_tasks")):
         raise InputError(f"--{name} needs a model of --method transfer.")

@@ -50,20 +50,24 @@ def as_frame(table: Any, used: Callable[[str], bool] = lambda name: True) -> pd.
     return frame
 
 
-def find_column(names: list[str], wanted: str | int, role: str, setting: str = "") -> str:
+def find_column(
+    names: list[str], wanted: str | int, role: str, setting: str = "", table: str = "The table"
+) -> str:
     """The name of the column that the user gave by name or by position."""
     if _name(wanted) in names:
         return _name(wanted)
     if isinstance(wanted, Integral) and -len(names) <= int(wanted) < len(names):
         return names[int(wanted)]
-    raise missing_column(str(wanted), names, role, setting)
+    raise missing_column(str(wanted), names, role, setting, table)
 
 
-def missing_column(name: str, names: Collection[str], role: str, setting: str = "") -> InputError:
+def missing_column(
+    name: str, names: Collection[str], role: str, setting: str = "", table: str = "The table"
+) -> InputError:
     """A column with a role, such as the task's, is named by the setting of that name."""
     hint = did_you_mean(name, names) or f" Its columns are {listing(names, 12)}."
     named_by = setting or (None if role == "feature" else role)
-    message = f"The table has no {role} column {name!r}.{hint}"
+    message = f"{table} has no {role} column {name!r}.{hint}"
     return InputError(message, column=name, setting=named_by)
 
 

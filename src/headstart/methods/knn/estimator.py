@@ -14,7 +14,7 @@ from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_positive
 from headstart.data.batch import Batch
-from headstart.errors import InputError, require_choice
+from headstart.errors import require_choice, setting_error
 from headstart.methods.knn.learning import neighbour_prior
 from headstart.methods.knn.library import hashed
 from headstart.methods.knn.neighbours import uncertain_and_apart
@@ -131,8 +131,10 @@ class VirtualInstanceKNN(Adviser, FewShotClassifier):
         require_positive("structural", self.structural, or_zero=True)
         if self.threshold is not None:
             require_positive("threshold", self.threshold, or_zero=True)
-        if self.max_weight < 1 or self.structural > 1:
-            raise InputError("max_weight must be at least 1, and structural at most 1.")
+        if self.max_weight < 1:
+            raise setting_error("max_weight", "must be at least 1.", self.max_weight)
+        if self.structural > 1:
+            raise setting_error("structural", "must be at most 1.", self.structural)
         even = bool(self.even_density)
         return replace(
             neighbour_prior(sources, "virtual", self.n_neighbors, self.smoothing, even),

@@ -9,7 +9,7 @@ from headstart.core.classifier import BayesianClassifier
 from headstart.core.contracts import Sources
 from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.settings import require_count, require_positive
-from headstart.errors import InputError, require_choice
+from headstart.errors import require_choice, setting_error
 from headstart.methods.logistic.learning import (
     base_prior,
     learn_from_fits,
@@ -94,7 +94,8 @@ class LearnedPriorLogistic(BayesianClassifier):
         terms = prior.design, sources.schema
         spreads = override(prior.spread, self.prior_spread, "prior_spread", *terms)
         if self.prior_spread is not None and (spreads <= 0).any():
-            raise InputError(f"prior_spread must be positive, not {self.prior_spread!r}.")
+            problem = f"must be positive, not {self.prior_spread!r}."
+            raise setting_error("prior_spread", problem, self.prior_spread)
         means = override(prior.mean, self.prior_mean, "prior_mean", *terms)
         prior = replace(prior, mean=means, spread=spreads)
         return with_new_levels(prior, sources.schema.level_slots, self.base_spread)
@@ -108,7 +109,8 @@ class LearnedPriorLogistic(BayesianClassifier):
 
     def _check_own_settings(self) -> None:
         if isinstance(self.spread, str):
-            require_choice("spread, unless it is a number,", self.spread, ("sources", "tuned"))
+            subject = "spread, unless it is a number,"
+            require_choice("spread", self.spread, ("sources", "tuned"), subject)
         else:
             require_positive("spread", self.spread)
         require_positive("base_spread", self.base_spread)

@@ -15,13 +15,13 @@ from headstart.core.contracts import Sources
 from headstart.core.estimator import Query
 from headstart.core.serving.chunked import per_chunk, per_row
 from headstart.core.serving.views import reads
-from headstart.core.settings import require_count, require_level, require_positive
+from headstart.core.settings import require_count, require_flag, require_level, require_positive
 from headstart.data.batch import Batch
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.open_schema import learn_open_schema
 from headstart.encoding.schema import Schema
 from headstart.encoding.text.embedding import Embedder, TextEncoder
-from headstart.errors import InputError, require_choice
+from headstart.errors import InputError, require_choice, setting_error
 from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.explain.changes import change_table, latest_changes, watchful
 from headstart.methods.transfer.explain.compare_tasks import against_expectation, expectation_table
@@ -341,8 +341,7 @@ class TransferEstimator(Adviser):
     def _learn_schema(
         self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None
     ) -> Schema:
-        if not isinstance(self.open_columns, bool | np.bool_):
-            raise InputError(f"open_columns must be True or False, not {self.open_columns!r}.")
+        require_flag("open_columns", self.open_columns)
         learn = partial(super()._learn_schema, frame, weights, embedder=embedder)
         if self.open_columns:
             return learn_open_schema(frame, column_types, learn)
@@ -356,7 +355,8 @@ class TransferEstimator(Adviser):
         require_choice("effort", self.effort, EFFORTS)
         require_positive("guard", self.guard, or_zero=True)
         if self.guard >= 1:
-            raise InputError(f"guard is a probability below 1, not {self.guard!r}.")
+            problem = f"is a probability below 1, not {self.guard!r}."
+            raise setting_error("guard", problem, self.guard)
         self._require_libraries()
         width = encoded_widths(sources.schema).total()
         check_size(len(sources.batch.labels), width, sources.outcome.scores)

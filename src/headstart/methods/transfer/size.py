@@ -1,6 +1,6 @@
 """Refuse, before any work, a table that the transfer model could not learn on an 8 GB machine."""
 
-from headstart.errors import InputError
+from headstart.errors import InputError, mention
 from headstart.methods.transfer.fit.sample import MAX_OWN_TERMS, NARROW, row_budget
 
 MAX_GIGABYTES = 4
@@ -23,5 +23,7 @@ def check_size(rows: int, width: int, scores: int) -> None:
         raise InputError(
             f"With {width:,} encoded columns{classes} the transfer model needs "
             f"about {gigabytes:,.1f} GB, and the limit is {MAX_GIGABYTES} GB. Ignore some columns, "
-            "merge classes, or use the learned-prior method (LearnedPriorLogistic)."
+            "merge classes, or use "
+            + mention("method", "learned-prior", "LearnedPriorLogistic")
+            + "."
         )

@@ -13,7 +13,7 @@ from headstart.encoding.cells.frames import find_column
 from headstart.encoding.cells.texts import spell
 from headstart.encoding.design import AT_LEAST, EQUALS, NUMBER, Design
 from headstart.encoding.schema import Schema
-from headstart.errors import InputError, listing
+from headstart.errors import InputError, listing, setting_error
 from headstart.methods.transfer.explain.effects import Evidence, shared_effects, task_effects
 from headstart.methods.transfer.explain.standard_errors import level_centring
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
@@ -63,11 +63,13 @@ def _errors(prior: TransferPrior, units: Any, combinations: Array) -> Array:
 
 def _references(schema: Schema, reference: Any) -> dict[str, str]:
     if not isinstance(reference, Mapping | None):
-        raise InputError(f"reference must be a dict of a level by column, not {reference!r}.")
+        problem = f"must be a dict of a level by column, not {reference!r}."
+        raise setting_error("reference", problem, reference)
     chosen, levelled = {}, {feature.name for feature in schema.features if feature.levels}
     for column, level in (reference or {}).items():
         if (name := find_column(schema.names, column, "feature")) not in levelled:
-            raise InputError(f"Column {name!r} is not a category, so it has no reference level.")
+            message = f"Column {name!r} is not a category, so it has no reference level."
+            raise InputError(message, column=name, setting="reference")
         chosen[name] = spell([level])[0]
     return chosen
 
@@ -96,7 +98,10 @@ def _contrasts(
             if (wanted := references.get(feature.name, levels[first])) not in levels:
                 raise InputError(
                     f"{wanted!r} cannot be the reference of {feature.name!r}. "
-                    f"Choose from {listing(levels, 20)}."
+                    f"Choose from {listing(levels, 20)}.",
+                    column=feature.name,
+                    value=wanted,
+                    setting="reference",
                 )
             values = np.zeros((len(codes), schema.width), np.float32)
             values[:, slot], first = codes, levels.index(wanted)

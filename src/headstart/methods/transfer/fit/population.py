@@ -14,6 +14,7 @@ from sklearn.linear_model import Ridge
 
 from headstart.compute import Array, map_threads
 from headstart.data.batch import ranges, starts_of
+from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.ep import Observations
 from headstart.inference.likelihoods.likelihood import Likelihood, Softmax
 from headstart.inference.mixture import Mixture, blend
@@ -100,6 +101,9 @@ class _Tasks:
         ones = np.full((len(mean), 1), _FIXED if likelihood.plain else 1.0)
         mean_variance = np.hstack([0.02 * ones, own.mean_variance[: len(mean)]])
         variance = np.hstack([0.05 * ones, own.variance[: len(mean)]])
+        # A free weight on the shared log noise would raise a row's noise to a power.
+        noise = likelihood.scales.slopes[: len(mean)] <= INERT
+        variance[noise, 0], mean_variance[noise, 0] = _FIXED, _FIXED / 10
         self.assumed = Hyperprior(mean, mean_variance, variance, np.r_[-1, own.family], own.tied)
 
     def chosen(self, chosen: Array, most_rows: int | None = None) -> Observations:
