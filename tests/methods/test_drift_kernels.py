@@ -106,7 +106,7 @@ def test_the_last_change_matches_a_sum_over_every_way_to_cut_a_task():
         means[1 + np.argmax([*cuts, True])] += mass * np.exp(each[0] - logsumexp(each[0])) @ grid
 
     # Expectation propagation is within about a hundredth on so few labels.
-    assert_allclose(last.chances[:, 0], joint / joint.sum(), atol=0.01)
+    assert_allclose(last.probabilities[:, 0], joint / joint.sum(), atol=0.01)
     assert_allclose(last.log_evidence, np.log(joint.sum()), atol=0.03)
     assert_allclose(segments.posteriors(last).means[0], means.sum() / joint.sum(), atol=0.02)
-    assert last.chances[-1, 0] < 0.5
+    assert last.probabilities[-1, 0] < 0.5

@@ -27,28 +27,28 @@ def find_source(trials: Trials) -> Outcome:
     trials = trials.with_shots(_SHOTS)
     everyone = trials.targets
     test = trials.predictions(trials.fit(BAYES["target-only"], everyone), everyone)
-    chances = _chances_of_truth(trials).loc[test.index]
+    probabilities = _probabilities_of_truth(trials).loc[test.index]
     oracle = source_only_accuracy(trials).idxmax(axis=1)
     best = pd.get_dummies(test["task"].map(oracle)).reindex(columns=everyone, fill_value=False)
     right = {
-        "best source": (chances * best).sum(axis=1) > 0.5,
-        "random source": (chances > 0.5).sum(axis=1) / chances.count(axis=1),
+        "best source": (probabilities * best).sum(axis=1) > 0.5,
+        "random source": (probabilities > 0.5).sum(axis=1) / probabilities.count(axis=1),
         "target-only": test["right"],
-        "all sources, weighted alike": chances.mean(axis=1) > 0.5,
+        "all sources, weighted alike": probabilities.mean(axis=1) > 0.5,
     }
     for judge, method in _JUDGES.items():
         relatedness, own = _from_the_rest(trials, method)
         logs = relatedness.reindex(test["set"], columns=everyone).fillna(-np.inf).to_numpy()
         picked = np.eye(len(everyone))[logs.argmax(axis=1)]
-        right[f"picked by {judge}"] = (chances * picked).sum(axis=1) > 0.5
-        right[f"weighted by {judge}"] = (chances * softmax(logs, axis=1)).sum(axis=1) > 0.5
+        right[f"picked by {judge}"] = (probabilities * picked).sum(axis=1) > 0.5
+        right[f"weighted by {judge}"] = (probabilities * softmax(logs, axis=1)).sum(axis=1) > 0.5
     right["the transfer model itself"] = own
     scores = (by_set(test.assign(right=hits)).assign(method=name) for name, hits in right.items())
     table = curve_table(pd.concat(scores))
     return Outcome(table, figures.curves({"Finding the right source": table}), _claims(table))
 
 
-def _chances_of_truth(trials: Trials) -> pd.DataFrame:
+def _probabilities_of_truth(trials: Trials) -> pd.DataFrame:
     """By test row and source. A task is no source for itself, so those cells are blank."""
     columns = {}
     for source in tracked(trials.targets, "Sources"):

@@ -52,10 +52,10 @@ class Trials:
     def predictions(self, model: Any, targets: Iterable[str]) -> pd.DataFrame:
         """For each set's test rows: was the model `right`, and its `log_odds` of the true class."""
         test, model = self._of(targets, test=True), self.adapted(model, targets)
-        chances = model.predict_proba(self._rows(test))
+        probabilities = model.predict_proba(self._rows(test))
         truth = pd.Index(model.classes_).get_indexer(self.y)[test["row"]]
-        of_truth = chances[np.arange(len(test)), truth].clip(_SUREST, 1 - _SUREST)
-        return test.assign(right=chances.argmax(axis=1) == truth, log_odds=logit(of_truth))
+        of_truth = probabilities[np.arange(len(test)), truth].clip(_SUREST, 1 - _SUREST)
+        return test.assign(right=probabilities.argmax(axis=1) == truth, log_odds=logit(of_truth))
 
     def majority(self, targets: Iterable[str]) -> pd.DataFrame:
         """The share of each task's commoner class, as in the paper's figures."""

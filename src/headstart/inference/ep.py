@@ -232,12 +232,12 @@ def _propagate(
                             rows, k, cavity_mean, cavity_variance, gradient, curvature, least_kept
                         )
                         narrower, higher = weight * new[2] - tau, weight * new[3] - nu
-                        pull, narrowing = higher - narrower * m, narrower * v
-                        move = maximum(pull * pull * v, narrowing * narrowing)
+                        slope, narrowing = higher - narrower * m, narrower * v
+                        move = maximum(slope * slope * v, narrowing * narrowing)
                         lanes.scatter(
                             moved, members, 0, maximum(lanes.gather(moved, members, 0), move)
                         )
-                        room = maximum(lanes.magnitude(pull) * v / _LONGEST_STEP - narrowing, 1.0)
+                        room = maximum(lanes.magnitude(slope) * v / _LONGEST_STEP - narrowing, 1.0)
                         share = (1.0 if sweep < calm_sweeps else 0.5) / if_less(
                             1.0, weight, room, 1.0
                         )
@@ -350,9 +350,9 @@ def _site(
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """The cavity's mean and variance, and the site that gives it the tilted moments."""
     m, v = lanes.gather(mean, rows, k), lanes.gather(variance, rows, k)
-    bend = lanes.gather(curvature, rows, k)
-    widened = 1.0 / maximum(1.0 - bend * v, least_kept)
-    return m, v, bend * widened, (lanes.gather(gradient, rows, k) + m * bend) * widened
+    curved = lanes.gather(curvature, rows, k)
+    widened = 1.0 / maximum(1.0 - curved * v, least_kept)
+    return m, v, curved * widened, (lanes.gather(gradient, rows, k) + m * curved) * widened
 
 
 @inner_kernel

@@ -100,14 +100,14 @@ def advance(
     """Make the step that waits and `project` the next row, in one pass over the covariance."""
     _, scores, width = features.shape
     first, stride = (row * scores + k) * width, _padded(width)
-    pull, shrink = steps[member, 4 * k + 2], -steps[member, 4 * k + 3]
+    mean_step, shrink = steps[member, 4 * k + 2], -steps[member, 4 * k + 3]
     for i in range(0, width, LANES):
         lanes.store(work, at + 2 * stride + i, lanes.load(work, at + stride + i))
     m = v = lanes.filled(0.0)
     for i in range(0, width, LANES):
         terms, matrix = lanes.load_head(features, first + i, width - i), at + _HEADER * stride + i
         reach = lanes.load(work, at + stride + i)
-        mean = lanes.load(work, at + i) + pull * reach
+        mean = lanes.load(work, at + i) + mean_step * reach
         lanes.store(work, at + i, mean)
         m += terms * mean
         if i < used:

@@ -164,12 +164,12 @@ def _row_loaded(
     for k in range(len(gradient)):
         gradient[k] = curvature[k] = 0.0
     for rival in range(len(loadings)):
-        lead = doubt = 0.0
+        lead = score_variance = 0.0
         for k in range(len(gradient)):
             contrast = loadings[rival, k] - loadings[label, k]
             lead += contrast * mean[row, k]
-            doubt += contrast * contrast * variance[row, k]
-        shrink = 1.0 / math.sqrt(1.0 + math.pi / 8.0 * doubt)
+            score_variance += contrast * contrast * variance[row, k]
+        shrink = 1.0 / math.sqrt(1.0 + math.pi / 8.0 * score_variance)
         odds = math.exp(min(shrink * lead, 200.0))
         total += odds
         for k in range(len(gradient)):
@@ -200,10 +200,10 @@ def _tilt_normal(
     """
     noises, m, v = branch.parameters, lanes.gather(mean, rows, 0), lanes.gather(variance, rows, 0)
     low, high = lanes.gather(targets, rows, 0), lanes.gather(targets, rows, 1)
-    log_noise, doubt = lanes.gather(mean, rows, 1), lanes.gather(variance, rows, 1)
+    log_noise, score_variance = lanes.gather(mean, rows, 1), lanes.gather(variance, rows, 1)
     total = first = squared = second = by_noise = information = lanes.filled(0.0)
     for point in range(len(_POINTS)):
-        at = log_noise + lanes.sqrt(doubt) * _POINTS[point]
+        at = log_noise + lanes.sqrt(score_variance) * _POINTS[point]
         scale = lanes.exp(2.0 * minimum(maximum(at, _LOWEST), _HIGHEST))
         free = if_less(_LOWEST, at, if_less(at, _HIGHEST, 1.0, 0.0), 0.0)
         for part in range(noises.shape[1]):
@@ -218,16 +218,16 @@ def _tilt_normal(
     total += _WILDEST * lanes.sqrt(v + noises[0, 0])
     inverse = if_less(total, 1e-280, 0.0, 1.0 / total)
     first, second, information = first * inverse, second * inverse, information * inverse
-    bend = maximum(second - squared * inverse + first * first, _LEAST_CURVATURE * second)
-    steepest = 3.0 / lanes.sqrt(doubt + 1e-12)  # the points reach no further
+    of_location = maximum(second - squared * inverse + first * first, _LEAST_CURVATURE * second)
+    steepest = 3.0 / lanes.sqrt(score_variance + 1e-12)  # the points reach no further
     found = lanes.log(if_less(low, high, total, total * math.sqrt(noises[0, 0])))
     lanes.scatter(fit, rows, 0, if_less(total, 1e-280, -700.0, found))
     lanes.scatter(gradient, rows, 0, first)
     lanes.scatter(
         gradient, rows, 1, minimum(maximum(by_noise * inverse, -1.0 * steepest), steepest)
     )
-    lanes.scatter(curvature, rows, 0, bend)
-    lanes.scatter(curvature, rows, 1, information / (1.0 + information * doubt))
+    lanes.scatter(curvature, rows, 0, of_location)
+    lanes.scatter(curvature, rows, 1, information / (1.0 + information * score_variance))
 
 
 @inner_kernel
@@ -249,11 +249,11 @@ def _cell(low: Lanes, high: Lanes, variance: Lanes) -> tuple[Lanes, Lanes, Lanes
     between = if_less(upper - lower, 1e-290, 0.0, upper - lower)
     inverse = if_less(0.0, between, _PEAK / between, 0.0)
     rise = (outer - inner) * inverse
-    bend = minimum(maximum(rise * rise + (near * inner - far * outer) * inverse, 0.0), 1.0)
+    standardised = minimum(maximum(rise * rise + (near * inner - far * outer) * inverse, 0.0), 1.0)
     return (
         if_less(excess, 0.0, mass, between),
         if_less(excess, 0.0, slope, rise * scale),
-        if_less(excess, 0.0, concavity, bend * scale * scale),
+        if_less(excess, 0.0, concavity, standardised * scale * scale),
     )
 
 

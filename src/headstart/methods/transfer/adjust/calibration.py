@@ -17,7 +17,7 @@ from headstart.records import stored
 _LEVEL = 0.8
 _KNOTS = np.log1p([0, 2, 8, 32])  # numbers of labels
 _EPISODES = 2000
-_DOUBT = 15  # as many tasks as this are needed to trust half of a correction
+_PRIOR_TASKS = 15  # as many tasks as this are needed to trust half of a correction
 _MOST = 0.5
 
 
@@ -56,5 +56,5 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
         if tasks := len(np.unique(episodes.tasks[owners[near > 0]])):
             reached = errors[order][np.searchsorted(near[order].cumsum(), _LEVEL * near.sum())]
             widening = np.log(reached / ndtri((1 + _LEVEL) / 2) + 1e-9).clip(-_MOST, _MOST)
-            found[knot] = widening * tasks / (tasks + _DOUBT)
+            found[knot] = widening * tasks / (tasks + _PRIOR_TASKS)
     return prior.with_adjustment(Calibration(found))

@@ -15,9 +15,9 @@ from headstart.methods.transfer.model.edges import Edges
 from headstart.methods.transfer.model.parts import shared_scores
 from headstart.methods.transfer.model.prior import TransferPrior
 
-_SLOPE_DOUBT = 0.75  # as a share of the slope, so that a 90% interval takes in a plateau
+_SLOPE_ERROR = 0.75  # as a share of the slope, so that a 90% interval takes in a plateau
 _LEAST_STEEPNESS = 0.15  # of a score, since tasks have slopes of their own
-_BEND_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
+_DEPARTURE_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
 _LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without bends
 _NEXT_TO_NONE = 1e-12
 _ROWS = 300
@@ -34,7 +34,7 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     steepness = np.sqrt((line[terms][:, sloped] ** 2).mean(axis=1))
     for at, term in enumerate(terms[:_MOST_PROBED]):
         steepness[at] = max(steepness[at], _steepness(sample, shared, term, sloped))
-    deviations = np.sqrt((_SLOPE_DOUBT * steepness) ** 2 + errors[sloped][:, terms].mean(axis=0))
+    deviations = np.sqrt((_SLOPE_ERROR * steepness) ** 2 + errors[sloped][:, terms].mean(axis=0))
     rates = sample.likelihood.compounding * steepness.clip(_LEAST_STEEPNESS) + _NEXT_TO_NONE
 
     low, high = sample.matrix[:, terms].min(axis=0), sample.matrix[:, terms].max(axis=0)
@@ -43,9 +43,9 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     )
     periods = np.where((weeks > 0) & (weeks < high - low), weeks, _NEXT_TO_NONE)
 
-    bends = shared(sample.batch.values, sample.matrix) - sample.matrix @ line
-    margin = _BEND_MARGIN * np.ptp(bends, axis=0) + _LEAST_MARGIN * sloped
-    bounds = np.array([bends.min(axis=0) - margin, bends.max(axis=0) + margin])
+    departures = shared(sample.batch.values, sample.matrix) - sample.matrix @ line
+    margin = _DEPARTURE_MARGIN * np.ptp(departures, axis=0) + _LEAST_MARGIN * sloped
+    bounds = np.array([departures.min(axis=0) - margin, departures.max(axis=0) + margin])
     return replace(prior, edges=Edges(terms, low, high, deviations, periods, rates, line, bounds))
 
 

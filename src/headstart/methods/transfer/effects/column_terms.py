@@ -10,7 +10,7 @@ MOST_TERMS = 64
 """A task's numbers come first, then its commonest levels."""
 
 _REACH = 3.0  # in standard deviations: a few labels say little of what lies further out
-_DOUBT = 2.0  # so many rows' worth of widening, since a few values understate their spread
+_WIDENING_ROWS = 2.0  # so many rows' worth of widening, since a few values understate their spread
 _INDICATOR = 2**0.5  # two levels then differ as much as a number does over two deviations
 
 
@@ -50,7 +50,7 @@ class OwnTerms:
         self.width = int(self.places.max(initial=-1)) + 1
         self._known, self._rates = keys[kept], (rates * is_level)[kept]
         self._centres = (low + span * mean)[kept]
-        self._spreads = (span * np.sqrt(variance * (1 + _DOUBT / counts.clip(1))))[kept]
+        self._spreads = (span * np.sqrt(variance * (1 + _WIDENING_ROWS / counts.clip(1))))[kept]
 
     @property
     def freedom(self) -> Array:

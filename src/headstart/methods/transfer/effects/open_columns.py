@@ -94,8 +94,13 @@ class OwnBasis:
         freedom = terms.freedom * used.sum()
         left = (1 - measured / freedom).clip(1e-9, 1)
         precision = ((1 / left - 1) / self.variances)[:, None]
-        pull, widening = (squares / (self.variances * left**2))[:, None], 1 + _VARIANCES * precision
-        return (pull * _VARIANCES / widening - freedom[:, None] * np.log(widening)) / 2, precision
+        z_squared, widening = (
+            (squares / (self.variances * left**2))[:, None],
+            1 + _VARIANCES * precision,
+        )
+        return (
+            z_squared * _VARIANCES / widening - freedom[:, None] * np.log(widening)
+        ) / 2, precision
 
     def revised(self, means: Array, variances: Array) -> TaskBasis:
         """Each column gets the one variance that shrinks it as much as the mixture would."""

@@ -57,7 +57,7 @@ class _ScoreTest:
 
     def __init__(self, known: Array, derivatives: Derivatives, weights: Array) -> None:
         gradient, curvature = derivatives
-        self.known, self.pull = known, weights * gradient.T
+        self.known, self.gradients = known, weights * gradient.T
         self.spreads = weights * np.array([curvature.T, gradient.T**2])
         self.precision = self.spreads[0].mean(axis=0)
         weighted = known.T * self.precision
@@ -70,13 +70,15 @@ class _ScoreTest:
         The robust one cannot be carried by a few rare events or outliers.
         """
         new = terms - self.known @ (self.solver @ terms)
-        squares, variances = (self.pull @ new) ** 2, self.spreads @ new**2 + 1e-3
+        squares, variances = (self.gradients @ new) ** 2, self.spreads @ new**2 + 1e-3
         return (squares / variances[0]).max(axis=0), (squares / variances.max(axis=0)).max(axis=0)
 
     def roughly(self, parents: Array, factors: Array) -> Array:
         """For every product of a parent and a factor, with no allowance for the known terms."""
         variances = (parents.T**2 * self.spreads.max(axis=0).mean(axis=0)) @ factors**2 + 1e-3
-        return np.max([((parents.T * pull) @ factors) ** 2 for pull in self.pull], 0) / variances
+        return (
+            np.max([((parents.T * each) @ factors) ** 2 for each in self.gradients], 0) / variances
+        )
 
 
 class Search:
@@ -111,7 +113,7 @@ class Search:
         products = len(self.factors) + np.argsort(-rough[1:].ravel(), kind="stable")[:_SHORTLIST]
         parent, factor = np.divmod(np.r_[alone, products], len(self.factors))
         usual, robust = test(values[:, parent] * self.values[:, factor])
-        passed = robust > 2 * np.log(rough.size * len(test.pull)) + _MARGIN
+        passed = robust > 2 * np.log(rough.size * len(test.gradients)) + _MARGIN
         if not passed.any():
             return None
         best = np.argmax(usual * passed)

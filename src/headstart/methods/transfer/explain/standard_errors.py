@@ -103,9 +103,9 @@ class _Sources:
             return np.zeros((2, 0), np.int64), np.zeros((scores, scores, 0))
         covariance = np.linalg.inv(self.information + np.eye(scores * terms) / _VAGUE)
         start = closest_linear(sample.matrix, self.base).ravel()
-        pull = (self.residuals.T @ sample.matrix).ravel() + self.information @ start
+        potential = (self.residuals.T @ sample.matrix).ravel() + self.information @ start
         centring = sparse.kron(self.centring, self.levels, "csr")
-        shrinkage = centring @ (covariance @ pull - reported.ravel())
+        shrinkage = centring @ (covariance @ potential - reported.ravel())
         centred = centring @ covariance
         sampling = centring @ centred.T
         widening = self._widening(centred, np.diag(sampling))
@@ -120,8 +120,10 @@ class _Sources:
         Where tasks have no weight of their own, it compares with the cluster-robust variance.
         """
         sample, starts = self.sample, self.sample.batch.starts[:-1]
-        pulls = [np.add.reduceat(sample.matrix * r[:, None], starts) for r in self.residuals.T]
-        moves = np.hstack(pulls) @ influence.T
+        task_gradients = [
+            np.add.reduceat(sample.matrix * r[:, None], starts) for r in self.residuals.T
+        ]
+        moves = np.hstack(task_gradients) @ influence.T
         robust = len(starts) * moves.var(axis=0, ddof=1) / variances.clip(INERT)
         # Drift moves a task's mean level too, which the variance of its intercept leaves out.
         lacking = (sample.within_variance > 0) | (sample.order is not None)

@@ -20,7 +20,7 @@ _EXCEPTIONAL = 8.0  # a variance this many times its family's median counts only
 _MOST_VARIANCE = 25.0  # labels that a task's weights can separate would push it up for ever
 _ROUNDS = 15
 _RESTRICTED_ROUNDS = 40
-_NO_PULL = 1e-6  # a share of a precision or a variance
+_NEGLIGIBLE = 1e-6  # a share of a precision or a variance
 _WITHIN_GROUP = 0.7  # the share of all variance that is expected to lie within a group
 
 
@@ -68,12 +68,14 @@ class _Gaussian:
         self.measured = (1 - left).sum(axis=1).clip(0)
         return fit.first(terms)
 
-    def move(self, fit: ep.Propagated, belongs: Array, target: Array, pull: Array) -> ep.Propagated:
+    def move(
+        self, fit: ep.Propagated, belongs: Array, target: Array, penalty: Array
+    ) -> ep.Propagated:
         """Update the mean and the height. Returns the posteriors as they then stand."""
         if (measured := belongs @ self.measured) > 1e-6:
             found = (belongs @ self.scatter / measured / self.first_height).clip(1e-4, 1e2)
             self.height = self.first_height * found ** (measured / (measured + _POOLING))
-        self.mean, fit = _new_mean(fit, belongs, self.mean, self.covariance, target, pull)
+        self.mean, fit = _new_mean(fit, belongs, self.mean, self.covariance, target, penalty)
         return fit
 
 
@@ -107,9 +109,9 @@ def shrunk_variances(
 def learn_independent(tasks: ep.Observations, assumed: Hyperprior) -> Mixture:
     """One Gaussian with a diagonal covariance."""
     found = _Gaussian(tasks, Mixture.gaussian(assumed.mean, assumed.variance))
-    everyone, pull = np.ones(len(tasks.starts) - 1), diagonal(1 / assumed.mean_variance)
+    everyone, penalty = np.ones(len(tasks.starts) - 1), diagonal(1 / assumed.mean_variance)
     for _ in range(_ROUNDS):
-        fit = found.move(found.sweep(), everyone, assumed.mean, pull)
+        fit = found.move(found.sweep(), everyone, assumed.mean, penalty)
         variance = np.einsum("kii->ki", found.covariance)
         found.covariance = diagonal(shrunk_variances(variance, fit, found.mean, assumed))
     return found.mixture
@@ -120,9 +122,9 @@ def learn_correlated(
 ) -> Mixture:
     """One Gaussian whose covariance is pulled to the diagonal one as if by `strength` tasks."""
     found = _Gaussian(tasks, independent)
-    everyone, pull = np.ones(len(tasks.starts) - 1), diagonal(1 / assumed.mean_variance)
+    everyone, penalty = np.ones(len(tasks.starts) - 1), diagonal(1 / assumed.mean_variance)
     for _ in range(_ROUNDS):
-        fit = found.move(found.sweep(), everyone, assumed.mean, pull)
+        fit = found.move(found.sweep(), everyone, assumed.mean, penalty)
         found.covariance = _new_covariance(
             fit, everyone, found.mean, found.covariance, independent.covariances[0], strength
         )
@@ -132,24 +134,24 @@ def learn_correlated(
 def learn_restricted(tasks: ep.Observations, start: Mixture, free: Array) -> Mixture:
     """Restricted maximum likelihood, as in lme4, for the first score's `free` terms."""
     found, count = _Gaussian(tasks, start), len(tasks.starts) - 1
-    everyone, pull, block = np.ones(count), np.zeros_like(found.covariance), np.ix_(free, free)
-    pull += diagonal(1 / np.einsum("kii->ki", found.covariance))
-    # Next to no pull, which settles what collinear terms leave open.
-    pull[0][block] *= _NO_PULL
-    pull[1:, 1, 1] = 0
-    floor = _NO_PULL * diagonal(np.diag(found.covariance[0][block]))
+    everyone, penalty, block = np.ones(count), np.zeros_like(found.covariance), np.ix_(free, free)
+    penalty += diagonal(1 / np.einsum("kii->ki", found.covariance))
+    # Next to no penalty, which settles what collinear terms leave open.
+    penalty[0][block] *= _NEGLIGIBLE
+    penalty[1:, 1, 1] = 0
+    floor = _NEGLIGIBLE * diagonal(np.diag(found.covariance[0][block]))
     for _ in range(_RESTRICTED_ROUNDS):
-        fit = found.move(found.sweep(), everyone, start.means[0], pull)
+        fit = found.move(found.sweep(), everyone, start.means[0], penalty)
         precision = np.linalg.inv(found.covariance[0][block])
         deviations = (fit.mean - found.mean)[:, 0, free]
         posteriors = fit.covariance[:, 0, free[:, None], free]
         each = precision - precision @ posteriors @ precision
         shrunk = np.eye(len(free)) - posteriors @ precision
         # Doubt about the mean is what sets this EM step apart from maximum likelihood's.
-        doubt = shrunk @ np.linalg.pinv(each.sum(axis=0), _NO_PULL, hermitian=True) @ shrunk.mT
+        extra = shrunk @ np.linalg.pinv(each.sum(axis=0), _NEGLIGIBLE, hermitian=True) @ shrunk.mT
         found.covariance = found.covariance.copy()
         found.covariance[0][block] = (
-            deviations.T @ deviations + (posteriors + doubt).sum(axis=0)
+            deviations.T @ deviations + (posteriors + extra).sum(axis=0)
         ) / count + floor
     return found.mixture
 
@@ -207,9 +209,9 @@ def _new_mean(
     """A Newton step on the evidence, and the posteriors as they stand after it."""
     precision = np.linalg.inv(covariance)
     information = _information(fit, belongs, covariance, precision)
-    pull = precision @ np.tensordot(belongs, fit.mean - mean, 1)[..., None]
-    pull -= target_precision @ (mean - target)[..., None]
-    step = np.linalg.solve(information + target_precision, pull)
+    gradient = precision @ np.tensordot(belongs, fit.mean - mean, 1)[..., None]
+    gradient -= target_precision @ (mean - target)[..., None]
+    step = np.linalg.solve(information + target_precision, gradient)
     # Sites hold only near the scores at which they were fitted.
     step /= max(1.0, np.abs(step).max())
     followed = fit.mean + (fit.covariance @ (precision @ step))[..., 0]

@@ -72,9 +72,9 @@ class LevelFit:
 
     def propose(self, statistics: Array) -> Levels:
         """Update the variance between levels, and return the change that it implies."""
-        precision, pull = statistics.sum(axis=1)
+        precision, potential = statistics.sum(axis=1)
         for _ in range(5):
-            solved = self.solve(precision, pull).effects
+            solved = self.solve(precision, potential).effects
             measured = precision / (precision + 1 / self.variance)
             scatter = pooled((solved**2).sum(axis=0), self.tied) + 0.1 * self.scale
             count = pooled(measured.sum(axis=0), self.tied) + 1
@@ -85,8 +85,8 @@ class LevelFit:
     def step(self, move: Levels, size: float) -> None:
         self.current.effects[:] += size * move.effects
 
-    def solve(self, precision: Array, pull: Array) -> Levels:
-        return Levels(self.current.slot, pull / (precision + 1 / self.variance))
+    def solve(self, precision: Array, potential: Array) -> Levels:
+        return Levels(self.current.slot, potential / (precision + 1 / self.variance))
 
 
 def without_levels(mean: list[MeanTerm], slot: int) -> list[MeanTerm]:

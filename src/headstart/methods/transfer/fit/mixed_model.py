@@ -59,10 +59,12 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
         shared = sum((level.current.at(values) for level in levels), basis.matrix @ weights.T)
         fit = marginal.update(shared, variances, sweeps=2)
         residuals = marginal.residuals(fit)
-        precision, pull = _statistics(sample, basis.matrix, marginal, fit.covariance, residuals)
-        pull += (precision @ weights[..., None])[..., 0]
+        precision, potential = _statistics(
+            sample, basis.matrix, marginal, fit.covariance, residuals
+        )
+        potential += (precision @ weights[..., None])[..., 0]
         solved, penalty = _ridge(
-            precision.sum(axis=0), pull.sum(axis=0), penalty, default, basis, assumed.tied
+            precision.sum(axis=0), potential.sum(axis=0), penalty, default, basis, assumed.tied
         )
         solved *= proposed
         evidence = [
@@ -80,7 +82,7 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     by_fold = proposed * np.array(
         [
             np.linalg.solve(curvature + diagonal(1 / penalty), gradient[..., None])[..., 0]
-            for curvature, gradient in zip(_without(precision), _without(pull), strict=True)
+            for curvature, gradient in zip(_without(precision), _without(potential), strict=True)
         ]
     )
     level_scores = {
@@ -144,7 +146,7 @@ def _statistics(
     """The curvature and gradient of the log evidence in the weights, by fold and score."""
     starts, width = sample.batch.starts, basis.shape[1]
     precision = np.zeros((sample.fold_count, sample.scores, width, width))
-    pull = np.zeros(precision.shape[:-1])
+    potential = np.zeros(precision.shape[:-1])
     own, roots = marginal.own, np.linalg.cholesky(covariances)
     for fold in range(sample.fold_count):
         tasks = np.flatnonzero(sample.folds == fold)
@@ -155,14 +157,14 @@ def _statistics(
                 starts[first : stop + 1] - starts[first],
             )
             terms = np.ascontiguousarray(basis[rows])
-            pull[fold] += residuals[rows].T @ terms
+            potential[fold] += residuals[rows].T @ terms
             for k in range(sample.scores):
                 weight = marginal.precisions[rows, k, None]
                 seen = terms * np.sqrt(weight)
                 weighted = np.ascontiguousarray(own[rows] * weight)
                 lost = _absorbed(terms, weighted, cuts, roots[first:stop, k].copy())
                 precision[fold, k] += seen.T @ seen - lost.T @ lost
-    return precision, pull
+    return precision, potential
 
 
 @kernel
@@ -176,12 +178,12 @@ def _absorbed(basis: Array, weighted_own: Array, starts: Array, roots: Array) ->
 
 
 def _ridge(
-    precision: Array, pull: Array, penalty: Array, default: Array, basis: Terms, tied: bool
+    precision: Array, potential: Array, penalty: Array, default: Array, basis: Terms, tied: bool
 ) -> tuple[Array, Array]:
     """The weights, and the prior variances that make the evidence highest."""
     for _ in range(3):
         covariance = np.linalg.inv(precision + diagonal(1 / penalty))
-        weights = (covariance @ pull[..., None])[..., 0]
+        weights = (covariance @ potential[..., None])[..., 0]
         squares = pooled(weights**2, tied)
         measured = pooled(1 - np.einsum("kii->ki", covariance) / penalty, tied).clip(0)
         penalty = default

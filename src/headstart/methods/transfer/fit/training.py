@@ -13,7 +13,7 @@ from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.model.parts import Effect, MeanTerm
 
 _ENOUGH_ROWS = 100
-_LEAST_DOUBT = 0.0004  # in log probability per row; less is not worth a term's time at prediction
+_LEAST_ERROR = 0.0004  # in log probability per row; less is not worth a term's time at prediction
 
 
 class MixedFit(NamedTuple):
@@ -77,7 +77,7 @@ class Training:
         if self.sample.order is not None or not self.sources.outcome.discrete or len(gains) < 2:
             return False
         error = gains.std(ddof=1) * np.sqrt(len(gains))
-        return bool(error > _LEAST_DOUBT * self.sample.batch.weights.sum())
+        return bool(error > _LEAST_ERROR * self.sample.batch.weights.sum())
 
     def with_fit(self, sample: Sample, fit: MixedFit) -> Self:
         held_out = sample.held_out(fit.scores)

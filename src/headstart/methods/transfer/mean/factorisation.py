@@ -41,7 +41,7 @@ class Side:
         self.means = np.zeros((len(covariates), len(variances)))
         self.covariances = np.broadcast_to(self.assumed, (len(covariates), *self.assumed.shape))
 
-    def update(self, precisions: Array, pulls: Array, regress: bool) -> None:
+    def update(self, precisions: Array, potentials: Array, regress: bool) -> None:
         """Condition on Gaussian evidence, then move the prior towards the posteriors."""
         seen, closeness = precisions[:, 0, 0] > 0, np.linalg.inv(self.prior_covariance)
         self.covariances = np.linalg.inv(closeness + precisions)
@@ -49,7 +49,7 @@ class Side:
             if again:
                 self._regress(closeness)
             centres = self.covariates @ self.coefficients
-            self.means = np.einsum("nij,nj->ni", self.covariances, pulls + centres @ closeness)
+            self.means = np.einsum("nij,nj->ni", self.covariances, potentials + centres @ closeness)
         deviations = self.means - centres
         scatter = deviations.T @ deviations + np.tensordot(seen, self.covariances, 1)
         self.prior_covariance = (scatter + _ASSUMED * self.assumed) / (seen.sum() + _ASSUMED)
@@ -87,14 +87,14 @@ class _Moments(NamedTuple):
         second[:, free[:, None], free] += side.covariances[:, dimensions[:, None], dimensions]
         return cls(first, second)
 
-    def evidence(self, precisions: csr_array, pulls: csr_array, constant: int) -> list[Array]:
+    def evidence(self, precisions: csr_array, potentials: csr_array, constant: int) -> list[Array]:
         """What the sites say of the other side, whose 1 is at `constant`."""
         width = self.first.shape[1]
         totals = (precisions @ self.second.reshape(-1, width**2)).reshape(-1, width, width)
         free = _others(constant, width)
         return [
             totals[:, free[:, None], free],
-            (pulls @ self.first - totals[..., constant])[:, free],
+            (potentials @ self.first - totals[..., constant])[:, free],
         ]
 
 
@@ -163,20 +163,20 @@ class Factorisation:
 
     def _sweep(self, times: int) -> None:
         cells = [
-            (self._by_cell(precision), self._by_cell(pull - precision * base))
-            for precision, pull, base in zip(*self.sites.mT, self.base.T, strict=True)
+            (self._by_cell(precision), self._by_cell(potential - precision * base))
+            for precision, potential, base in zip(*self.sites.mT, self.base.T, strict=True)
         ]
         for done in range(times):
-            precisions, pulls = np.zeros(self.items.covariances.shape), 0 * self.items.means
-            for score, (precision, pull) in enumerate(cells):
+            precisions, potentials = np.zeros(self.items.covariances.shape), 0 * self.items.means
+            for score, (precision, potential) in enumerate(cells):
                 found, at = self._task_moments(score), self._dimensions(score)
-                evidence = found.evidence(precision.T, pull.T, 0)
+                evidence = found.evidence(precision.T, potential.T, 0)
                 precisions[:, at[:, None], at] += evidence[0]
-                pulls[:, at] += evidence[1]
-            self.items.update(precisions, pulls, regress=not done)
+                potentials[:, at] += evidence[1]
+            self.items.update(precisions, potentials, regress=not done)
             for score, side in enumerate(self.tasks):
-                precisions, pulls = self._item_moments(score).evidence(*cells[score], 1)
-                side.update(precisions, pulls, regress=not done)
+                precisions, potentials = self._item_moments(score).evidence(*cells[score], 1)
+                side.update(precisions, potentials, regress=not done)
 
     def _refit_sites(self) -> Array:
         """Returns the gradient of each label's log probability."""
@@ -186,9 +186,9 @@ class Factorisation:
             added, variances[:, score] = product_moments(*tasks, *items, self.owners, self.codes)
             means[:, score] += added
         weights = self.rows.weights[:, None]
-        precisions, pulls = self.sites / weights.clip(1)
+        precisions, potentials = self.sites / weights.clip(1)
         variances /= (1 - precisions * variances).clip(_LEAST_KEPT)
-        means -= variances * (pulls - precisions * means)
+        means -= variances * (potentials - precisions * means)
         _, gradients, curvatures = ep.tilted(
             *self.likelihood.compiled, self.targets, means, variances
         )

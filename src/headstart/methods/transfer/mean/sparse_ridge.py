@@ -71,8 +71,8 @@ def _path(
             gradient, curvature = trust * np.array(loss.derivatives(seen @ weights, rows))
             for k in np.flatnonzero(likelihood.scales.slopes > INERT):
                 penalty = usual[k] / variance
-                pull = -(seen.T @ gradient[:, k]) - penalty * weights[:, k]
-                step = _solve(seen, curvature[:, k], penalty, pull)
+                descent = -(seen.T @ gradient[:, k]) - penalty * weights[:, k]
+                step = _solve(seen, curvature[:, k], penalty, descent)
                 weights[:, k] += likelihood.newton_share * step
         yield RidgeFit(weights.copy(), variance / usual.clip(1e-12))
 
@@ -85,11 +85,11 @@ def _trust(curvature: Array, owners: Array, weights: Array) -> Array:
     return (np.median(totals) / totals).clip(max=1)[:, None]
 
 
-def _solve(terms: csr_array | Array, curvature: Array, penalty: float, pull: Array) -> Array:
+def _solve(terms: csr_array | Array, curvature: Array, penalty: float, descent: Array) -> Array:
     transposed = terms.T
 
     def times(weights: Array) -> Array:
         return transposed @ (curvature * (terms @ weights)) + penalty * weights
 
-    system = LinearOperator((len(pull), len(pull)), times, dtype=float)
-    return cg(system, pull, rtol=0.02, maxiter=_CONJUGATE_STEPS)[0]
+    system = LinearOperator((len(descent), len(descent)), times, dtype=float)
+    return cg(system, descent, rtol=0.02, maxiter=_CONJUGATE_STEPS)[0]

@@ -57,7 +57,7 @@ class Changes(Record):
 class LastChange(NamedTuple):
     """By how many cells the latest segment has, and by task. All of them means no change."""
 
-    chances: Array
+    probabilities: Array
     log_evidence: Array
 
 
@@ -99,24 +99,24 @@ class Segments:
 
     def current(self, last: LastChange) -> Array:
         """The chance that each row came after its task's last change."""
-        return 1 - last.chances.cumsum(axis=0)[self.cells, self.owners]
+        return 1 - last.probabilities.cumsum(axis=0)[self.cells, self.owners]
 
     def posteriors(self, last: LastChange) -> Posteriors:
         """Each component's posteriors under the likely changes, merged by their moments."""
-        chances = np.where(last.chances > _UNLIKELY, last.chances, 0)
-        chances /= chances.sum(axis=0)
+        probabilities = np.where(last.probabilities > _UNLIKELY, last.probabilities, 0)
+        probabilities /= probabilities.sum(axis=0)
         found, log_evidence = [], last.log_evidence.copy()
-        log_shares = np.full((len(chances), len(self.prior), self.tasks), -np.inf)
-        for stop in np.flatnonzero(chances.any(axis=1)):
-            tasks = np.flatnonzero(chances[stop])
-            rows = np.flatnonzero((self.cells < stop) & (chances[stop, self.owners] > 0))
+        log_shares = np.full((len(probabilities), len(self.prior), self.tasks), -np.inf)
+        for stop in np.flatnonzero(probabilities.any(axis=1)):
+            tasks = np.flatnonzero(probabilities[stop])
+            rows = np.flatnonzero((self.cells < stop) & (probabilities[stop, self.owners] > 0))
             each = self.prior.condition(self._taken(rows, tasks))
             found.append((stop, tasks, each))
-            log_shares[stop][:, tasks] = np.log(chances[stop, tasks]) + each.log_joint
+            log_shares[stop][:, tasks] = np.log(probabilities[stop, tasks]) + each.log_joint
             log_shares[stop][:, tasks] -= each.log_evidence
             # Rows beyond a cell's limit have only now been counted.
             unjudged = each.log_evidence - self.evidence[0, stop, tasks]
-            log_evidence[tasks] += chances[stop, tasks] * unjudged
+            log_evidence[tasks] += probabilities[stop, tasks] * unjudged
         shares = softmax(log_shares, axis=0)
         means, covariances = [], []
         for k, prior_mean in enumerate(self.prior.means):

@@ -75,8 +75,8 @@ class Pieces(ABC):
 
         def objective(logs: Array) -> tuple[float, Array]:
             losses, gradient = self.losses(logs)
-            pull = (logs - start) / spreads**2
-            return losses.sum() + pull @ (logs - start) / 2, gradient + pull
+            prior_gradient = (logs - start) / spreads**2
+            return losses.sum() + prior_gradient @ (logs - start) / 2, gradient + prior_gradient
 
         bounds = np.column_stack([start - 9, start + 7])
         options = {"maxiter": _STEPS, "ftol": 1e-6}

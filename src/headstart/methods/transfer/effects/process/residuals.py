@@ -35,9 +35,9 @@ def _measurements(loss: MarginalLoss, likelihood: WarpedNormal) -> tuple[Array, 
     _, targets, weights, *_ = loss.marginal.observed
     location, noise = likelihood.inverse_link(loss.offset).T
     total = loss.variance[:, 0] + noise**2
-    pull = ep.tilted(*likelihood.compiled, targets, loss.offset, loss.variance)[1][:, 0]
+    gradient = ep.tilted(*likelihood.compiled, targets, loss.offset, loss.variance)[1][:, 0]
     reach = _WINSOR * np.sqrt(total)
-    labels = (location + total * pull).clip(*targets.T).clip(location - reach, location + reach)
+    labels = (location + total * gradient).clip(*targets.T).clip(location - reach, location + reach)
     return labels[None], (noise**2 / weights)[None]
 
 
@@ -48,9 +48,11 @@ def _working_labels(loss: MarginalLoss, likelihood: Likelihood) -> tuple[Array, 
     """
     _, targets, weights, *_ = loss.marginal.observed
     scores = Scores(np.ones((1, len(weights))), loss.offset[None], loss.variance[None])
-    chances = likelihood.predict(scores)
-    surprise = ((targets == np.arange(chances.shape[1])) - chances)[:, -likelihood.scores :]
-    spread = (chances * (1 - chances))[:, -likelihood.scores :].clip(_LEAST_SPREAD)
+    probabilities = likelihood.predict(scores)
+    surprise = ((targets == np.arange(probabilities.shape[1])) - probabilities)[
+        :, -likelihood.scores :
+    ]
+    spread = (probabilities * (1 - probabilities))[:, -likelihood.scores :].clip(_LEAST_SPREAD)
     flattening = 1 + np.pi / 8 * loss.variance  # of the logistic curve, by an uncertain score
     labels = loss.offset + surprise * np.sqrt(flattening) / spread
     return labels.T, ((flattening / spread - loss.variance) / weights[:, None]).T
