@@ -19,6 +19,7 @@ _SLOPE_ERROR = 0.75  # as a share of the slope, so that a 90% interval takes in 
 _LEAST_STEEPNESS = 0.15  # of a score, since tasks have slopes of their own
 _DEPARTURE_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
 _LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without bends
+_USUAL_REACH = 4.0  # how many deviations from its mean a bell-shaped column reaches
 _NEXT_TO_NONE = 1e-12
 _ROWS = 300
 _MOST_PROBED = 64  # columns, each of which costs a pass over those rows
@@ -34,10 +35,15 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     steepness = np.sqrt((line[terms][:, sloped] ** 2).mean(axis=1))
     for at, term in enumerate(terms[:_MOST_PROBED]):
         steepness[at] = max(steepness[at], _steepness(sample, shared, term, sloped))
-    deviations = np.sqrt((_SLOPE_ERROR * steepness) ** 2 + errors[sloped][:, terms].mean(axis=0))
-    rates = sample.likelihood.compounding * steepness.clip(_LEAST_STEEPNESS) + _NEXT_TO_NONE
+    variances = errors[sloped][:, terms].mean(axis=0)
+    deviations = np.sqrt((_SLOPE_ERROR * steepness) ** 2 + variances)
 
     low, high = sample.matrix[:, terms].min(axis=0), sample.matrix[:, terms].max(axis=0)
+    rates = sample.likelihood.compounding * steepness.clip(_LEAST_STEEPNESS) + _NEXT_TO_NONE
+    # Where a few rows make a column's whole deviation, that is no unit to go on in. So unless they
+    # show a slope, distances are shortened, and a rare 0.08 that becomes 1 cannot swamp the answer.
+    thinness = (np.maximum(high, -low) - _USUAL_REACH).clip(0)
+    rates += thinness * np.exp(-(steepness**2) / (2 * variances + _NEXT_TO_NONE))
     weeks = (
         np.array([sample.weeks.get(slot, 0) for slot in design.slot[terms]]) * design.gain[terms]
     )

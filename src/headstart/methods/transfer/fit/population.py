@@ -103,7 +103,7 @@ class _Tasks:
         variance = np.hstack([0.05 * ones, own.variance[: len(mean)]])
         # A free weight on the shared log noise would raise a row's noise to a power.
         noise = likelihood.scales.slopes[: len(mean)] <= INERT
-        variance[noise, 0], mean_variance[noise, 0] = _FIXED, _FIXED / 10
+        variance[noise, 0] = mean_variance[noise, 0] = _FIXED**2
         self.assumed = Hyperprior(mean, mean_variance, variance, np.r_[-1, own.family], own.tied)
 
     def chosen(self, chosen: Array, most_rows: int | None = None) -> Observations:
