@@ -10,6 +10,7 @@ from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.inference import ep
 from headstart.inference.compiled import tilts
+from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Scores, diagonal
 from headstart.records import Sizes, Tagged, require, stored
@@ -27,6 +28,11 @@ class Scales(NamedTuple):
     intercepts: Array
     slopes: Array
     shared: Array
+
+    @property
+    def sloped(self) -> Array:
+        """Marks the scores in which tasks have slopes of their own. The log noise has none."""
+        return self.slopes > INERT
 
 
 class Likelihood(Tagged, ABC):

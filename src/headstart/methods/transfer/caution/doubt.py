@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from headstart.compute import Array
-from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.mixture import Scores, diagonal
 from headstart.methods.transfer.fit.population import is_restricted
 from headstart.methods.transfer.fit.training import Training
@@ -40,7 +39,7 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
         rest = np.einsum("kij,ij->k", errors, others.T @ others / len(others))
     # A task has no weight on the other terms, so their usual error goes to its level.
     block[:, 0, 0] += rest
-    block[likelihood.scales.slopes <= INERT] *= np.outer(own == 0, own == 0)
+    block[~likelihood.scales.sloped] *= np.outer(own == 0, own == 0)
     if likelihood.alike_scores:
         # A rare class's error is lopsided too, so the best measured class stands for all.
         points = sample.matrix[:, own]

@@ -8,7 +8,6 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.design import NUMBER
-from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.model.edges import Edges
@@ -29,7 +28,7 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     """The order has no edge, since time runs on."""
     sample, shared = training.sample, partial(shared_scores, prior.mean)
     summary, errors = prior.population.summary, training.fit.weight_variances
-    design, sloped = sample.design, sample.likelihood.scales.slopes > INERT
+    design, sloped = sample.design, sample.likelihood.scales.sloped
     terms = np.flatnonzero((design.rule == NUMBER) & sample.timeless)
     line = np.ascontiguousarray(summary.T * sloped)  # so the log noise keeps to its range
     steepness = np.sqrt((line[terms][:, sloped] ** 2).mean(axis=1))

@@ -113,7 +113,7 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     if (schema := training.sources.schema).own is None:
         return prior
     scores = prior.population.variances.shape[0]
-    used = np.where(training.likelihood.scales.slopes[:scores] > INERT, 1, INERT)
+    used = np.where(training.likelihood.scales.sloped[:scores], 1, INERT)
     effect = OpenColumns(schema.width, _USUAL_SHARES, used)
     ordinary = _of_ordinary_columns(training.sample, prior, used == 1)
     fits = np.vstack([ordinary, _of_own_columns(training.sample, prior, effect)])

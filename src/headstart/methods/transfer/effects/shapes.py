@@ -103,7 +103,7 @@ class OwnShapes(Effect):
     def _sloped(self) -> Array:
         """Which of a task's own scores have slopes. The log noise of a number has none."""
         own_scores = len(self.likelihood.rotated(np.zeros(self.likelihood.scores)))
-        return self.likelihood.scales.slopes[:own_scores] > gaussians.INERT
+        return self.likelihood.scales.sloped[:own_scores]
 
     def _search(self, task: Batch, inputs: Inputs) -> _Found | None:
         likelihood, own, sloped = self.likelihood, inputs.matrix[:, self.terms], self._sloped

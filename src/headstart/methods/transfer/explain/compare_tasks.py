@@ -8,7 +8,6 @@ from scipy.special import ndtri
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
-from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.model.prior import TransferPosterior
 
 _STEP = 0.01  # in a score, for a derivative
@@ -33,7 +32,7 @@ def against_expectation(
     at_own, steps = mean(own), np.eye(likelihood.scores) * _STEP
 
     slopes = np.zeros((len(at_own), likelihood.scores))
-    for score in np.flatnonzero(likelihood.scales.slopes > INERT):
+    for score in np.flatnonzero(likelihood.scales.sloped):
         slopes[:, score] = (mean(likelihood.shifted(own, steps[[score]])) - at_own) / _STEP
     sensitivity = _averaged(rows, likelihood.rotated(slopes)[..., None] * features)
     scores = posterior._weights.scores(sensitivity, np.arange(len(rows) + 1))

@@ -30,7 +30,7 @@ _VAGUE = 4.0  # the prior variance of a shared weight, which matters only if no 
 def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     """One source says nothing of what tasks share."""
     sample, fit = _whole_tasks(training.sample), training.fit
-    scores = int((sample.likelihood.scales.slopes > INERT).sum())
+    scores = int(sample.likelihood.scales.sloped.sum())
     if sample.lone_source or scores * len(sample.own_terms) > _MOST_WEIGHTS:
         return prior
     base = training.held_out

@@ -19,7 +19,7 @@ class Marginal:
 
     def __init__(self, sample: Sample, batch: Batch, matrix: Array, basis: Array) -> None:
         self.batch, self.own = batch, np.hstack([matrix[:, sample.own_terms], basis])
-        used = np.where(sample.likelihood.scales.slopes > gaussians.INERT, 1.0, gaussians.INERT)
+        used = np.where(sample.likelihood.scales.sloped, 1.0, gaussians.INERT)
         self.basis_variances = np.outer(used, np.ones(basis.shape[1]))
         nothing = np.zeros((len(matrix), sample.scores))
         features = task_features(self.own, nothing, np.arange(self.own.shape[1]))

@@ -14,7 +14,6 @@ from sklearn.linear_model import Ridge
 
 from headstart.compute import Array, map_threads
 from headstart.data.batch import ranges, starts_of
-from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.ep import Observations
 from headstart.inference.likelihoods.likelihood import Likelihood, Softmax
 from headstart.inference.mixture import Mixture, blend
@@ -102,7 +101,7 @@ class _Tasks:
         mean_variance = np.hstack([0.02 * ones, own.mean_variance[: len(mean)]])
         variance = np.hstack([0.05 * ones, own.variance[: len(mean)]])
         # A free weight on the shared log noise would raise a row's noise to a power.
-        noise = likelihood.scales.slopes[: len(mean)] <= INERT
+        noise = ~likelihood.scales.sloped[: len(mean)]
         variance[noise, 0] = mean_variance[noise, 0] = _FIXED**2
         self.assumed = Hyperprior(mean, mean_variance, variance, np.r_[-1, own.family], own.tied)
 

@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, cg
 
 from headstart.compute import Array, map_threads
-from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.marginal import MarginalLoss
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.fit.training import MixedFit
@@ -69,7 +68,7 @@ def _path(
     for variance in _VARIANCES:
         for _ in range(_NEWTON_STEPS):
             gradient, curvature = trust * np.array(loss.derivatives(seen @ weights, rows))
-            for k in np.flatnonzero(likelihood.scales.slopes > INERT):
+            for k in np.flatnonzero(likelihood.scales.sloped):
                 penalty = usual[k] / variance
                 descent = -(seen.T @ gradient[:, k]) - penalty * weights[:, k]
                 step = _solve(seen, curvature[:, k], penalty, descent)

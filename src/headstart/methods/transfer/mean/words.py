@@ -12,7 +12,6 @@ from scipy.sparse import csr_array, hstack
 from headstart.compute import Array
 from headstart.encoding.encoder import Block
 from headstart.encoding.schema import Schema
-from headstart.inference.compiled.gaussians import INERT
 from headstart.methods.transfer.fit.levels import Levels, without_levels
 from headstart.methods.transfer.fit.sample import LearnedTerms, Sample, numbered
 from headstart.methods.transfer.fit.training import Training
@@ -123,7 +122,7 @@ def _try_blocks(training: Training, blocks: list[tuple[Block, slice]]) -> Traini
     sample, block, base = training.sample, blocks[0][0], training.fit
     spans = [_span(*each, sample.batch.values) for each in blocks]
     terms = _terms(spans, sample.batch.values)
-    kind, learned = block.part or block.kind, int((sample.likelihood.scales.slopes > INERT).sum())
+    kind, learned = block.part or block.kind, int(sample.likelihood.scales.sloped.sum())
     slot = [feature.name for feature in training.sources.schema.features].index(block.name)
     count, choices = terms.shape[1], {0.0: terms}
     if has_levels := slot in base.level_scores:

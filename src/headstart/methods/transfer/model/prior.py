@@ -142,7 +142,7 @@ class TransferPrior(Prior):
             groups = replace(groups, covariances=groups.covariances + self.doubt)
         if self.edges is None:
             return groups
-        sloped = self.likelihood.scales.slopes[: groups.means.shape[1]] > INERT
+        sloped = self.likelihood.scales.sloped[: groups.means.shape[1]]
         return groups.widened(np.tile(np.where(sloped, 1.0, INERT)[:, None], (len(groups), 1, 1)))
 
     def _extended(self, groups: Mixture) -> Mixture:
