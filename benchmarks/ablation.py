@@ -27,8 +27,6 @@ from truths.families import FAMILIES
 from truths.trials import trial
 
 import headstart as hs
-from headstart.methods.transfer.fit import population
-from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.mean import interactions
 from headstart.methods.transfer.pipeline import phases
 
@@ -49,9 +47,7 @@ SWITCHES: dict[str, Callable[[], AbstractContextManager]] = {
         if name not in ("drift", "forward trial", "tasks' own columns", "standard errors")
     },
     "interactions": lambda: patch.object(interactions, "_PRODUCTS", 0),
-    "averaging": lambda: patch.object(Training, "may_average", lambda *_: False),
     "groups of tasks": lambda: patch.dict(phases.GROUPS, full=(), medium=()),
-    "alike tasks": lambda: patch.object(population, "_FEW_ROWS", 0),
 }
 
 
@@ -96,13 +92,13 @@ def gains(loss: Loss, parts: list[str], seeds: int) -> Iterator[tuple[str, np.nd
 
     def noted(*arguments, learn=phases.learn_prior):
         used.update((prior := learn(*arguments)).titles)
-        used.add("classes" if prior.likelihood.alike_scores else "numbers")
         return prior
 
     with patch("headstart.methods.transfer.estimator.learn_prior", noted):
         whole = losses(nullcontext())
-    needs = {"outliers": "numbers", "averaging": "classes", "alike tasks": "linear effects"}
-    needs |= dict.fromkeys(["doubt", "new levels", "own shapes"], "linear effects")
+    needs = dict.fromkeys(
+        ["outliers", "estimation error", "new levels", "own shapes"], "linear effects"
+    )
     for part in parts:
         if (needs | {"levels from every row": "level effects"}).get(part, part) in used:
             yield part, losses(SWITCHES[part]()) / whole - 1

@@ -10,9 +10,8 @@ import pytest
 from interface import examples
 from manual import agrees, outputs
 
-from headstart.encoding.schema import Encoder
-from headstart.methods.transfer.model.parts import Effect
 from headstart.methods.transfer.pipeline import phases
+from headstart.records import Tagged
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,8 +22,8 @@ CHANGED = [page for page, blocks in RELEASED.items() if blocks not in examples(R
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_print_what_the_docs_show(page, run, monkeypatch):
-    monkeypatch.setattr(Encoder, "by_tag", Encoder.by_tag.copy())  # a page may define parts
-    monkeypatch.setattr(Effect, "by_tag", Effect.by_tag.copy())
+    for family in Tagged.__subclasses__():  # a page may define parts
+        monkeypatch.setattr(family, "by_tag", family.by_tag.copy())
     monkeypatch.setattr(phases, "PRIOR_STEPS", phases.PRIOR_STEPS.copy())
     for output in outputs(text := page.read_text()):
         assert agrees(output.printed, output.shown), output.printed

@@ -128,7 +128,7 @@ def test_a_model_is_fitted_kept_up_and_asked_from_calendars(run, team):
     edit(team / "ann.ics", "NEEDS-ACTION", "DECLINED")
     run("adapt", "m", team, *people)
     held = hs.load("m").labels()
-    assert "uid" not in held
+    assert held["uid"].notna().all()
     assert len(held) == invitations["accepted"].count() + 3  # no answer counts twice
 
     predicted = table(run("predict", "m", team, *people))

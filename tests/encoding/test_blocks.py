@@ -138,9 +138,7 @@ def test_what_looks_the_same_is_the_same():
     expected = schema_for(frame).encode(frame)
     assert_array_equal(schema_for(frame).encode(other), expected)
     mixed = pd.concat([frame[:40], other[40:]])
-    assert_array_equal((schema := schema_for(mixed)).encode(mixed), expected)
-    decoded = schema.decode(schema.encode_into(mixed, vocabulary := Vocabulary()), vocabulary)
-    assert decoded.text.tolist() == mixed.text.tolist()
+    assert_array_equal(schema_for(mixed).encode(mixed), expected)
 
 
 def test_rare_tags_are_tokens_and_new_ones_wait():
@@ -148,10 +146,8 @@ def test_rare_tags_are_tokens_and_new_ones_wait():
     schema = schema_for(frame)
     assert [feature.part for feature in schema.features] == TAGS[:50]
     assert tokens(schema, frame, "tags") == [{tag} for tag in TAGS[50:]]
-    later, vocabulary = table([["new", "a|b", TAGS[60]]]), Vocabulary()
+    later = table([["new", "a|b", TAGS[60]]])
     assert tokens(schema, later, "tags") == [{TAGS[60]}]
-    decoded = schema.decode(schema.encode_into(later, vocabulary), vocabulary)
-    assert decoded.x[0] == ["a|b", "new", TAGS[60]]
 
 
 def test_a_row_with_too_many_tokens_keeps_its_rarest():
@@ -208,9 +204,6 @@ def test_a_long_vector_is_its_components_and_a_block():
     assert_allclose((whole[:-1] ** 2).sum(axis=1).mean(), 1, rtol=1e-5)
     correlations = np.corrcoef(stored[:-1, :8].T, PCA(8).fit_transform(vectors).T)
     assert_allclose(abs(np.diag(correlations, 8)), 1, atol=1e-5)
-    decoded = schema.decode(stored, Vocabulary()).x
-    assert_allclose(np.stack(decoded[:-1]), vectors, atol=1e-6)
-    assert decoded.iloc[-1] is None
 
 
 @pytest.mark.parametrize(

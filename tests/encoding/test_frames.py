@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from pandas.testing import assert_frame_equal
 
 import headstart as hs
 
@@ -33,7 +32,7 @@ def test_long_whole_numbers_stay_apart(library):
     table = library(pa.table({"t": [*IDS, IDS[0]], "x": [*IDS, None]}))
     model = fit(table, "t")
     assert model.tasks_.tolist() == list(map(str, IDS))
-    assert sorted(model.labels().x.dropna()) == list(map(str, IDS))
+    assert sorted(model.labels().x.dropna()) == list(IDS)
     with pytest.raises(hs.InputError, match="'x' has a blank at row 3, but"):
         fit(table, "x")
 
@@ -83,10 +82,10 @@ def test_an_index_column_of_an_arrow_table_is_a_column():
 @pytest.mark.parametrize("pair", [(1, True), (Decimal("1.5"), Decimal("1.50")), (0.0, -0.0)])
 def test_equal_values_are_one_level_whichever_comes_first(pair):
     one, other = (
-        fit(pd.DataFrame({"x": [*values, "a", "b"]})).labels().x for values in (pair, pair[::-1])
+        fit(pd.DataFrame({"x": [*values, "a", "b"]}))._state.schema.features[0].levels
+        for values in (pair, pair[::-1])
     )
-    assert sorted(one) == sorted(other)
-    assert one.nunique() == 3
+    assert one == other and len(one) == 3
 
 
 @pytest.mark.filterwarnings("error")
@@ -138,5 +137,5 @@ def test_neither_the_library_nor_the_order_of_rows_matters(rows, library, data):
         fitted(rows, "arrow"),
         fitted(data.draw(st.permutations(rows)), library),
     )
-    assert_frame_equal(one.labels(), other.labels(), check_exact=True)
+    assert_array_equal(one._store.scan().values, other._store.scan().values)
     assert_array_equal(one.predict_proba(table), other.predict_proba(fitted(rows, library)[1]))

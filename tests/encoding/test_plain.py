@@ -190,7 +190,9 @@ def test_a_model_answers_dicts_as_it_answers_their_frame(kind, rows, data):
         model = copy.deepcopy(model_of(kind))
         ask = getattr(model, "predict_proba", model.predict)
         calls = lambda: ask(table), lambda: len(model.adapt(table, labels, weights).tasks_)
-        return *zip(*map(outcome_of, [*calls, calls[0]]), strict=True), model._store.scan().rows
+        return *zip(
+            *map(outcome_of, [*calls, calls[0]]), strict=True
+        ), model._store.scan().rows.encoded
 
     found, expected = use(rows[0] if len(rows) == 1 else rows), use(pd.DataFrame(rows))
     assert found[1] == expected[1]

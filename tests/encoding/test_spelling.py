@@ -173,8 +173,13 @@ def test_a_far_date_fits_and_comes_back(fit):
 def test_times_of_day_are_hours(read, fit):
     model = fit([f"{hour}:05:00" for hour in range(24)] + ["N/A"])
     assert model.columns_.read_as.tolist() == ["task", "time"]
+
+    def encoded(time):
+        return model._state.schema.encode(pd.DataFrame({"x": [time]}))
+
+    assert encoded("2:05 AM") < encoded("2:05 PM")
     for time in ("2:05 PM", dt.time(14, 5), read(["14:05"], model=model).x.iloc[0]):
-        assert held(model, time) == dt.time(14, 5)
+        assert_allclose(encoded(time), encoded(dt.time(14, 5)))
     with pytest.raises(hs.InputError, match="'25:00' at row 0, which is not a time of day"):
         held(model, "25:00")
 

@@ -32,7 +32,7 @@ def test_every_form_counts_by_the_fitted_zones_clock(zoned, tmp_path):
     text = utc.dt.strftime("%Y%m%dT%H%M%SZ")
     for times in (zoned, CLOCK, utc, text, zoned.astype(object), arrow, pl.from_pandas(utc)):
         assert_array_equal(answers(model, times), expected)
-    assert sorted(model.labels().x) == CLOCK.tolist()
+    assert sorted(model.labels().x) == zoned.tolist()
 
 
 @pytest.mark.parametrize("zoned", [TOKYO, BERLIN], ids=["tokyo", "summer time"])

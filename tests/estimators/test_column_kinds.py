@@ -46,7 +46,7 @@ def test_cells_come_back_and_can_be_erased(tmp_path):
     model = quick().fit(X, y).adapt(secret, y[:2])
     for held in (model.labels("ann"), model.refresh().labels("ann")):
         assert sorted(held["plot"]) == sorted(secret["plot"])
-        assert set(held.genres) == {"aardvark|zebra"}
+        assert set(held.genres) == {"zebra|aardvark"}
         assert sorted(map(tuple, held.place)) == sorted(map(tuple, secret.place))
     model.save(path := tmp_path / "model")
     assert b'"xyzzy"' in path.read_bytes()  # refresh has made it a word
@@ -152,7 +152,7 @@ def test_flags_override_the_types(run):
     flags = "--tags", "a", "--text", "b", "--vector", "c", "--method", "target-only"
     run("fit", "t.csv", "--task", "t", "--label", "y", *flags, "-o", "model")
     held = hs.load("model").labels().sort_values("y")
-    assert (held.a.tolist(), held.b.tolist()) == (["u,v", "v"], ["hi", "ho"])
+    assert (held.a.tolist(), held.b.tolist()) == (["u, v", "v"], ["hi", "ho"])
     assert np.stack(held.c).tolist() == [[1, 2], [3, 4]]
 
 

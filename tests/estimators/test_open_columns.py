@@ -188,7 +188,7 @@ def test_a_task_may_lack_tags_text_and_vectors():
     new, labels = table(kind, 1, 16, slope=3)
     model, blank = unfitted(kind).fit(X, y).adapt(new, labels), dict.fromkeys(X.columns[3:])
     np.testing.assert_array_equal(answers(model, new), answers(model, new.assign(**blank)))
-    assert model.refresh().labels("new0")[list(blank)].iloc[0].tolist() == [[], None, None]
+    assert model.refresh().labels("new0")[list(blank)].isna().all(axis=None)
 
 
 def test_a_date_is_the_same_as_text_or_an_object():

@@ -41,9 +41,6 @@ def results(monkeypatch):
         def encode(self, values):
             return list(goals(values).T / self.most)
 
-        def decode(self, encoded):
-            return [f"{home:.0f}:{away:.0f}" for home, away in np.transpose(encoded) * self.most]
-
     home, away = np.random.default_rng(0).integers(6, size=(2, 120))
     X = pd.DataFrame({"fan": np.arange(120) % 6, "match": map("{}:{}".format, home, away)})
     return X, home > away

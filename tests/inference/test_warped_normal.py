@@ -10,7 +10,8 @@ from sklearn.linear_model import Ridge
 from headstart.data.batch import Batch, Rows
 from headstart.inference import ep
 from headstart.inference.compiled import gaussians
-from headstart.inference.likelihoods.warped_normal import WIDENINGS, Support, WarpedNormal
+from headstart.inference.likelihoods.warped_mixture import Support
+from headstart.inference.likelihoods.warped_normal import WIDENINGS, WarpedNormal
 from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share
 from headstart.inference.mixture import Scores
 
@@ -157,14 +158,15 @@ def test_a_predictions_mean_and_quantiles_match_simulated_labels(case, location)
     likelihood = WarpedNormal(warp, CENTRE, SPREAD, NOISE, tails, *EXTENT)
     prediction = likelihood.predict(Scores(shares[:, None], means[:, None], variances[:, None]))
     support = Support(np.array([-np.inf]), np.array([np.inf]), np.array([1e9]), np.array([False]))
+    predicted = likelihood._distribution(prediction, support)
     # Means of amounts and counts come from quadrature, with the top thousandth capped.
     allowed = (
         4 * labels.std() / draws**0.5 + 0.02 * isinstance(warp, Amount | Count) * labels.mean()
     )
     allowed += 0.001 * isinstance(warp, Share)
-    assert likelihood.mean(prediction, support)[0] == pytest.approx(labels.mean(), abs=allowed)
+    assert predicted.mean()[0] == pytest.approx(labels.mean(), abs=allowed)
     levels = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
-    found, error = likelihood.quantiles(prediction, levels, support)[0], 4 * np.sqrt(0.25 / draws)
+    found, error = predicted.quantiles(levels)[0], 4 * np.sqrt(0.25 / draws)
     if isinstance(warp, Identity):  # a measurement's rounding is predicted as more noise
         noise = rng.normal(0, warp.step / 12**0.5, draws)
         labels = CENTRE + SPREAD * (scores[:, 0] + errors) + noise

@@ -17,7 +17,7 @@ from simulated import people, spenders
 from simulated_columns import films, hashed_words
 
 import headstart as hs
-from headstart.core.upkeep import adapting
+from headstart.core.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore::headstart.DataWarning")
 
@@ -140,7 +140,7 @@ def test_long_ids_in_dicts_keep_every_digit(housed):
     )
     for table in rows.to_dict("records"), rows.to_dict("list"):
         writer.adapt(table, ["yes", "no"])
-    assert reader.labels(long).colour.tolist() == [str(long)] * 2
+    assert reader.labels(long).colour.tolist() == [long] * 2
 
 
 def test_half_a_surrogate_pair_is_refused(housed):
@@ -218,14 +218,14 @@ def test_a_late_label_of_a_dropped_class_makes_refresh_learn_again(housed, monke
 
 def test_labels_encoded_just_before_a_refresh_are_encoded_again(housed, monkeypatch):
     adapter, refresher = housed(model().adapt(NEW.assign(price=500.0), NEW_Y))
-    add, acts = adapting.add, [refresher.refresh]
+    add, acts = Model.add, [refresher.refresh]
 
     def refresh_first(*arguments):
         while acts:
             acts.pop()()
         return add(*arguments)
 
-    monkeypatch.setattr(adapting, "add", refresh_first)
+    monkeypatch.setattr(Model, "add", refresh_first)
     adapter.adapt(NEW[:1].assign(person="late", price=61.0), ["yes"])
     assert not acts
     assert_allclose(refresher.labels("late").price, [61.0], rtol=1e-5)

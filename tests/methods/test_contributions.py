@@ -227,9 +227,10 @@ def test_tree_parts_are_lightgbms(boosted):
     assert_allclose(ours, theirs[..., :4].mT, atol=1e-9)
 
 
-def test_tree_parts_without_counts_match_the_definition(boosted):
+def test_tree_parts_with_even_counts_match_the_definition(boosted):
     X, booster = boosted
-    forest = replace(from_lightgbm(booster.dump_model(), 4), counts=None)
+    forest = from_lightgbm(booster.dump_model(), 4)
+    forest = replace(forest, counts=np.ones_like(forest.counts))
 
     def value(row, known, tree, node=0):
         if node >= 15:

@@ -55,7 +55,7 @@ def answers(model, X):
 
 def shapes_found(model, tasks):
     """Whether the stage changes each task's posterior."""
-    prior, rows = model._state.prior, model._store.get(model._held(tasks))
+    prior, rows = model._state.prior, model._model.held(list(tasks))
     (stage,) = (each for each in prior.effects if isinstance(each, OwnShapes))
     if (basis := stage.basis(rows, inputs := prior.inputs(rows.values))) is None:
         return np.zeros(len(tasks), bool)
@@ -86,7 +86,7 @@ def test_a_task_with_few_labels_is_untouched_even_beside_one_with_many(models):
     X, y = draw(RULES["product"], 2, tasks, 3)
     model = deepcopy(models[2]).adapt(X, y)
     assert_array_equal(shapes_found(model, [100, 101]), [False, True])
-    prior, rows = model._state.prior, model._store.get(model._held([100]))
+    prior, rows = model._state.prior, model._model.held([100])
     bare = replace(prior, effects=[s for s in prior.effects if not isinstance(s, OwnShapes)])
     assert_array_equal(prior.condition(rows).predict(rows), bare.condition(rows).predict(rows))
     few = X.task == 100

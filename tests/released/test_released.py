@@ -24,7 +24,9 @@ def test_released_names_arguments_and_flags_remain():
     current = python_interface() | command_line()
     assert not RELEASED.keys() - current.keys()
     for name, parts in RELEASED.items():
-        assert not set(parts) - set(current[name]), name
+        # A flag that now takes any value still takes each of its old choices.
+        lost = {part for part in parts if part.rpartition(" ")[0] not in current[name]}
+        assert not lost - set(current[name]), name
         if not name.startswith("$"):
             added = set(current[name]) - set(parts)
             assert all("=" in argument for argument in added), f"{name} needs a new argument"

@@ -13,8 +13,9 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from headstart.cluster.frames import id_hashes
-from headstart.cluster.outcomes import Census, ClassCensus
 from headstart.compute import Array
+from headstart.outcomes.classes import Classes
+from headstart.outcomes.outcome import Outcome, Stated
 
 _MERGED_AT_ONCE = 8
 _FEWEST_TASKS = 200
@@ -28,7 +29,8 @@ class Plan:
     label: str
     max_rows: int
     seed: int
-    census: Census = field(default_factory=ClassCensus)
+    outcomes: type[Outcome] = Classes
+    stated: Stated = field(default_factory=dict)
 
     @property
     def rows_per_task(self) -> int:
@@ -38,7 +40,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Counts:
-    """The leading tasks' ascending `hashes` and their `sizes`, and a summary of all `labels`."""
+    """The leading tasks' ascending `hashes` and their `sizes`, and a census of all `labels`."""
 
     hashes: Array
     sizes: Array
@@ -69,4 +71,5 @@ def _leading(hashes: Array, sizes: Array, labels: pd.Series, plan: Plan) -> Coun
     capped = np.minimum(sizes, plan.rows_per_task)
     # The task that crosses the budget stays, so that later merges still see it crossed.
     kept = np.cumsum(capped) - capped <= plan.max_rows
-    return Counts(hashes[kept], sizes[kept], plan.census.summary(labels))
+    census = plan.outcomes.kind_for(labels, plan.stated).census(labels, plan.stated)
+    return Counts(hashes[kept], sizes[kept], census)

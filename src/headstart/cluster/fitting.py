@@ -9,13 +9,12 @@ from sklearn.utils import check_random_state
 
 from headstart.cluster.counting import Plan, count_tasks
 from headstart.cluster.frames import column_names, require_task
-from headstart.cluster.outcomes import census_for
 from headstart.cluster.sampling import draw_sample
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.settings import require_count, require_seed
 from headstart.encoding.cells.frames import find_column
 from headstart.errors import InputError
-from headstart.outcomes.outcome import as_weights
+from headstart.outcomes.labels import as_weights
 
 Model = TypeVar("Model", bound=FewShotEstimator)
 
@@ -82,7 +81,7 @@ def fit(
         raise InputError("The table has no labelled rows.")
     sample = draw_sample(partitions, counts, plan)
     y, weights = sample.pop(plan.label), None if weight is None else sample.pop(weight)
-    settings = plan.census.settings(model, counts.labels, y)
+    settings = plan.outcomes.kind_for(y, plan.stated).restated(counts.labels, y, plan.stated)
     own = {name: getattr(model, name) for name in settings}
     try:
         model.set_params(**settings).fit(sample, y, weights)
@@ -121,4 +120,4 @@ def _plan(
     task = find_column(others, require_task(model.task), "task")
     key = None if model.key is None else find_column(others, model.key, "key")
     seed = int(check_random_state(model.random_state).randint(2**31 - 1))
-    return Plan(task, key, label, int(max_rows), seed, census_for(model))
+    return Plan(task, key, label, int(max_rows), seed, model._outcomes, model._stated)

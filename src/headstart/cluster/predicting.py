@@ -86,8 +86,8 @@ def predict(
     kinds = model.columns_.set_index("column")["read_as"]
     task, schema = str((kinds == "task").idxmax()), schema_of(model)
     used, is_open = [encoder.name for encoder in schema.encoders], schema.own is not None
-    needed = dict.fromkeys([] if is_open else used, "feature") | {task: "task"}
-    _require_columns(query, "query", {k: v for k, v in needed.items() if k != schema.order})
+    needed = {name: "feature" for name in used if not schema.may_lack(name)} | {task: "task"}
+    _require_columns(query, "query", needed)
     columns = answers_for(model, prefix, quantiles, interval, reasons)
     columns.require_room(query, "a prefix, for example new_")
     job = Job(model, columns, task, label, weight)
@@ -104,7 +104,8 @@ def predict(
     elif model.weight_name_:
         warn(f"The labelled rows have no column {model.weight_name_!r}, so each counts once.")
     _require_columns(labelled, "labelled", needed)
-    job, labelled = replace(job, weight=weight), labelled if is_open else labelled[list(needed)]
+    read = [name for name in labelled.columns if is_open or name in needed or name in used]
+    job, labelled = replace(job, weight=weight), labelled[read]
     build = partial(routed, query, labelled, task, _shipped(job), job.encode(labelled._meta), meta)
     return deferred(build, meta, (None,) * (query.npartitions + 1))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -15,8 +15,6 @@ from headstart.core.advice.adviser import Adviser
 from headstart.core.contracts import BayesianPosterior
 from headstart.core.describing import notes
 from headstart.core.estimator import FewShotEstimator
-from headstart.core.saving import Fitted
-from headstart.core.serving.chunked import per_row
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_level
 from headstart.data.batch import Batch
@@ -24,9 +22,9 @@ from headstart.encoding.cells.texts import spell
 from headstart.encoding.checks.warnings import warn_if_continuous
 from headstart.errors import InputError, listing, mention
 from headstart.inference.draws import SUGGESTION_DRAWS, interval, most_informative
-from headstart.inference.links import log_loss
 from headstart.outcomes.classes import Classes, classes_of
-from headstart.outcomes.outcome import is_ordered, listed_label
+from headstart.outcomes.labels import listed_label
+from headstart.outcomes.outcome import is_ordered
 
 _INTERVAL_DRAWS = 1024
 
@@ -41,6 +39,8 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         All the possible labels. Give it if `fit` does not see every one. The default for an
         ordered categorical is all its levels.
     """
+
+    _outcomes = Classes
 
     classes: Sequence[Any] | None = None
 
@@ -190,7 +190,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         """
         code = self._positive_code(positive)
         return ranking.rank(
-            self, task, catalogue, n, lambda found, *_: found[:, code], explore, random_state
+            self, task, catalogue, n, lambda found: found.mean()[:, code], explore, random_state
         )
 
     def _positive_code(self, positive: object, use: str = "rank by") -> int:
@@ -218,36 +218,15 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
     def _classes(self) -> Classes:
         return cast(Classes, self._state.outcome)
 
-    def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Classes:
-        declared = self.classes
-        if before is not None:
-            # Classes that no row has any more go, unless they are ordered or too few would be left.
-            few = labels.nunique() < 2
-            if declared is None:
-                return classes_of(labels, name, before.values if few else None)
-            return classes_of(labels, name, before.extended(pd.Series(list(declared))).values)
-        classes = classes_of(labels, name, declared)
+    def _learn_outcome(self, labels: pd.Series, name: str | None) -> Classes:
+        classes = classes_of(labels, name, self._stated)
         if is_ordered(labels):
             notes.on_class_order(classes.values)
-        elif declared is None:
+        elif self.classes is None:
             warn_if_continuous(labels.name, classes.values, len(labels))
         elif name is None:
             _refuse_recoded(labels, classes.values)
         return classes
-
-    def _losses(self, state: Fitted, labelled: Batch, query: Batch) -> Array:
-        costs = state.prior.costs()
-        found = per_row(state.prior, labelled, query, lambda p, rows: p.predict(rows), 1, costs)
-        return log_loss(found, query.codes)
-
-    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
-        if state.prior.with_classes(len(state.outcome)) is None:
-            return state
-        classes = cast(Classes, state.outcome).extended(labels)
-        if len(classes) == len(state.outcome):
-            return state
-        prior = state.prior.with_classes(len(classes)) or state.prior
-        return replace(state, outcome=classes, prior=prior)
 
 
 class BayesianClassifier(Adviser, FewShotClassifier):

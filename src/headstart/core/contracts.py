@@ -11,6 +11,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
+from headstart.inference.distributions import Categorical, Distribution
 from headstart.outcomes.outcome import Outcome
 from headstart.records import Tagged
 
@@ -43,6 +44,9 @@ class Posterior(ABC):
     def predict(self, query: Batch) -> Array:
         """Class probabilities for rows of the same tasks, in the same order."""
 
+    def distribution(self, query: Batch) -> Distribution:
+        return Categorical(self.predict(query))
+
 
 class BayesianPosterior(Posterior):
     """A posterior that knows its uncertainty, from which intervals and advice follow."""
@@ -54,9 +58,10 @@ class BayesianPosterior(Posterior):
         Each draw fixes a task's parameters for all its rows. The same call gives the same draws.
         """
 
-    def predict_drawn(self, query: Batch, seed: int) -> Array:
-        """`predict` as if the draw that the seed picks were the truth, for a batch of one task."""
-        return self.draws(query, _DRAWS_TO_PICK_FROM)[:, seed % _DRAWS_TO_PICK_FROM].copy()
+    def drawn(self, query: Batch, seed: int) -> Distribution:
+        """As if the draw that the seed picks were the truth, for a batch of one task."""
+        draws = self.draws(query, _DRAWS_TO_PICK_FROM)
+        return Categorical(draws[:, seed % _DRAWS_TO_PICK_FROM].copy())
 
 
 class Prior(Tagged, ABC):
@@ -73,6 +78,9 @@ class Prior(Tagged, ABC):
     def basis_cost(self, labelled: Batch) -> int:
         """What a task may cost besides, for terms that come from its own rows."""
         return 0
+
+    def complete(self, query: Batch, labelled: Batch) -> None:
+        """Fill in what a query may leave out, such as the time."""
 
     def with_classes(self, count: int) -> "Prior | None":
         """The same prior over more classes, if the method can take new ones after `fit`."""

@@ -3,60 +3,35 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from headstart import __version__
-from headstart.compute import Array, serial_blas
-from headstart.core.contracts import Posterior, Prior, Sources
-from headstart.core.describing import notes
+from headstart.compute import Array
+from headstart.core.contracts import Prior, Sources
+from headstart.core.model import Model, Query
 from headstart.core.saving import Fitted, pack, pack_state
-from headstart.core.serving.cache import drop_posteriors, posterior_of
-from headstart.core.serving.chunked import per_row
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_seed
-from headstart.core.upkeep import adapting, vetting
-from headstart.core.upkeep.refreshing import MisfitError, Translation, decoded
-from headstart.data.batch import MOST_COPIES, Batch, Rows, canonical, group
-from headstart.data.vocabulary import Vocabulary
-from headstart.encoding.cells.frames import as_frame, has_names
+from headstart.core.upkeep import learning
+from headstart.data.batch import Batch
 from headstart.encoding.cells.limits import check_width
-from headstart.encoding.cells.texts import Texts, spell
-from headstart.encoding.checks.ranges import Ranges
 from headstart.encoding.design import encoded_widths
-from headstart.encoding.open_schema import with_common_columns
-from headstart.encoding.schema import ONLY_TASK, Schema, learn_schema
-from headstart.encoding.tables import encode_table
-from headstart.encoding.text.embedding import Embedder, TextEncoder, embedding_once
-from headstart.errors import InputError, in_context, listing, mention, require_choice, setting_error
-from headstart.outcomes.outcome import (
-    Outcome,
-    name_of,
-    weighted_rows,
-)
+from headstart.encoding.schema import Schema, learn_schema
+from headstart.encoding.text.embedding import Embedder, TextEncoder
+from headstart.errors import InputError, mention, require_choice, setting_error
+from headstart.outcomes.outcome import OUTCOME_SETTINGS, Outcome, Stated
 from headstart.storage.archive import to_bytes, write_archive
-from headstart.storage.memory import MemoryStore
-from headstart.storage.repository import Encoded, MemoryRepository, Repository, View
+from headstart.storage.repository import MemoryRepository, Repository, View
 from headstart.storage.store import Store
 from headstart.storage.urls import is_url
-
-_MOST_REPLICATED_ROWS = 4_000_000  # bounds the memory that weights can cost at fit
-_REFRESH_TRIES = 3
-
-
-class Query(NamedTuple):
-    """Rows grouped by task, the position in `X` of each, and those tasks' labelled rows."""
-
-    rows: Batch
-    order: Array
-    held: Batch
 
 
 @dataclass(repr=False, eq=False)
@@ -89,6 +64,7 @@ class FewShotEstimator(BaseEstimator, ABC):
     """
 
     _method: ClassVar[str]  # its name in model files
+    _outcomes: ClassVar[type[Outcome]]  # the family that its labels belong to
 
     task: str | int | None
     _: KW_ONLY
@@ -100,16 +76,11 @@ class FewShotEstimator(BaseEstimator, ABC):
     n_jobs: int | None = None
 
     @abstractmethod
-    def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Outcome:
-        """What the labels are. `before` is the last outcome, when the model is refreshed."""
+    def _learn_outcome(self, labels: pd.Series, name: str | None) -> Outcome: ...
 
     @abstractmethod
     def _learn(self, sources: Sources) -> Prior:
         """Check the method's own settings, and learn its prior."""
-
-    @abstractmethod
-    def _losses(self, state: Fitted, labelled: Batch, query: Batch) -> Array:
-        """A proper score of each query row's prediction. Lower is better."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the prior from the tasks in `X`, which are called the sources.
@@ -159,33 +130,8 @@ class FewShotEstimator(BaseEstimator, ABC):
                 "fit would drop every label in the database. Use refresh to learn from them, or "
                 "fit a new model and save it there with " + mention("overwrite", True) + "."
             )
-        kinds = self.column_types if isinstance(self.column_types, Mapping) else {}
-        frame = as_frame(
-            X, lambda name: name in (self.task, self.key) or kinds.get(name) != "ignore"
-        )
-        notes.require_content(frame)
-        frame, labels, weights = weighted_rows(frame, y, sample_weight, self._counts_rows)
-        if not len(frame):
-            raise InputError(
-                "Every weight is zero, so there are no rows to learn from.", setting="sample_weight"
-            )
-        with embedding_once(self._text_encoder) as embedder:
-            schema = self._learn_schema(frame, weights, self.column_types, embedder)
-            outcome = self._learn_outcome(labels, name_of(y))
-            self._check_size(schema, outcome)
-            values = schema.encode_into(frame, vocabulary := Vocabulary())
-        encoded = values, outcome.encode(labels), weights, schema.keys(frame)
-        rows = Rows(*encoded, learned=np.ones(len(frame), bool))
-        batch = _in_order(schema.tasks(frame), rows, schema, outcome)
-        notes.on_sources(schema, batch, outcome)
-        notes.on_text_encoder(schema, embedder)
-        if not self._uses_blocks:
-            notes.on_unused_blocks(schema, type(self).__name__)
-        prior = self._learn_prior(batch, schema, outcome)
-        ranges = Ranges.of(schema.features, batch)
-        given = name_of(sample_weight), has_names(X)
-        fitted = Fitted(schema, outcome, *given, prior, ranges, len(batch.labels))
-        return self._hold(MemoryRepository(fitted, MemoryStore(batch, vocabulary)))
+        fitted = learning.fit(self, X, y, sample_weight)
+        return self._hold(MemoryRepository(fitted.state, fitted.store))
 
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add labelled rows to any number of tasks, new or known.
@@ -246,34 +192,18 @@ class FewShotEstimator(BaseEstimator, ABC):
         the other methods, learn of it at `refresh`.
 
         - Only a task's 64 commonest new levels get a weight, and `explain` lists none of them.
-        - A model from a format 1 file gives them no weight until it is refreshed.
         - In an ordered column of words, a new level has no known place, so it stays new after
           `refresh`.
         """
-        while True:  # rows are encoded before any lock is taken, so a refresh may come between
-            labelled = self._labelled(state := self._state, X, y, sample_weight)
-            if labelled is None or adapting.add(self._repository, state, labelled):
-                return self
-
-    def _labelled(
-        self, state: Fitted, X: Any, y: Any, sample_weight: Any
-    ) -> adapting.Labelled | None:
-        """The encoded rows, unless none has a weight."""
-        plain = adapting.from_dicts(state, X, y, sample_weight)
-        if plain is not None and self._takes(state, plain.rows.labels):
-            return plain
-        given = state.schema.align(X, type(self).__name__), y, sample_weight
-        frame, labels, weights = adapting.counting_rows(state, *given, self._counts_rows)
-        if not len(frame):
-            return None
-        return adapting.from_frame(self._ready_for(state, labels), frame, labels, weights)
+        self._model.adapt(X, y, sample_weight)
+        return self
 
     def refresh(self, *, force: bool = False) -> Self:
         """Learn the prior again from every row held, including those from `adapt`.
 
         All tasks then gain from the new labels. New levels become ordinary ones, and nothing is
-        left of forgotten tasks. Columns keep the types that they had at `fit`. Other threads may
-        predict and adapt meanwhile.
+        left of forgotten tasks. Columns keep the types that they had at `fit`, and one that was
+        constant then counts if it now varies. Other threads may predict and adapt meanwhile.
 
         It raises `InputError`, and keeps the old prior, if the new one would come from under a
         quarter as many rows, or is clearly worse on the labels added since.
@@ -301,47 +231,8 @@ class FewShotEstimator(BaseEstimator, ABC):
         ['b', 'c', 'd']
         """
         self._check_settings()
-        repository, required = self._repository, set[str]()
-        with repository.refreshing():
-            for tries_left in reversed(range(_REFRESH_TRIES)):
-                sample = repository.sample(required)
-                learned = self._learn_again(sample) if force else self._vetted(sample)
-                try:
-                    repository.publish(learned, Translation(sample.batch, learned.state))
-                    break
-                except MisfitError as error:
-                    if not tries_left:
-                        raise in_context(error) from None  # a copy, which names no tasks
-                    required.update(error.tasks)
+        self._model.relearn(force)
         return self
-
-    def _vetted(self, sample: Encoded) -> View:
-        if len(sample.batch):
-            vetting.require_enough_rows(sample, lambda: int(label_counts(self, self.tasks_).sum()))
-        learned = self._learn_again(sample)
-        with serial_blas():
-            vetting.require_no_worse(
-                sample, learned.state, lambda rows: self._learn_again(rows).state, self._losses
-            )
-        return learned
-
-    def _learn_again(self, sample: Encoded) -> View:
-        old, held, vocabulary = sample.state, sample.batch, Vocabulary()
-        if not len(held):
-            raise InputError("The model holds no labelled rows to learn from. Adapt or fit first.")
-        frame, labels = decoded(sample)
-        with embedding_once(self._text_encoder) as embedder:
-            schema = old.schema.relearn(frame, held.weights, self.categories, embedder)
-            schema = with_common_columns(schema, frame, held.owners, held.weights)
-            outcome = self._learn_outcome(labels, old.outcome.name, old.outcome)
-            self._check_size(schema, outcome)
-            values, learned = schema.encode_into(frame, vocabulary), np.ones(len(frame), bool)
-        rows = held.rows._replace(values=values, labels=outcome.encode(labels), learned=learned)
-        batch = _in_order(Texts(held.owners, held.names), rows, schema, outcome)
-        prior = self._learn_prior(batch, schema, outcome)
-        ranges = Ranges.of(schema.features, batch)
-        fitted = replace(old, schema=schema, outcome=outcome, prior=prior, ranges=ranges)
-        return View(replace(fitted, source_rows=len(batch.labels)), MemoryStore(batch, vocabulary))
 
     @reads
     def labels(self, tasks: object = None) -> pd.DataFrame:
@@ -355,7 +246,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         Returns
         -------
         pandas.DataFrame
-            The task, the columns in use, the label, and the weights if there are any.
+            The task, any key, the columns, the label, and the weights if there are any.
 
         Examples
         --------
@@ -365,32 +256,17 @@ class FewShotEstimator(BaseEstimator, ABC):
         >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
         >>> model.labels("b").sort_values("price", ignore_index=True)
           shop  price  y
-        0    b    1.0  1
-        1    b    2.0  0
-        2    b    3.0  0
+        0    b      1  1
+        1    b      2  0
+        2    b      3  0
 
         Notes
         -----
-        Numbers come back to about seven digits of their column's spread, text in full, and tags
-        sorted. The order of the rows is not kept. Nor are columns that `fit` left out, or a `key`
-        that is not also a feature, since only its hash is stored.
+        Cells come back as they were given, but task ids as text, and rows in another order. Text
+        that took a file's spelling to read comes back as its number or date, a duration as its
+        seconds, and a period as its start. Ignored columns and row ids are not kept.
         """
-        state, store = self._state, self._store
-        held = self._rows_of(tasks)
-        frame = state.schema.decode(held.values, store.vocabulary)
-        if state.schema.task is not None:
-            frame[state.schema.task] = held.names[held.owners]
-        frame = frame[
-            [name for name in dict.fromkeys([*state.schema.names, *frame]) if name in frame]
-        ]
-        added = [(state.outcome.name or "y", state.outcome.decode(held.labels))]
-        if state.weight_name or (held.weights != 1).any():
-            added.append((state.weight_name or "weight", held.weights.copy()))
-        for name, values in added:
-            while name in frame:
-                name += "_"
-            frame = frame.assign(**{name: values})
-        return frame
+        return self._model.labels(tasks)
 
     @reads
     def unseen(self, X: Any) -> pd.Series:
@@ -420,20 +296,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         >>> model.unseen({"shop": ["a", "y", "z"], "price": [1, 2, 3]}).to_dict()
         {'shop': 2}
         """
-        schema, counts = self._state.schema, {}
-        frame = schema.align(X, type(self).__name__)
-        tasks = schema.tasks(frame)
-        if schema.task is not None:
-            counts[schema.task] = (self._store.sizes(tasks.distinct) == 0)[tasks.codes].sum()
-        values = schema.encode(frame)
-        given = [encoder for encoder in schema.encoders if encoder.name in frame]
-        counts |= {encoder.name: encoder.unseen(frame[encoder.name]) for encoder in given}
-        for slot in schema.level_slots:
-            counts[schema.features[slot].name] = (values[:, slot] < 0).sum()
-        for strange in notes.strange_columns(self._state, values, len(tasks.distinct)):
-            counts |= strange
-        found = {name: counts[name] for name in schema.names if counts.get(name)}
-        return pd.Series(found, dtype=np.int64, name="rows")
+        return self._model.unseen(X)
 
     @reads
     def explain(self, task: object = None) -> pd.DataFrame:
@@ -471,18 +334,11 @@ class FewShotEstimator(BaseEstimator, ABC):
         `concentration`, which is high where tasks share that probability. A baseline with
         `model="knn"` gives only the task's number of `labels` in each class.
         """
-        return self._effects_of(self._posterior_of(task))
+        return self._effects_of(self._model.condition(task))
 
     def _effects_of(self, posterior: Any) -> pd.DataFrame:
         """Unless a method says otherwise, its posterior describes its only task."""
         return posterior.explain(self._state.schema, self._state.outcome)
-
-    def _posterior_of(self, task: object) -> Posterior:
-        state = self._state
-        if task is None and state.schema.task is None and len(self._store.names(1)):
-            task = ONLY_TASK
-        names = np.array([""], object) if task is None else self._held([task])
-        return state.prior.condition(self._store.get(names).replicated())
 
     def forget(self, tasks: object, *, keys: object = None) -> Self:
         """Drop tasks, or some of their rows. Their share in the prior stays until `refresh`.
@@ -509,18 +365,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         >>> model.forget("a").tasks_.tolist()
         ['b', 'c']
         """
-        with self._repository.writing() as view:
-            names, schema = np.unique(spell(tasks)), view.state.schema
-            if keys is None:
-                view.store.delete(names)
-            elif schema.key is None:
-                raise InputError(
-                    "The model was fitted without a key, so its rows have no keys.", setting="keys"
-                )
-            else:
-                hashes = schema.key_hashes(keys)
-                view.store.remove_rows(names, lambda held: np.isin(held.rows.keys, hashes))
-            drop_posteriors(view.state.prior)
+        self._model.forget(tasks, keys)
         return self
 
     @reads
@@ -608,6 +453,10 @@ class FewShotEstimator(BaseEstimator, ABC):
         return self._fitted
 
     @property
+    def _model(self) -> Model:
+        return Model(self, self._repository)
+
+    @property
     def _state(self) -> Fitted:
         return self._repository.state
 
@@ -635,22 +484,18 @@ class FewShotEstimator(BaseEstimator, ABC):
         """Fail now if fitting would need something that this system lacks."""
 
     @property
-    def _order(self) -> str | int | None:
-        return None
+    def _stated(self) -> Stated:
+        return {name: getattr(self, name) for name in OUTCOME_SETTINGS if hasattr(self, name)}
+
+    def _reads(self, column: str) -> bool:
+        kinds = self.column_types if isinstance(self.column_types, Mapping) else {}
+        return column in (self.task, self.key) or kinds.get(column) != "ignore"
 
     def _learn_schema(
-        self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None
+        self, frame: pd.DataFrame, weights: Array, embedder: Embedder | None
     ) -> Schema:
-        roles = self.task, self.key, column_types, self.categories
-        return learn_schema(frame, weights, *roles, embedder, self._order)
-
-    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
-        """This state if it can take these labels in `adapt`, or else one that can."""
-        return state
-
-    def _takes(self, state: Fitted, labels: Array) -> bool:
-        """Whether `_ready_for` has nothing to say about labels that are already encoded."""
-        return True
+        roles = self.task, self.key, self.column_types, self.categories
+        return learn_schema(frame, weights, *roles, embedder)
 
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))
@@ -663,52 +508,12 @@ class FewShotEstimator(BaseEstimator, ABC):
     def _check_size(self, schema: Schema, outcome: Any) -> None:
         check_width(encoded_widths(schema))
 
-    def _learn_prior(self, batch: Batch, schema: Schema, outcome: Outcome) -> Prior:
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        room = max(_MOST_REPLICATED_ROWS // len(batch.labels), 1)
-        batch = batch.replicated(MOST_COPIES if self._counts_rows else min(room, MOST_COPIES))
-        with serial_blas():
-            return self._learn(Sources(batch, schema, outcome, rng, self.n_jobs))
-
     def _per_row(self, X: Any, ask: Callable[[Any, Batch], Array], costs: tuple[int, int]) -> Array:
-        prior, (rows, order, held) = self._state.prior, self._query(X)
-        if not len(order):
-            return ask(prior.condition(rows), rows)
-        if len(order) == 1:
-            return ask(posterior_of(prior, held), rows)
-        grouped = per_row(prior, held, rows, ask, self.n_jobs, costs)
-        answers = np.empty_like(grouped)
-        answers[order] = grouped
-        return answers
+        return self._model.per_row(self._query(X), ask, costs)
 
     def _query(self, X: Any, by_content: bool = False) -> Query:
         self._check_settings()
-        state, store = self._state, self._store
-        tasks = (table := encode_table(state.schema, X, type(self).__name__)).tasks
-        notes.on_strange_columns(state, table.values, len(tasks.distinct))
-        held = store.get(tasks.distinct)  # first, so that the vocabulary has these tasks' levels
-        table.code_new_levels(store.vocabulary)
-        rows = Rows.unlabelled(table.with_own(store.vocabulary, storing=False))
-        if self.on_unknown_task != "prior":
-            unknown = tasks.distinct[held.sizes == 0]
-            notes.on_unknown_tasks(unknown, refuse=self.on_unknown_task == "error")
-        if len(tasks.codes) == 1:
-            return Query(Batch(tasks.distinct, np.array([0, 1]), rows), np.zeros(1, int), held)
-        within = rows.fingerprints() if by_content else rows.keys
-        return Query(*group(tasks.distinct, tasks.codes, rows, within), held)
-
-    def _rows_of(self, tasks: object) -> Batch:
-        """With `None`, those of every task."""
-        return self._store.scan() if tasks is None else self._store.get(self._held(tasks))
-
-    def _held(self, tasks: object) -> Array:
-        names = spell(tasks)
-        if len(unknown := names[self._store.sizes(names) == 0]):
-            raise InputError(
-                f"The model has no labels for task {listing(unknown)}. "
-                "A new task gets its labels from adapt."
-            )
-        return names
+        return self._model.query(X, by_content)
 
 
 @reads
@@ -720,10 +525,3 @@ def label_counts(model: FewShotEstimator, tasks: Array) -> Array:
 def schema_of(model: FewShotEstimator) -> Schema:
     """How a fitted model encodes its columns, for the package's own use."""
     return model._state.schema
-
-
-def _in_order(tasks: Texts, rows: Rows, schema: Schema, outcome: Outcome) -> Batch:
-    """Tasks in the order of their ids, so that nothing depends on the order of the input."""
-    order = np.argsort(tasks.distinct, kind="stable")
-    owners, keyed = np.argsort(order)[tasks.codes], schema.key is not None
-    return canonical(tasks.distinct[order], owners, rows, keyed, outcome.discrete)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any, cast
 
 import numpy as np
@@ -11,21 +12,21 @@ from sklearn.base import RegressorMixin
 from headstart.compute import Array
 from headstart.core.advice import ranking
 from headstart.core.estimator import FewShotEstimator
-from headstart.core.saving import Fitted
-from headstart.core.serving.chunked import per_row
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_level
-from headstart.data.batch import Batch
 from headstart.errors import setting_error
-from headstart.inference.likelihoods.warped_normal import Support, WarpedNormal
-from headstart.outcomes.numbers import Numbers, learn_numbers
-from headstart.outcomes.outcome import listed_label
+from headstart.inference.distributions import Numeric
+from headstart.inference.likelihoods.likelihood import Likelihood
+from headstart.outcomes.labels import listed_label
+from headstart.outcomes.numbers import Numbers, numbers_of
 
 _PREDICTION_COST = 300  # numbers per row, for the parts of its distribution
 
 
 class FewShotRegressor(RegressorMixin, FewShotEstimator):
     """An estimator of numbers, which predicts a whole distribution for each row."""
+
+    _outcomes = Numbers
 
     @reads
     def predict(self, X: Any) -> Array:
@@ -59,7 +60,7 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         amounts and counts, the distribution is capped where its bulk has 0.1% left. Otherwise a
         slight chance of an outlier would make up most of the mean.
         """
-        return self._summarise(X, self._likelihood.mean, 1)
+        return self._summarise(X, methodcaller("mean"), 1)
 
     @reads
     def predict_quantiles(self, X: Any, levels: Sequence[float] | Array) -> Array:
@@ -93,8 +94,7 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         array([[310., 340., 380.]])
         """
         wanted = quantile_levels(levels, "levels")
-        quantiles = self._likelihood.quantiles
-        return self._summarise(X, lambda p, support: quantiles(p, wanted, support), len(wanted))
+        return self._summarise(X, lambda found: found.quantiles(wanted), len(wanted))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """Give an interval in which each row's outcome should fall.
@@ -206,43 +206,23 @@ class FewShotRegressor(RegressorMixin, FewShotEstimator):
         >>> model.rank(308, {"Days": [2, 9, 5]}, n=2).Days.tolist()
         [9, 5]
         """
-
-        def mean(parts: Array, posterior: Any, rows: Batch) -> Array:
-            return self._likelihood.mean(parts, self._likelihood.support(posterior.labelled, rows))
-
-        return ranking.rank(self, task, catalogue, n, mean, explore, random_state)
+        return ranking.rank(self, task, catalogue, n, methodcaller("mean"), explore, random_state)
 
     @property
     def likelihood_(self) -> str:
         """The likelihood in use: "normal", "amount", "count", "share" or "rating"."""
-        return self._likelihood.warp.tag
+        return self._likelihood.name
 
     @property
-    def _likelihood(self) -> WarpedNormal:
-        return self._likelihood_of(self._state)
-
     @abstractmethod
-    def _likelihood_of(self, state: Fitted) -> WarpedNormal: ...
+    def _likelihood(self) -> Likelihood: ...
 
-    def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
-        return learn_numbers(labels, name, before)
+    def _learn_outcome(self, labels: pd.Series, name: str | None) -> Numbers:
+        return numbers_of(labels, name, self._stated)
 
-    def _losses(self, state: Fitted, labelled: Batch, query: Batch) -> Array:
-        likelihood = self._likelihood_of(state)
-
-        def ask(posterior: Any, rows: Batch) -> Array:
-            support = likelihood.support(posterior.labelled, rows)
-            return likelihood.crps(posterior.predict(rows), rows.labels, support)
-
-        costs = state.prior.draw_costs(_PREDICTION_COST)
-        return per_row(state.prior, labelled, query, ask, 1, costs)
-
-    def _summarise(self, X: Any, summary: Callable[[Array, Support], Array], width: int) -> Array:
-        def ask(posterior: Any, rows: Batch) -> Array:
-            support = self._likelihood.support(posterior.labelled, rows)
-            return summary(posterior.predict(rows), support)
-
-        return self._per_row(X, ask, self._state.prior.draw_costs(_PREDICTION_COST + width))
+    def _summarise(self, X: Any, summary: Callable[[Numeric], Array], width: int) -> Array:
+        costs = self._state.prior.draw_costs(_PREDICTION_COST + width)
+        return self._per_row(X, lambda known, rows: summary(known.distribution(rows)), costs)
 
 
 def quantile_levels(levels: Any, argument: str) -> Array:
@@ -256,15 +236,14 @@ def quantile_levels(levels: Any, argument: str) -> Array:
 @reads
 def mean_and_quantiles(model: FewShotRegressor, X: Any, levels: Sequence[float]) -> Array:
     """`predict` beside `predict_quantiles`, conditioning each task only once."""
-    likelihood, wanted = model._likelihood, np.array(levels, float)
+    wanted = np.array(levels, float)
 
-    def summary(parts: Array, support: Support) -> Array:
-        quantiles = likelihood.quantiles(parts, wanted, support)
-        return np.column_stack([likelihood.mean(parts, support), quantiles])
+    def summary(found: Numeric) -> Array:
+        return np.column_stack([found.mean(), found.quantiles(wanted)])
 
     return model._summarise(X, summary, 1 + len(wanted))
 
 
 def describe_likelihood(model: FewShotRegressor) -> str:
     """What a fitted model treats its labels as, for the package's own messages."""
-    return model._likelihood.warp.title
+    return model._likelihood.title

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from headstart.encoding.schema import Schema
 from headstart.outcomes.outcome import Outcome
 from headstart.records import Record, Sizes, from_tree, require, stored, to_tree
 from headstart.storage.memory import MemoryStore
+from headstart.storage.observations import as_given, observed_in
 from headstart.storage.store import Store
 from headstart.storage.tasks import SavedTasks
 
@@ -36,12 +37,24 @@ class Fitted(Record):
     ranges: Ranges | None = stored("ranges")
     source_rows: int = stored("source_rows", least=0)
 
+    def ready_for(self, labels: pd.Series) -> "Fitted":
+        """This state if it has room for these labels, or if its prior can make none."""
+        if self.prior.with_classes(len(self.outcome)) is None:
+            return self
+        if (outcome := self.outcome.extended(labels)) is self.outcome:
+            return self
+        return replace(
+            self, outcome=outcome, prior=self.prior.with_classes(len(outcome)) or self.prior
+        )
+
 
 def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, Any]:
+    held = store.scan()
     return {
         "settings": {name: _pack(value) for name, value in settings.items()},
         "model": to_tree(fitted),
-        "tasks": to_tree(SavedTasks.of(store, fitted.schema)),
+        "tasks": to_tree(SavedTasks.of(held, store.vocabulary, fitted.schema)),
+        "observations": as_given(held.rows),
     }
 
 
@@ -64,7 +77,11 @@ def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, MemoryStore
     if fitted.schema.own is not None:
         check_cells(tasks.values[:, fitted.schema.width :], Vocabulary(tasks.new_levels))
     settings = {name: _unpack(value) for name, value in content["settings"].items()}
-    return settings, fitted, MemoryStore(tasks.batch, Vocabulary(tasks.new_levels))
+    batch, cells = tasks.batch, content["observations"]
+    require(isinstance(cells, pd.DataFrame), "observations")
+    require(len(cells) == len(tasks.labels) or cells.columns.empty, "observations")
+    rows = observed_in(batch.rows, cells.reindex(range(len(tasks.labels))))
+    return settings, fitted, MemoryStore(replace(batch, rows=rows), Vocabulary(tasks.new_levels))
 
 
 def _pack(setting: Any) -> Any:

@@ -21,19 +21,38 @@ _UNSEEN_BITS = int(np.float32(UNSEEN).view(np.uint32))
 
 
 class Rows(NamedTuple):
-    """Features, labels, weights, key hashes, and whether the prior was learned from each row."""
+    """Features, labels, weights, key hashes, and whether the prior was learned from each row.
+
+    A stored row's cells, as they were given, are at one of the `places` in one of the `origins`.
+    """
 
     values: Array
     labels: Array
     weights: Array
     keys: Array
     learned: Array
+    origins: Array
+    places: Array
+
+    @classmethod
+    def of(
+        cls, values: Array, labels: Array, weights: Array, keys: Array, learned: Array
+    ) -> "Rows":
+        """Without their observations."""
+        count = len(labels)
+        origins, places = np.empty(count, object), np.zeros(count, np.int64)
+        return cls(values, labels, weights, keys, learned, origins, places)
 
     @classmethod
     def unlabelled(cls, values: Array) -> "Rows":
         count = len(values)
         keys, learned = np.zeros(count, np.uint64), np.zeros(count, bool)
-        return cls(values, np.zeros(count), np.ones(count), keys, learned)
+        return cls.of(values, np.zeros(count), np.ones(count), keys, learned)
+
+    @property
+    def encoded(self) -> tuple[Array, Array, Array, Array, Array]:
+        """All but the observations."""
+        return self[:5]
 
     def take(self, positions: Array | slice) -> "Rows":
         # `take` is several times faster than indexing, but first copies all of a strided matrix.
@@ -247,7 +266,7 @@ def _fingerprints(bits: Array, labels: Array) -> Array:
         for column in range(bits.shape[1]):
             value = int(bits[row, column])
             if _FIRST_NEW <= value < _PAST_NEW:
-                # New levels only break ties, so rows keep the order that format 1 gave them.
+                # These codes only break ties, or an own column's unit would change the order.
                 value, new = _UNSEEN_BITS, (31 * new + value) % _FIRST_NEW
             state = (state ^ np.uint64(value)) * np.uint64(0xBF58476D1CE4E5B9)
             state ^= state >> np.uint64(29)

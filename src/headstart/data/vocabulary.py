@@ -93,14 +93,14 @@ class NewLevelTerms:
         self._known, self._terms = cells[terms < MOST_NEW_LEVELS], terms[terms < MOST_NEW_LEVELS]
         self.width = int(self._terms.max(initial=-1)) + 1
 
-    def at(self, batch: Batch, heights: Array) -> Array:
+    def at(self, batch: Batch, scales: Array) -> Array:
         """Shaped (rows, scores, width), from an indicator's height by slot and score."""
-        terms = np.zeros((len(batch.values), heights.shape[1], self.width))
+        terms = np.zeros((len(batch.values), scales.shape[1], self.width))
         if self.width:
             rows, slots, cells = self._cells(batch)
             at = np.searchsorted(self._known, cells).clip(max=len(self._known) - 1)
             found = self._known[at] == cells
-            terms[rows[found], :, self._terms[at[found]]] = heights[slots[found]]
+            terms[rows[found], :, self._terms[at[found]]] = scales[slots[found]]
         return terms
 
     def _cells(self, batch: Batch) -> tuple[Array, Array, Array]:

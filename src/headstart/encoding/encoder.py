@@ -1,4 +1,4 @@
-"""What an encoder is: the code for one kind of column, from recognising it to giving it back."""
+"""What an encoder is: the code for one kind of column, from recognising it to its features."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -168,13 +168,10 @@ class Encoder(Tagged, ABC):
         """How many rows have something that `fit` did not meet, other than a new level."""
         return 0
 
-    @abstractmethod
-    def decode(self, encoded: list[Array]) -> Any:
-        """Values that `encode` turns into these arrays again, for `labels` and `refresh`.
-
-        A verbatim block comes as the texts that `cells` gave, with `None` for a blank.
-        """
+    def observed(self, values: pd.Series) -> pd.Series:
+        """The cells to store. Each must mean the same later, among any other cells."""
+        return values
 
     def relearn(self, column: Column) -> Self | str:
-        """The same kind of encoder, for decoded values."""
+        """The same kind of encoder, for the cells that were stored."""
         return self.learn(column)

@@ -9,7 +9,7 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.encoding.encoder import Column
-from headstart.encoding.encoders.numerals import plain_numbers
+from headstart.encoding.numerals import plain_numbers
 
 LISTS = list, tuple, set, frozenset, np.ndarray
 NUMPY_SCALAR = r"np\.\w+\("  # how NumPy 2 starts each item of a printed list

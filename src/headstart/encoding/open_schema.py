@@ -47,13 +47,12 @@ def learn_open_schema(
 def with_common_columns(
     schema: Schema, frame: pd.DataFrame, owners: Array, weights: Array
 ) -> Schema:
-    """For `refresh`: own columns that enough tasks now have become ordinary ones."""
-    if schema.own is None:
-        return schema
-    names, added = list(filter(schema.is_own, frame.columns)), list[Encoder]()
+    """For `refresh`: with the columns that now vary, and own ones that enough tasks now have."""
+    own, added = list(filter(schema.is_own, frame.columns)), list[Encoder]()
+    woken = [name for name in filter(schema.is_dormant, frame) if _varies(frame[name], schema)]
     room = max(_MOST_COLUMNS - len(schema.encoders), 0)
-    for name in sorted(set(names) - _rare(frame, names, owners))[:room]:
-        kind = schema.own.types.get(name)
+    for name in woken + sorted(set(own) - _rare(frame, own, owners))[:room]:
+        kind = None if schema.own is None else schema.own.types.get(name)
         # One that no encoder takes, such as numbers mixed with words, stays as it is.
         with suppress(InputError):
             learned = learn_encoder(Column(frame[name], weights, None, bool(kind)), kind)
@@ -75,6 +74,11 @@ def without_answers(
     names = {name for name in known if name not in schema.names}
     names |= {each.name for each in given if _is_column(each, frame)}
     return frame.drop(columns=[name for name in frame if name in names and schema.is_own(name)])
+
+
+def _varies(column: pd.Series, schema: Schema) -> bool:
+    """A constant column is blank wherever a table has lacked it, which is no variation."""
+    return schema.left_out[column.name] != "constant" or column.dropna().astype(str).nunique() > 1
 
 
 def _is_column(values: Any, frame: pd.DataFrame) -> bool:

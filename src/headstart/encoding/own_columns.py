@@ -6,10 +6,9 @@ Pieces look like codes, which only break ties in the order of rows, so units can
 """
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -95,23 +94,6 @@ class OwnColumns(Record):
         return slots.reshape(len(frame), room * CELL_SLOTS)
 
 
-def decode_own(slots: Array, vocabulary: Vocabulary) -> dict[str, pd.Series]:
-    """The columns that any of these rows fills, by name."""
-    if not slots.size:
-        return {}
-    cells, parts = Cells.of(slots), defaultdict(list)
-    for code, at in pd.Series(cells.columns).groupby(cells.columns).indices.items():
-        name, kind = column_of(code, vocabulary)
-        content: Any = cells.numbers[at]
-        if kind == "level":
-            content = np.array(vocabulary.decode(SECTION, cells.levels[at]), object)
-            content = pd.array(content == "True") if {*content} <= {"True", "False"} else content
-        elif kind != "number":
-            content = pd.to_datetime(np.rint(content * 1e6).astype("M8[us]"), utc=kind != "date")
-        parts[name].append(pd.Series(content, cells.rows[at]))
-    return {name: _joined(parts[name]).reindex(range(len(slots))) for name in sorted(parts)}
-
-
 def column_of(code: float, vocabulary: Vocabulary) -> tuple[str, str]:
     """The name and the kind of cells that a code stands for."""
     name, kind = json.loads(vocabulary.levels[SECTION][float(code)])
@@ -129,10 +111,6 @@ def check_cells(slots: Array, vocabulary: Vocabulary) -> None:
 
 def _text(name: str, kind: str) -> str:
     return json.dumps([name, kind])
-
-
-def _joined(parts: list[pd.Series]) -> pd.Series:
-    return parts[0] if len(parts) == 1 else pd.concat([part.astype(object) for part in parts])
 
 
 def _read(column: pd.Series, stated: str | None) -> Iterator[tuple[str, Array, Array]]:

@@ -32,7 +32,7 @@ from headstart.encoding.checks.lengths import check_lengths
 from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.date import Date
 from headstart.encoding.lists import is_list
-from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns, decode_own
+from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns
 from headstart.encoding.text.embedding import Embedder
 from headstart.errors import InputError, require_choice, setting_error
 from headstart.records import Record, Sizes, require, stored
@@ -41,6 +41,7 @@ ONLY_TASK = "all"
 """The id that every row gets when there is no task column."""
 
 _ORDERS = "number", "date", "time"
+_DORMANT = "constant", "all blank"
 _LISTED = "tags", "vector"
 
 Levels = Mapping[Any, Sequence[object]] | None
@@ -48,7 +49,10 @@ Levels = Mapping[Any, Sequence[object]] | None
 
 @dataclass(frozen=True)
 class Schema(Record):
-    """`names` lists the columns as `fit` met them. `encoders` are sorted by name."""
+    """`names` lists the columns as `fit` met them. `encoders` are sorted by name.
+
+    A column that `fit` left out may have got an encoder at a refresh. Tables need not have it.
+    """
 
     names: list[str] = stored("names")
     task: str | None = stored("task")
@@ -138,6 +142,9 @@ class Schema(Record):
     def _used(self) -> set[str | None]:
         return {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
 
+    def uses(self, name: str) -> bool:
+        return name in self._used
+
     def is_own(self, name: str) -> bool:
         """Whether a column of this name counts only for the tasks that bring it."""
         if self.own is None or name in self._used or name in self.left_out:
@@ -146,7 +153,15 @@ class Schema(Record):
 
     def may_lack(self, name: str) -> bool:
         """Whether a table may leave out this feature, which is then blank."""
-        return self.own is not None or name == self.order
+        return self.own is not None or name == self.order or name in self.left_out
+
+    def is_dormant(self, name: str) -> bool:
+        """Whether a column was left out only because it did not vary, which it still may."""
+        return self.left_out.get(name) in _DORMANT and name not in self._used
+
+    def keeps(self, name: str) -> bool:
+        """Whether a stored row holds this column, beside its task's id."""
+        return name != self.task and self._reads(name)
 
     def with_own(
         self, frame: pd.DataFrame, values: Array, vocabulary: Vocabulary, storing: bool
@@ -176,7 +191,7 @@ class Schema(Record):
         return frame
 
     def _reads(self, name: str) -> bool:
-        return name in self._used or self.is_own(name)
+        return name in self._used or self.is_own(name) or self.is_dormant(name)
 
     def _by_position(self, frame: pd.DataFrame, owner: str) -> pd.DataFrame:
         if frame.shape[1] != len(self.names):
@@ -234,20 +249,11 @@ class Schema(Record):
                 lacking[name] = sorted(texts.distinct[codes == UNSEEN])
         return lacking
 
-    def decode(self, values: Array, vocabulary: Vocabulary) -> pd.DataFrame:
-        """Stored rows as the columns that the model uses."""
-        columns = {}
-        for encoder, places in zip(self.encoders, self._places, strict=True):
-            parts = [values[:, place] for place in places]
-            for at, block in enumerate(encoder.blocks, len(encoder.features)):
-                if block.kind == "verbatim":
-                    parts[at] = np.array(vocabulary.decode(block.name, parts[at][:, 0]), object)
-            columns[encoder.name] = encoder.decode(parts)
-        for slot in self.level_slots:
-            name, new = self.features[slot].name, values[:, slot] < UNSEEN
-            columns[name][new] = vocabulary.decode(name, values[new, slot])
-        columns |= decode_own(values[:, self.width :], vocabulary)
-        return pd.DataFrame(columns, pd.RangeIndex(len(values)))
+    def observed(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        """The columns to store, of a frame that has been encoded."""
+        columns = {name: frame[name] for name in frame.columns if self.keeps(name)}
+        given = (encoder for encoder in self.encoders if encoder.name in columns)
+        return columns | {each.name: each.observed(columns[each.name]) for each in given}
 
     def relearn(
         self,
@@ -256,11 +262,12 @@ class Schema(Record):
         categories: Levels,
         embedder: Embedder | None = None,
     ) -> "Schema":
-        """The same columns and types, with the scales and levels of these decoded rows."""
+        """The same columns and types, with the scales and levels of these stored rows."""
         declared, kept = _declared(self.names, categories), []
         for old in self.encoders:
+            values = self._column(frame, old.name)
             new = old.relearn(
-                Column(frame[old.name], weights, declared.get(old.name), True, embedder=embedder)
+                Column(values, weights, declared.get(old.name), True, embedder=embedder)
             )
             kept += [] if isinstance(new, str) else [new]
         return replace(self, encoders=kept)

@@ -42,6 +42,10 @@ class Table(ABC):
         """The hashes of the rows' keys. It refuses rows that can be predicted but not stored."""
 
     @abstractmethod
+    def observed(self) -> dict[str, pd.Series] | list[dict[str, Any]]:
+        """The cells to store: some of a frame's columns, or else a dict for each row."""
+
+    @abstractmethod
     def _written_keys(self) -> list[str]: ...
 
     def rekeyed(self, held: Batch) -> Batch:
@@ -64,22 +68,25 @@ def encode_table(schema: Schema, table: Any, owner: str) -> Table:
 
 class FrameTable(Table):
     def __init__(self, schema: Schema, frame: pd.DataFrame) -> None:
-        self._schema, self._frame = schema, frame
+        self._schema, self.frame = schema, frame
         self.tasks, self.values = schema.tasks(frame), schema.encode(frame)
 
     def code_new_levels(self, vocabulary: Vocabulary) -> dict[str, list[str]]:
-        return self._schema.code_new_levels(self._frame, self.values, vocabulary)
+        return self._schema.code_new_levels(self.frame, self.values, vocabulary)
 
     def with_own(self, vocabulary: Vocabulary, storing: bool) -> Array:
-        return self._schema.with_own(self._frame, self.values, vocabulary, storing)
+        return self._schema.with_own(self.frame, self.values, vocabulary, storing)
 
     def stored_keys(self) -> Array:
-        keys = self._schema.keys(self._frame)
-        self._schema.require_order(self._frame, self.values)
+        keys = self._schema.keys(self.frame)
+        self._schema.require_order(self.frame, self.values)
         return keys
 
+    def observed(self) -> dict[str, pd.Series]:
+        return self._schema.observed(self.frame)
+
     def _written_keys(self) -> list[str]:
-        return self._schema.written_keys(self._frame).distinct.tolist()
+        return self._schema.written_keys(self.frame).distinct.tolist()
 
 
 class PlainTable(Table):
@@ -122,6 +129,10 @@ class PlainTable(Table):
         if key is None:
             return np.zeros(len(self._rows), np.uint64)
         return hash_keys(self._schema.respelt(self._written_keys()))
+
+    def observed(self) -> list[dict[str, Any]]:
+        keeps = self._schema.keeps
+        return [{name: row[name] for name in row if keeps(name)} for row in self._rows]
 
     def _written_keys(self) -> list[str]:
         return [id_of(row.get(self._schema.key)) for row in self._rows]

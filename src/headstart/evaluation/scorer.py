@@ -13,7 +13,7 @@ from headstart.errors import InputError, listing, require_choice
 from headstart.evaluation.fitting import adapted, at_last_step, can_adapt, last_step
 from headstart.evaluation.kinds.choice import KINDS, kind_of
 from headstart.evaluation.splitting.splits import Grouped, random_episodes
-from headstart.outcomes.outcome import as_labels
+from headstart.outcomes.labels import as_labels
 
 
 @dataclass(frozen=True)

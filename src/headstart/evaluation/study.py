@@ -30,7 +30,7 @@ from headstart.evaluation.predictors import (
 )
 from headstart.evaluation.result import Evaluation
 from headstart.evaluation.table import prepare
-from headstart.outcomes.outcome import as_labels
+from headstart.outcomes.labels import as_labels
 from headstart.report.selection import sampled_predictions
 
 

@@ -19,7 +19,7 @@ from headstart.errors import InputError
 from headstart.evaluation.kinds.kind import Kind
 from headstart.evaluation.splitting.order import Order, read_order
 from headstart.evaluation.splitting.splits import Grouped
-from headstart.outcomes.outcome import as_weights
+from headstart.outcomes.labels import as_weights
 
 
 @dataclass(frozen=True)

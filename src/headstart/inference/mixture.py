@@ -23,12 +23,12 @@ class Components(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixture(Record):
-    """`heights` say how strongly each component's tasks use bases of their own."""
+    """`basis_scales` say how strongly each component's tasks use bases of their own."""
 
     weights: Array = stored("weights", "components", least=5e-324)
     means: Array = stored("means", "components", "own scores", "own weights")
     covariances: Array = stored("covariances", "components", "own scores", *["own weights"] * 2)
-    heights: Array = stored("heights", "components", least=5e-324)
+    basis_scales: Array = stored("heights", "components", least=5e-324)
 
     @classmethod
     def gaussian(cls, mean: Array, variance: Array) -> "Mixture":
@@ -54,7 +54,7 @@ class Mixture(Record):
         covariances = np.pad(self.covariances, ((0, 0), (0, 0), added, added))
         covariances[..., width:, width:] = diagonal(variances)
         means = np.pad(self.means, ((0, 0), (0, 0), added))
-        return Mixture(self.weights, means, covariances, self.heights)
+        return Mixture(self.weights, means, covariances, self.basis_scales)
 
     def components_for(self, observed: ep.Observations) -> Components:
         return Components(np.log(self.weights)[:, None], self.means, self.covariances)
@@ -87,7 +87,9 @@ def _root(covariance: Array) -> Array:
 
 def blend(mixtures: list[Mixture], shares: Array) -> Mixture:
     weights = [share * part.weights for part, share in zip(mixtures, shares, strict=True)]
-    others = zip(*((part.means, part.covariances, part.heights) for part in mixtures), strict=True)
+    others = zip(
+        *((part.means, part.covariances, part.basis_scales) for part in mixtures), strict=True
+    )
     return Mixture(*map(np.concatenate, (weights, *others)))
 
 

@@ -6,7 +6,7 @@ Any layout will do. The transpose of a contiguous array is the fastest.
 import math
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 
 from headstart.compute import Array, inner_kernel, kernel_calling
 from headstart.inference.compiled import lanes
@@ -32,6 +32,25 @@ def below(parts: Array, points: Array | float) -> Array:
     """Each row's probability of falling below its point."""
     distances = (np.reshape(points, (-1, 1)) - parts[..., 1]) / parts[..., 2]
     return np.einsum("np,np->n", parts[..., 0], ndtr(distances))
+
+
+def scaled(parts: Array, factor: Array | float, offset: Array | float) -> Array:
+    """The mixture of a variable times `factor` plus `offset`, which may be given by row."""
+    planes = np.empty(parts.T.shape)
+    planes[0] = parts.T[0]
+    np.multiply(parts.T[1:], factor, out=planes[1:])
+    planes[1] += offset
+    return planes.T
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def log_mass(parts: Array, low: Array, high: Array) -> Array:
+    """Each row's log probability of falling between its two points, however far out they are."""
+    first, last = ((end[:, None] - parts[..., 1]) / parts[..., 2] for end in (low, high))
+    mirrored = first > -last  # so that both lie in the lower tail, where logarithms are exact
+    first, last = (log_ndtr(np.where(mirrored, -b, a)) for a, b in ((first, last), (last, first)))
+    logs = np.where(first < last, last + np.log(-np.expm1(first - last)), -np.inf)
+    return logsumexp(logs, axis=1, b=parts[..., 0])
 
 
 def quantiles_of(parts: Array, levels: Array) -> Array:

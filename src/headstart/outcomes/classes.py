@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from headstart.encoding.cells.limits import IF_A_QUANTITY, MAX_CLASSES, check_cl
 from headstart.encoding.cells.plain import BOOLEANS, NotPlainError, text_of
 from headstart.encoding.cells.texts import as_ids, spell
 from headstart.errors import InputError, listing
-from headstart.outcomes.outcome import LABEL_TYPES, Outcome, declared_levels, is_ordered
+from headstart.outcomes.outcome import LABEL_TYPES, Outcome, Stated, declared_levels, is_ordered
 from headstart.records import Sizes, require, stored
 
 
@@ -31,6 +31,31 @@ class Classes(Outcome):
         require(infer_dtype(self.values, skipna=False) in LABEL_TYPES, "classes")
         require(2 <= len(set(spell(self.values))) == len(self) <= MAX_CLASSES, "classes")
         sizes["scores"] = self.scores
+
+    @classmethod
+    def learn(cls, labels: pd.Series, name: str | None, stated: Stated) -> "Classes":
+        return cls(name, learn_classes(labels, stated.get("classes")))
+
+    def relearn(self, labels: pd.Series, stated: Stated) -> "Classes":
+        """Classes that no row has any more go, unless they are ordered or too few would be left."""
+        kept = self.values if labels.nunique() < 2 else None
+        if (declared := stated.get("classes")) is not None:
+            kept = self.extended(pd.Series(list(declared))).values
+        return self.learn(labels, self.name, {**stated, "classes": kept})
+
+    @classmethod
+    def census(cls, labels: pd.Series, stated: Stated) -> pd.Series:
+        if len(labels):
+            check_classes(len(as_ids(labels, "label").distinct), labels.name)
+        return labels.drop_duplicates().astype(object)
+
+    @classmethod
+    def restated(cls, census: pd.Series, sampled: pd.Series, stated: Stated) -> dict[str, Any]:
+        # An ordered categorical's type has every level.
+        whole = cls.learn(sampled if is_ordered(sampled) else census.infer_objects(), None, stated)
+        whole.encode(census.infer_objects())  # an undeclared class is an error, sampled or not
+        lacking = len(whole) > sampled.nunique() and not is_ordered(sampled)
+        return {"classes": whole.values.tolist()} if lacking else {}
 
     def __len__(self) -> int:
         return len(self.values)
@@ -98,6 +123,19 @@ class OrderedClasses(Classes):
 
     tag = "ordered classes"
 
+    @classmethod
+    def recognises(cls, labels: pd.Series, stated: Stated) -> bool:
+        return is_ordered(labels)
+
+    @classmethod
+    def learn(cls, labels: pd.Series, name: str | None, stated: Stated) -> Classes:
+        """Every level is a class, unless others are declared."""
+        levels, declared = declared_levels(labels), stated.get("classes")
+        values = learn_classes(labels, levels if declared is None else declared)
+        places = pd.Index(spell(levels)).get_indexer(spell(values))
+        places = np.where(places < 0, len(levels), places)
+        return cls(name, values[np.argsort(places, kind="stable")])
+
     @cached_property
     def sorted_codes(self) -> Array:
         return np.arange(len(self))
@@ -106,15 +144,8 @@ class OrderedClasses(Classes):
         return pd.Categorical.from_codes(labels.astype(int), self.values, ordered=True)
 
 
-def classes_of(labels: pd.Series, name: str | None, declared: Any = None) -> Classes:
-    """Every level of an ordered categorical is a class, unless others are `declared`."""
-    if not is_ordered(labels):
-        return Classes(name, learn_classes(labels, declared))
-    levels = declared_levels(labels)
-    values = learn_classes(labels, levels if declared is None else declared)
-    places = pd.Index(spell(levels)).get_indexer(spell(values))
-    places = np.where(places < 0, len(levels), places)
-    return OrderedClasses(name, values[np.argsort(places, kind="stable")])
+def classes_of(labels: pd.Series, name: str | None, stated: Stated) -> Classes:
+    return cast(Classes, Classes.kind_for(labels, stated).learn(labels, name, stated))
 
 
 def learn_classes(labels: pd.Series, declared: Any) -> Array:

@@ -1,7 +1,8 @@
 """Numbers as an outcome: a stored label is the user's own number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,22 +16,52 @@ from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, at
 from headstart.encoding.cells.texts import as_ids, as_texts, spell
 from headstart.encoding.cells.values import parse_numbers, read_numbers
 from headstart.encoding.encoders.number import parse_as_at_fit
-from headstart.errors import InputError, listing
-from headstart.outcomes.outcome import LABEL_TYPES, Outcome, declared_levels, is_ordered
+from headstart.errors import InputError, listing, require_choice
+from headstart.outcomes.outcome import LABEL_TYPES, Outcome, Stated, declared_levels, is_ordered
 from headstart.records import Sizes, require, stored
 
 NO_NUMBER = "but a label must be a number."
 _LARGEST = 1e50  # what a model file can hold, with room for its spread
+LIKELIHOODS = ["auto", "normal", "amount", "count", "share", "rating"]
+# A likelihood's highest label, and the rule in words. The lowest is 0.
+_BOUNDS = {
+    "amount": (np.inf, "cannot be negative"),
+    "count": (np.inf, "cannot be negative"),
+    "share": (1.0, "lie from 0 to 1"),
+}
 
 
 @dataclass(frozen=True)
 class Numbers(Outcome):
-    """Its two scores are the location of a label, and the logarithm of its noise."""
+    """Its two scores are the location of a label, and the logarithm of its noise.
+
+    Only a `likelihood` that the user declared may refuse a label.
+    """
 
     tag = "numbers"
     discrete = False
 
     spelling: Spelling = stored("spelling", default=UNKNOWN)
+    likelihood: str = stored("likelihood", default="auto")
+
+    @classmethod
+    def learn(cls, labels: pd.Series, name: str | None, stated: Stated) -> Self:
+        return cls(name, attached(labels).get(name or "", UNKNOWN))._declaring(stated)
+
+    def relearn(self, labels: pd.Series, stated: Stated) -> Self:
+        return self._declaring(stated)
+
+    def _declaring(self, stated: Stated) -> Self:
+        likelihood = stated.get("likelihood", "auto")
+        require_choice(
+            "likelihood", likelihood, [self.tag] * (likelihood == self.tag) + LIKELIHOODS
+        )
+        return replace(self, likelihood=likelihood)
+
+    @classmethod
+    def census(cls, labels: pd.Series, stated: Stated) -> pd.Series:
+        cls.learn(labels, None, stated).admit(labels, labels.to_frame())
+        return labels.iloc[:0]
 
     def check(self, sizes: Sizes) -> None:
         sizes["scores"] = len(self)
@@ -54,10 +85,23 @@ class Numbers(Outcome):
             raise cell_error(labels, bad, problem)
         return numbers + 0.0  # -0 becomes 0
 
+    def admit(self, labels: pd.Series, rows: pd.DataFrame) -> Array:
+        numbers = self.encode(labels)
+        if self.likelihood in _BOUNDS:
+            highest, rule = _BOUNDS[self.likelihood]
+            if (bad := (numbers < 0) | (numbers > highest)).any():
+                advice = "Correct it, or fit with another likelihood."
+                raise cell_error(labels, bad, f"but {self.likelihood}s {rule}. {advice}")
+        return numbers
+
     def encode_cell(self, label: object) -> float:
-        if is_blank(label):
+        """It leaves any rule but those of the built-in likelihoods to `admit`."""
+        if is_blank(label) or type(self) is not Numbers or not self._allows(number_of(label)):
             raise NotPlainError
         return number_of(label) + 0.0
+
+    def _allows(self, number: float) -> bool:
+        return self.likelihood not in _BOUNDS or 0 <= number <= _BOUNDS[self.likelihood][0]
 
     def decode(self, labels: Array) -> Array | pd.Categorical:
         return labels.copy()
@@ -77,6 +121,21 @@ class OrderedNumbers(Numbers):
     tag = "ordered numbers"
 
     levels: Array = stored("levels", None, dtype=np.generic, least=None)
+
+    @classmethod
+    def recognises(cls, labels: pd.Series, stated: Stated) -> bool:
+        return is_ordered(labels)
+
+    @classmethod
+    def learn(cls, labels: pd.Series, name: str | None, stated: Stated) -> Self:
+        ordered = cls(name, levels=declared_levels(labels))
+        if not 2 <= len(ordered._numbers) == len(ordered.levels):
+            raise InputError(
+                f"The ordered label {labels.name!r} needs two or more levels that are spelt "
+                f"differently, but has {listing(ordered.levels)}.",
+                column=labels.name,
+            )
+        return ordered._declaring(stated)
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -101,7 +160,7 @@ class OrderedNumbers(Numbers):
         return numbers[texts.codes]
 
     def encode_cell(self, label: object) -> float:
-        if (number := self._numbers.get(text_of(label))) is None:
+        if (number := self._numbers.get(text_of(label))) is None or not self._allows(number):
             raise NotPlainError
         return number
 
@@ -112,19 +171,8 @@ class OrderedNumbers(Numbers):
         return bool(np.isin(labels, self.scale).all())
 
 
-def learn_numbers(labels: pd.Series, name: str | None, before: Numbers | None = None) -> Numbers:
-    """`before` is the last outcome, when a model is refreshed."""
-    if is_ordered(labels):
-        ordered = OrderedNumbers(name, levels=declared_levels(labels))
-        if not 2 <= len(ordered._numbers) == len(ordered.levels):
-            raise InputError(
-                f"The ordered label {labels.name!r} needs two or more levels that are spelt "
-                f"differently, but has {listing(ordered.levels)}.",
-                column=labels.name,
-            )
-        return ordered
-    spelling = attached(labels).get(name or "", UNKNOWN) if before is None else before.spelling
-    return Numbers(name, spelling)
+def numbers_of(labels: pd.Series, name: str | None, stated: Stated) -> Numbers:
+    return cast(Numbers, Numbers.kind_for(labels, stated).learn(labels, name, stated))
 
 
 def is_number(labels: pd.Series) -> bool:

@@ -15,7 +15,7 @@ from headstart.encoding.cells.values import MISSING, matches
 from headstart.encoding.checks.warnings import MANY_CLASSES
 from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.number import Number
-from headstart.encoding.encoders.numerals import Numerals, plain_numbers
+from headstart.encoding.numerals import Numerals, plain_numbers
 from headstart.outcomes.classes import Classes
 from headstart.outcomes.numbers import Numbers, OrderedNumbers, is_number
 from headstart.outcomes.outcome import Outcome

@@ -117,8 +117,9 @@ class Reader:
                 setting = "task" if name == task else "key" if name == key else "column_types"
                 find_column(names, name, "task" if name == task else "feature", setting)
         else:
-            is_own = schema_of(self.model).is_own
-            kinds = {name: "ignore" for name in names if not is_own(name)} | kinds
+            schema = schema_of(self.model)
+            read = schema.keeps if labels else schema.is_own
+            kinds = {name: "ignore" for name in names if not read(name)} | kinds
         if labels:
             cells = _labelled_rows(cells, labels, task, outcome)
         kinds |= dict.fromkeys(labels, outcome.kind)

@@ -1,4 +1,4 @@
-"""A zip that holds `model.json` and one `.npy` file for each array that it refers to."""
+"""A zip that holds `model.json` and a file for each array or table that it refers to."""
 
 import io
 import json
@@ -11,11 +11,14 @@ from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from headstart.compute import Array
 from headstart.errors import InputError
 from headstart.files.atomic import replacing
-from headstart.storage.migrations import migrate
+from headstart.storage.migrations.files import migrate
+from headstart.storage.observations import from_arrow, to_arrow
 from headstart.storage.urls import refuse_database
 
 FORMAT_VERSION = 3
@@ -47,10 +50,14 @@ def from_bytes(archive: bytes, source: str) -> dict[str, Any]:
 
 def _write(file: BinaryIO, content: dict[str, Any], release: str) -> None:
     arrays: dict[str, Array] = {}
+    tables: dict[str, bytes] = {}
 
     def refer(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, pd.DataFrame):
+            tables[name := f"tables/{len(tables)}.arrow"] = to_arrow(value)
+            return {"$table": name}
         if not isinstance(value, np.ndarray):
             raise InputError(f"A model file cannot hold {value!r}. Use plain numbers and text.")
         if value.dtype.kind in "OU":
@@ -62,6 +69,8 @@ def _write(file: BinaryIO, content: dict[str, Any], release: str) -> None:
     manifest = json.dumps({**header, "content": content}, default=refer)
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), manifest)
+        for name, table in tables.items():
+            archive.writestr(zipfile.ZipInfo(name), table)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
@@ -79,7 +88,14 @@ def _read(file: BinaryIO, size: int, source: str) -> dict[str, Any]:
             return migrate(content, manifest["version"])
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, *MALFORMED) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        pa.ArrowException,
+        *MALFORMED,
+    ) as error:
         raise damaged(source, error) from error
 
 
@@ -121,6 +137,9 @@ def _resolve(node: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
     if node.keys() == {"$array"}:
         unread.remove(node["$array"])  # or a small file could fill memory with copies of one array
         return _read_array(archive, node["$array"])
+    if node.keys() == {"$table"}:
+        unread.remove(node["$table"])
+        return from_arrow(archive.read(node["$table"]))
     if node.keys() == {"$texts"}:
         return np.array(node["$texts"], object)
     return {key: _resolve(value, archive, unread) for key, value in node.items()}

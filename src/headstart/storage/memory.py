@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from itertools import repeat
 from threading import RLock
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.data.batch import Batch, Rows, ranges, starts_of
 from headstart.data.vocabulary import Vocabulary
+from headstart.storage.observations import as_given, observed_in
 from headstart.storage.store import Store
 
 _SIZE_BITS = 32
@@ -34,7 +36,8 @@ class MemoryStore(Store):
         self._lock = RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        held = self.scan()  # leaves out forgotten rows
+        held = self.scan()  # leaves out forgotten rows, as do the new origins
+        held = replace(held, rows=observed_in(held.rows, as_given(held.rows)))
         return MemoryStore, (held, self.vocabulary.used_by(held.values))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "MemoryStore":
@@ -63,7 +66,7 @@ class MemoryStore(Store):
         with self._lock:
             return self.get(self.names()) if self._changed else self._base
 
-    def get(self, names: Array) -> Batch:
+    def get(self, names: Array, observed: bool = False) -> Batch:
         if len(names) == 1:
             rows = self._rows_of(names[0])
             return Batch(names, np.array([0, len(rows.labels)]), rows)

@@ -37,7 +37,7 @@ class View:
 
 
 class Encoded(NamedTuple):
-    """Some tasks' rows, with all that it takes to decode them."""
+    """Some tasks' rows, with the state and the vocabulary that encoded them."""
 
     state: State
     batch: Batch
@@ -77,7 +77,7 @@ class Repository(ABC):
 
 
 class MemoryRepository(Repository):
-    def __init__(self, state: State, store: MemoryStore) -> None:
+    def __init__(self, state: State, store: Store) -> None:
         self._view = View(state, store)
         self._writing, self._refreshing = RLock(), Lock()
 

@@ -25,8 +25,8 @@ class Store(ABC):
         """How many rows each of these tasks has."""
 
     @abstractmethod
-    def get(self, names: Array) -> Batch:
-        """These tasks' rows. An unknown task has none."""
+    def get(self, names: Array, observed: bool = False) -> Batch:
+        """These tasks' rows, which may lack observations unless asked. An unknown task has none."""
 
     @abstractmethod
     def update(self, names: Array, change: Callable[[Batch], Batch]) -> None:

@@ -1,4 +1,4 @@
-"""A store's content as a model file holds it."""
+"""A store's encoded rows as a model file holds them."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,10 +8,10 @@ from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
 from headstart.data.batch import NEW_CODES, UNSEEN, Batch, Rows
+from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.own_columns import SECTION, Cells
 from headstart.encoding.schema import Schema
 from headstart.records import Record, Sizes, positions, require, stored
-from headstart.storage.store import Store
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,19 @@ class SavedTasks(Record):
     new_levels: dict[str, dict[str, float]] = stored("new_levels")
 
     @classmethod
-    def of(cls, store: Store, schema: Schema) -> Self:
+    def of(cls, tasks: Batch, vocabulary: Vocabulary, schema: Schema) -> Self:
         """A new level or a cell that only forgotten tasks used is left behind."""
-        tasks, new_levels = store.scan(), {}
+        new_levels = {}
         for slot, encoder in schema.coded_slots.items():
             name, column = encoder.name, tasks.values[:, slot]
             if len(codes := np.unique(column[column < UNSEEN])):
-                levels = map(str, store.vocabulary.decode(name, codes))
+                levels = map(str, vocabulary.decode(name, codes))
                 new_levels[name] = dict(zip(levels, codes.tolist(), strict=True))
         if schema.own is not None:
             codes = Cells.of(tasks.values[:, schema.width :]).codes
-            levels = map(str, store.vocabulary.decode(SECTION, codes))
+            levels = map(str, vocabulary.decode(SECTION, codes))
             new_levels[SECTION] = dict(zip(levels, codes.tolist(), strict=True))
-        return cls(tasks.names, tasks.starts, *tasks.rows, new_levels)
+        return cls(tasks.names, tasks.starts, *tasks.rows.encoded, new_levels)
 
     def check(self, sizes: Sizes) -> None:
         require(infer_dtype(self.names, skipna=False) in ("string", "empty"), "task ids")
@@ -47,7 +47,7 @@ class SavedTasks(Record):
 
     @property
     def batch(self) -> Batch:
-        rows = Rows(self.values, self.labels, self.weights, self.keys, self.learned)
+        rows = Rows.of(self.values, self.labels, self.weights, self.keys, self.learned)
         return Batch(self.names, self.starts, rows)
 
 

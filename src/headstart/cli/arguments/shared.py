@@ -99,8 +99,8 @@ def roles(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--likelihood",
-        choices=("auto", "normal", "amount", "count", "share", "rating"),
-        help="what kind of number the label is; implies --outcome number; default: auto",
+        metavar="NAME",
+        help="normal, amount, count, share or rating; implies --outcome number; default: auto",
     )
     text_encoder(
         parser,

@@ -13,6 +13,7 @@ from headstart.cli.inputs import load, protect
 from headstart.cli.printing import note, print_table
 from headstart.core.advice.adviser import Adviser
 from headstart.core.estimator import label_counts
+from headstart.core.model import no_labels_error
 from headstart.core.regressor import FewShotRegressor
 from headstart.encoding.cells.texts import spell
 from headstart.errors import InputError, listing
@@ -28,10 +29,7 @@ def explain(args: Namespace) -> None:
     model: Any = load(args)
     if args.task is not None and not label_counts(model, spell(args.task)).any():
         hint = task_hint(model, args.task)
-        raise InputError(
-            f"The model has no labels for task {args.task!r}.{hint} "
-            "A new task gets its labels from adapt."
-        )
+        raise no_labels_error([args.task], hint)
     name = "contrasts" if args.contrasts else "tasks" if args.tasks else "effects"
     if name != "effects" and not hasattr(model, name.replace("tasks", "compare_tasks")):
         raise InputError(f"--{name} needs a model of --method transfer.")

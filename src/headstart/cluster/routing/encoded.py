@@ -6,41 +6,53 @@ as they are, beside the task's id and the encoded numbers.
 
 import copy
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from headstart.cluster.frames import stacked
 from headstart.cluster.routing.packing import pack, unpack
-from headstart.core.estimator import FewShotEstimator
-from headstart.core.upkeep.adapting import counting_rows
-from headstart.data.batch import Rows, merged
+from headstart.compute import Array
+from headstart.core.describing.notes import rehearsal
+from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.core.model import Labelled
+from headstart.data.batch import Rows
 from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.schema import Schema
+from headstart.encoding.tables import FrameTable
 
 _RECORD, _FIELDS = "__headstart_record__", ("values", "label", "weight", "key")
+
+
+class _Travelled(FrameTable):
+    """Its rows go to a copy of the model that is thrown away, so it needs no observations."""
+
+    def __init__(self, schema: Schema, frame: pd.DataFrame, values: Array) -> None:
+        self._schema, self.frame = schema, frame
+        self.tasks, self.values = schema.tasks(frame), values
+
+    def observed(self) -> dict[str, pd.Series]:
+        return {}
 
 
 def encode(
     rows: pd.DataFrame, model: FewShotEstimator, label: str, weight: str | None
 ) -> pd.DataFrame:
     """Every check of `adapt` is made here, also for tasks that no query asks about."""
-    state, schema = model._state, model._state.schema
-    labels, given = rows[label], None if weight is None else rows[weight]
-    frame = schema.align(rows, type(model).__name__)
-    frame, labels, weights = counting_rows(state, frame, labels, given, model._counts_rows)
-    records = np.empty(len(frame), _record(schema))
-    if len(frame):
-        # Some methods would take on a new class, but the output's columns are already fixed.
-        records["label"] = state.outcome.encode(labels)
-        model._ready_for(state, labels)
-        records["values"] = values = schema.encode(frame)
-        records["weight"], records["key"] = weights, schema.keys(frame)
-        schema.require_order(frame, values)
-        schema.with_own(frame, values, Vocabulary(), storing=True)
-    plain = {schema.task, *(encoder.name for encoder in schema.coded_slots.values())}
-    frame = frame[[name for name in frame if name in plain or schema.is_own(name)]]
-    return frame.assign(**{_RECORD: pack(records)})
+    schema, weights = schema_of(model), None if weight is None else rows[weight]
+    records, frame = np.empty(0, _record(schema)), rows.iloc[:0].drop(columns=[label])
+    if labelled := model._model.encode(rows, rows[label], weights):
+        if labelled.state is not labelled.before:  # a new class, which the output has no column for
+            labelled.before.outcome.encode(rows[label])
+        labelled.table.with_own(Vocabulary(), storing=True)
+        records = np.empty(len(labelled.rows.labels), _record(schema))
+        for field, part in zip(_FIELDS, labelled.rows, strict=False):
+            records[field] = part
+        frame = cast(FrameTable, labelled.table).frame
+    plain = {schema.task, schema.key, *(encoder.name for encoder in schema.coded_slots.values())}
+    own = set(filter(schema.is_own, frame)) - {label, weight, model.label_name_, model.weight_name_}
+    return frame[[name for name in frame if name in plain | own]].assign(**{_RECORD: pack(records)})
 
 
 def adapted(model: FewShotEstimator, parts: Sequence[pd.DataFrame]) -> FewShotEstimator:
@@ -48,18 +60,14 @@ def adapted(model: FewShotEstimator, parts: Sequence[pd.DataFrame]) -> FewShotEs
     if not (parts := [part for part in parts if len(part)]):
         return model
     model = copy.deepcopy(model)
-    schema, discrete, store = model._state.schema, model._state.outcome.discrete, model._store
-    frame = stacked([part.drop(columns=_RECORD) for part in parts])
-    records = [unpack(part[_RECORD], _record(schema)) for part in parts]
+    state, frame = model._state, stacked([part.drop(columns=_RECORD) for part in parts])
+    records = [unpack(part[_RECORD], _record(state.schema)) for part in parts]
     values, labels, weights, keys = (
         np.concatenate([each[field] for each in records]) for field in _FIELDS
     )
-    store.vocabulary.add(schema.code_new_levels(frame, values, store.vocabulary))
-    schema.code_new_levels(frame, values, store.vocabulary)
-    values = schema.with_own(frame, values, store.vocabulary, storing=True)
-    tasks, new = schema.tasks(frame), Rows(values, labels, weights, keys, np.zeros(len(keys), bool))
-    keyed = schema.key is not None
-    store.update(tasks.distinct, lambda held: merged(held, tasks.codes, new, keyed, discrete))
+    rows = Rows.of(values, labels, weights, keys, np.zeros(len(keys), bool))
+    with rehearsal():
+        model._model.add(Labelled(state, state, _Travelled(state.schema, frame, values), rows))
     return model
 
 

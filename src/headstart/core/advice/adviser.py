@@ -65,7 +65,7 @@ class Adviser(FewShotEstimator):
         Bayes factor for the task's labels depending on the source's, plus any `structural`
         likeness.
         """
-        target = self._store.get(self._held([task])).replicated()
+        target = self._model.held([task]).replicated()
         names, figures = [target.names[:0]], [np.zeros(0)]
         for page, _ in self._store.pages():
             is_source = (page.where(page.rows.learned).sizes > 0) & (page.names != target.names[0])

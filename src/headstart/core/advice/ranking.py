@@ -17,10 +17,10 @@ from headstart.encoding.cells.frames import as_frame, has_names
 from headstart.encoding.cells.texts import spell
 from headstart.encoding.schema import ONLY_TASK, Schema
 from headstart.errors import InputError, setting_error, warn
+from headstart.inference.distributions import Distribution
 
 Seed = int | np.random.RandomState | None
-Scorer = Callable[[Array, Posterior, Batch], Array]
-"""Turns a posterior's predictions for some rows into a score for each."""
+Scorer = Callable[[Distribution], Array]
 
 
 def rank(
@@ -43,12 +43,11 @@ def rank(
         return with_scores(table.iloc[:0], np.zeros(0))
     query, order = query.where(fresh[order]), order[fresh[order]]
     posterior = posterior_of(state.prior, labelled)
-    predict = _drawn(posterior, random_state) if explore else posterior.predict
+    predict = _drawn(posterior, random_state) if explore else posterior.distribution
     window = max(CHUNK_COST // state.prior.costs()[0], 1)
 
     def score(first: int) -> Array:
-        rows = query.window(first, first + window)
-        return scorer(predict(rows), posterior, rows)
+        return scorer(predict(query.window(first, first + window)))
 
     scores = np.concatenate(
         map_threads(score, range(0, len(order), window), model.n_jobs, "Ranking")
@@ -98,10 +97,10 @@ def _unlabelled(table: pd.DataFrame, schema: Schema, labelled: Batch) -> tuple[A
     return np.zeros(len(table), np.uint64), np.ones(len(table), bool)
 
 
-def _drawn(posterior: Posterior, random_state: Seed) -> Callable[[Batch], Array]:
+def _drawn(posterior: Posterior, random_state: Seed) -> Callable[[Batch], Distribution]:
     if not isinstance(posterior, BayesianPosterior):
         raise InputError(
             "This method has no posterior to draw from, so it cannot explore.", setting="explore"
         )
     seed = int(check_random_state(random_state).randint(2**31 - 1))
-    return lambda rows: posterior.predict_drawn(rows, seed)
+    return lambda rows: posterior.drawn(rows, seed)

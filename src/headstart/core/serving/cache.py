@@ -17,7 +17,7 @@ def posterior_of(prior: Prior, held: Batch) -> Posterior:
     # Another thread may have held the lock when this process was forked.
     if (recent := vars(prior).get("_recent")) is None or recent.process != os.getpid():
         recent = vars(prior)["_recent"] = _Recent()
-    key = held.names[0], *[part.tobytes() for part in held.rows]
+    key = held.names[0], *[part.tobytes() for part in held.rows.encoded]
     if (posterior := recent.find(key)) is None:
         posterior = prior.condition(labelled := held.replicated())
         row_cost, task_cost = prior.draw_costs(labelled.values.shape[1])

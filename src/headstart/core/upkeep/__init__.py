@@ -1,1 +1,1 @@
-"""Add labels to a fitted model, and learn its prior again."""
+"""Learn a prior, at `fit` and again at each `refresh`."""

@@ -1,63 +1,29 @@
-"""Carry rows over to a refreshed model that did not learn from them all."""
+"""Learn the prior again, vet it, and publish it while others go on reading and writing."""
 
-from functools import cached_property
+from headstart.compute import serial_blas
+from headstart.core.upkeep import vetting
+from headstart.core.upkeep.learning import Method, refit
+from headstart.core.upkeep.translating import MisfitError, Translation
+from headstart.errors import in_context
+from headstart.storage.repository import Repository
 
-import numpy as np
-import pandas as pd
-
-from headstart.compute import Array
-from headstart.core.saving import Fitted
-from headstart.data.batch import Batch, canonical
-from headstart.data.vocabulary import Vocabulary
-from headstart.errors import InputError
-from headstart.storage.repository import Encoded
+_TRIES = 3  # rows that arrive meanwhile may need a state that has learned from them
 
 
-class MisfitError(InputError):
-    """Some rows cannot be encoded for the new state, which must learn from their tasks first."""
-
-    tasks: Array
-
-
-class Translation:
-    """From any earlier state to `new`, which was learned from `sample`."""
-
-    def __init__(self, sample: Batch, new: Fitted) -> None:
-        self._sample, self._new = sample, new
-
-    def __call__(self, old: Encoded, vocabulary: Vocabulary) -> Batch:
-        schema, outcome, batch = self._new.schema, self._new.outcome, old.batch
-        frame, labels = decoded(old)
-        try:
-            values, codes = schema.encode_into(frame, vocabulary), outcome.encode(labels)
-        except InputError as error:
-            misfit = MisfitError(
-                "Labels kept arriving that the refreshed model could not take. "
-                + error.args[0]
-                + " The model is as it was. Run refresh again.",
-                column=error.column,
-                value=error.value,
-            )
-            misfit.tasks = batch.names
-            raise misfit from None
-        learned = self._learned.get_indexer(pd.Index(_identities(batch))) >= 0
-        rows = batch.rows._replace(values=values, labels=codes, learned=learned)
-        return canonical(batch.names, batch.owners, rows, schema.key is not None, outcome.discrete)
-
-    @cached_property
-    def _learned(self) -> pd.Index:
-        return pd.Index(np.unique(_identities(self._sample)))
-
-
-def decoded(rows: Encoded) -> tuple[pd.DataFrame, pd.Series]:
-    schema, outcome = rows.state.schema, rows.state.outcome
-    labels = pd.Series(outcome.decode(rows.batch.labels), name=outcome.name or "y")
-    return schema.decode(rows.batch.values, rows.vocabulary), labels
-
-
-def _identities(batch: Batch) -> Array:
-    """A hash of each row and its task. Equal rows are numbered, so that a late copy is new."""
-    tasks = pd.util.hash_array(batch.names, categorize=False)[batch.owners]
-    parts = tasks, batch.rows.fingerprints(), batch.labels, batch.weights, batch.rows.keys
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(parts))), index=False)
-    return hashes.to_numpy() + hashes.groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
+def refresh(method: Method, repository: Repository, force: bool) -> None:
+    required = set[str]()
+    with repository.refreshing():
+        for tries_left in reversed(range(_TRIES)):
+            sample = repository.sample(required)
+            if len(sample.batch) and not force:
+                vetting.require_enough_rows(sample, repository)
+            learned = refit(method, sample)
+            if not force:
+                with serial_blas():
+                    vetting.require_no_worse(method, sample, learned.state)
+            try:
+                return repository.publish(learned, Translation(sample.batch, learned.state))
+            except MisfitError as error:
+                if not tries_left:
+                    raise in_context(error) from None  # a copy, which names no tasks
+                required.update(error.tasks)

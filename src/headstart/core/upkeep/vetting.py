@@ -1,62 +1,63 @@
 """Whether a refreshed prior is fit to replace the one in use."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
 
 from headstart.compute import Array
+from headstart.core.contracts import Posterior
 from headstart.core.saving import Fitted
-from headstart.core.upkeep.refreshing import MisfitError, Translation
+from headstart.core.serving.chunked import per_row
+from headstart.core.upkeep.learning import Method, refit
+from headstart.core.upkeep.translating import MisfitError, Translation
 from headstart.data.batch import Batch
 from headstart.data.vocabulary import Vocabulary
 from headstart.errors import InputError, counted, mention
-from headstart.storage.repository import Encoded
-
-Losses = Callable[[Fitted, Batch, Batch], Array]
-"""A state's loss on each query row, given the same tasks' labelled rows."""
+from headstart.storage.repository import Encoded, Repository
 
 _FAR_FEWER = 4  # a prior from so many times fewer rows is refused
-_UNKNOWN_ROWS = 1000  # assumed for an old file's prior, if none of its rows is held
+_UNKNOWN_ROWS = 1000  # assumed where a prior does not say, and none of its rows is held
 _FEWEST_TASKS, _MOST_TASKS = 10, 300  # that a comparison is made on
 _SHOWN, _ASKED = 4, 20  # the most rows of a task. A prior matters most for the first few labels.
 _WORSE = 0.05  # a share of the loss. A change of seed alone moves it by a hundredth or two.
 _CLEARLY = 3.0  # standard errors
 
 
-def require_enough_rows(sample: Encoded, count_all: Callable[[], int]) -> None:
-    """`count_all` counts the rows held, of which the sample may be only a part."""
+def require_enough_rows(sample: Encoded, repository: Repository) -> None:
+    """The sample may be only a part of the rows that are held."""
     rows = sample.batch.rows
     before = sample.state.source_rows or int(rows.learned.sum()) or _UNKNOWN_ROWS
-    if _FAR_FEWER * len(rows.labels) < before and _FAR_FEWER * (held := count_all()) < before:
+    if _FAR_FEWER * len(rows.labels) >= before:
+        return
+    with repository.reading() as view:
+        held = int(view.store.sizes(view.store.names()).sum())
+    if _FAR_FEWER * held < before:
         source = f"{before:,}" if sample.state.source_rows else "more"
         _refuse(f"The model holds {counted(held, 'row')}, but its prior was learned from {source}.")
 
 
-def require_no_worse(
-    sample: Encoded, new: Fitted, learn: Callable[[Encoded], Fitted], losses: Losses
-) -> None:
+def require_no_worse(method: Method, sample: Encoded, new: Fitted) -> None:
     """Compare on rows that have come since the old prior was learned.
 
     The new prior has seen them all, which flatters it. So where there are enough, half are kept
-    from a prior that is `learn`ed for the purpose.
+    from a prior that is learned for the purpose.
     """
     batch, rng = sample.batch, np.random.default_rng(0)
     fresh = ~batch.rows.learned
     tasks = rng.permutation(np.flatnonzero(batch.where(fresh).sizes))
     if len(tasks) < _FEWEST_TASKS:
         return
-    _compare(sample, new, batch.where(fresh).select(tasks[:_MOST_TASKS]).shuffled(rng), losses)
+    _compare(sample, new, batch.where(fresh).select(tasks[:_MOST_TASKS]).shuffled(rng))
     if len(tasks := tasks[: min(len(tasks) // 2, _MOST_TASKS)]) < _FEWEST_TASKS:
         return
     kept = ~(fresh & np.isin(batch.owners, tasks))
     with suppress(MisfitError):  # the rows left may lack a class, which is no fault of the prior
-        trial = learn(sample._replace(batch=batch.where(kept).filled()))
-        _compare(sample, trial, batch.where(fresh).select(tasks).shuffled(rng), losses)
+        trial = refit(method, sample._replace(batch=batch.where(kept).filled())).state
+        _compare(sample, trial, batch.where(fresh).select(tasks).shuffled(rng))
 
 
-def _compare(sample: Encoded, new: Fitted, rows: Batch, losses: Losses) -> None:
+def _compare(sample: Encoded, new: Fitted, rows: Batch) -> None:
     """Each task comes as a new one, shows a few labels, and is asked about its next."""
     shown = np.minimum(rows.sizes // 3, _SHOWN)[rows.owners]
     known = rows.where(rows.ranks < shown)
@@ -67,7 +68,7 @@ def _compare(sample: Encoded, new: Fitted, rows: Batch, losses: Losses) -> None:
     if len(known.labels):
         labelled = translate(sample._replace(batch=known), vocabulary)
     before, after = (
-        np.bincount(each.owners, each.weights * losses(state, given, each)) / each.totals
+        np.bincount(each.owners, each.weights * _losses(state, given, each)) / each.totals
         for state, given, each in ((sample.state, known, asked), (new, labelled, query))
     )
     # Ranks, so that one task's wild label can neither raise the alarm nor silence it.
@@ -78,6 +79,13 @@ def _compare(sample: Encoded, new: Fitted, rows: Batch, losses: Losses) -> None:
             f"On recent labels of {len(rows):,} tasks, the new prior's loss is {after.mean():.3g}, "
             f"and that of the one in use is {before.mean():.3g}."
         )
+
+
+def _losses(state: Fitted, labelled: Batch, query: Batch) -> Array:
+    def ask(posterior: Posterior, rows: Batch) -> Array:
+        return posterior.distribution(rows).loss(rows.labels)
+
+    return per_row(state.prior, labelled, query, ask, 1, state.prior.costs())
 
 
 def _refuse(reason: str) -> NoReturn:

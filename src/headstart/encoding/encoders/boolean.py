@@ -13,7 +13,7 @@ from headstart.encoding.cells.values import FEW_VALUES, checked
 from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.category import Category
 from headstart.encoding.encoders.number import Number
-from headstart.encoding.encoders.numerals import plain_numbers
+from headstart.encoding.numerals import plain_numbers
 
 _TRUTH = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0}
 
@@ -45,9 +45,8 @@ class Boolean(Number):
             raise NotPlainError
         return [self.scaling.apply_one(truth)]
 
-    def decode(self, encoded: list[Array]) -> Array | pd.arrays.BooleanArray:
-        truth, blank = self.scaling.undo(encoded[0]) > 0.5, np.isnan(encoded[0])
-        return pd.arrays.BooleanArray(truth, blank) if blank.any() else truth
+    def observed(self, values: pd.Series) -> pd.Series:
+        return values
 
 
 def _truths(texts: Array) -> Array:

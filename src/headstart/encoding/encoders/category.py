@@ -74,9 +74,9 @@ class Category(Encoder):
             raise NotPlainError
         return [code]
 
-    def decode(self, encoded: list[Array]) -> Array:
-        codes = np.where(encoded[0] >= 0, encoded[0], -1).astype(int)
-        return np.array([*self.levels, None], object)[codes]
+    def observed(self, values: pd.Series) -> pd.Series:
+        """A single-precision level would be spelt with more digits beside any other number."""
+        return values.astype(str).where(values.notna()) if values.dtype == np.float32 else values
 
     @cached_property
     def _codes(self) -> dict[str, int]:

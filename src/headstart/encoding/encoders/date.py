@@ -24,17 +24,15 @@ from headstart.encoding.cells.spelling import FileOptions, Spelling
 from headstart.encoding.cells.values import MISSING, matches
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
-from headstart.encoding.encoders.numerals import plain_numbers
 from headstart.encoding.encoders.written_dates import DATE_LIKE, written_dates
+from headstart.encoding.numerals import plain_numbers
 from headstart.errors import mention_reading
 from headstart.records import Sizes, stored
 
 _Days = TypeVar("_Days", Array, float)
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-_ROUNDINGS = 1 / np.array([1, 24, 24 * 60, 24 * 3600])  # in days
 _LEAST_HOURS = 1.5  # more than a change to summer time
-_NUDGES = sorted(range(-6, 7), key=abs)  # a float32 holds the time of day to within 6 ms
 _VERSION = r"^(\d\.\d+|\d\d\.\d)\.\d{1,3}$"  # 1.2.10: a date with a short year pads its parts
 
 
@@ -95,7 +93,8 @@ class Date(Encoder):
         return cls(column.name, trend, weekday, hours, zones, column.spelling)
 
     def relearn(self, column: Column) -> Self | str:
-        new = self.learn(replace(column, spelling=self.spelling))
+        local = pd.Series(as_datetimes(self._local_clock(column.values)), name=self.name)
+        new = self.learn(replace(column, values=local, spelling=self.spelling))
         return new if isinstance(new, str) else replace(new, zones=self.zones)
 
     @property
@@ -121,32 +120,26 @@ class Date(Encoder):
         hours = [self.hours.apply_one(_hours(days))] if self.hours else []
         return [self.days.apply_one(days), *[_weekdays(days)] * self.weekday, *hours]
 
-    def decode(self, encoded: list[Array]) -> Array:
-        days = self.days.undo(encoded[0], _ROUNDINGS)
-        if self.hours:  # the hour holds the time of day more exactly than the trend does
-            fraction = self.hours.undo(encoded[-1], 24 * _ROUNDINGS[1:]) / 24
-            days = np.rint(days - fraction) + fraction
-        elif self.weekday:  # the trend may have been rounded across midnight
-            start = np.floor(days) + (encoded[1] - _weekdays(days) + 3) % 7 - 3
-            days = days.clip(start, start + 1 - 1 / DAY)
-        moments, goal = as_datetimes(days * DAY), np.array(encoded, np.float32)
-        left = np.flatnonzero(~np.isnan(days))
-        for nudge in _NUDGES:
-            tried = moments[left] + np.timedelta64(nudge, "ms")
-            same = (np.array(self.encode(pd.Series(tried)), np.float32) == goal[:, left]).all(0)
-            moments[left[same]], left = tried[same], left[~same]
-        return moments
+    def observed(self, values: pd.Series) -> pd.Series:
+        if isinstance(values.dtype, pd.PeriodDtype):
+            return values.dt.start_time
+        written = self._is_written(values)
+        return pd.Series(_as_array(self._moments(values)), values.index) if written else values
+
+    def _is_written(self, values: pd.Series) -> bool:
+        """Whether it takes the format that `fit` met to read these."""
+        texts = "string", "integer", "categorical"
+        return bool(self.spelling.date_format) and infer_dtype(values) in texts
+
+    def _moments(self, values: pd.Series) -> Moments:
+        if not self._is_written(values):
+            return read_moments(values)
+        return _written(
+            Column(values, np.ones(len(values)), None, False, FileOptions(), self.spelling)
+        )
 
     def _local_clock(self, values: pd.Series) -> Array:
-        if self.spelling.date_format and infer_dtype(values) in (
-            "string",
-            "integer",
-            "categorical",
-        ):
-            column = Column(values, np.ones(len(values)), None, False, FileOptions(), self.spelling)
-            moments = _written(column)
-        else:
-            moments = read_moments(values)
+        moments = self._moments(values)
         if len(self.zones) == 1:
             return moments.clock_in(self.zones[0])
         if not self.zones and (zoned := ~np.isnan(moments.offset)).any():

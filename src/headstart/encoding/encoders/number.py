@@ -22,14 +22,13 @@ from headstart.encoding.cells.values import (
     read_numbers,
 )
 from headstart.encoding.encoder import Column, Encoder, Feature
-from headstart.encoding.encoders.numerals import EXACT, Numerals, plain_numbers
+from headstart.encoding.numerals import EXACT, Numerals, plain_numbers
 from headstart.records import Record, stored
 
 _NO_OPTIONS = FileOptions()
 _INDEX_NAME = re.compile(r"(?i)^(unnamed: 0|index|rownames)$")
 _LARGEST = 1e15  # its square still fits a float32
 _FINITE = np.finfo(float).max
-_DIGITS = 16
 
 
 @dataclass(frozen=True)
@@ -62,20 +61,6 @@ class Scaling(Record):
     def apply_one(self, number: float) -> float:
         scaled = (number - self.origin) / self.scale
         return math.copysign(_LARGEST, scaled) if abs(scaled) > _LARGEST else scaled
-
-    @np.errstate(all="ignore")  # a rounding that overflows fails the comparison
-    def undo(self, scaled: Array, steps: Array | None = None) -> Array:
-        """The roundest numbers that give these values. `steps` are the roundings to try."""
-        exact = (scaled.astype(float) * self.scale + self.origin).clip(-_FINITE, _FINITE)
-        if steps is None:
-            steps = 10.0 ** (np.floor(np.log10(self.scale)) + 2 - np.arange(_DIGITS))
-        left = np.flatnonzero(~np.isnan(exact))
-        for step in steps:
-            count = np.rint(exact[left] / step)
-            rounded = count * step if step >= 1 else count / np.rint(1 / step)
-            same = (self.apply(rounded).astype(np.float32) == scaled[left]) & np.isfinite(rounded)
-            exact[left[same]], left = rounded[same], left[~same]
-        return exact
 
 
 @dataclass(frozen=True)
@@ -143,16 +128,22 @@ class Number(Encoder):
         return [Feature(self.name, self.tag, self.scaling.origin, self.scaling.scale)]
 
     def encode(self, values: pd.Series) -> list[Array]:
-        if self.spelling != UNKNOWN and values.dtype.kind in "OU":
-            values = parse_as_at_fit(values, self.spelling)
-        return [self.scaling.apply(self.read(values))]
+        return [self.scaling.apply(self.read(self._unspelt(values)))]
 
     def encode_cell(self, cell: object) -> list[float]:
         written = type(cell) is str and self.spelling == UNKNOWN
         return [self.scaling.apply_one(number_of(cell, written))]
 
-    def decode(self, encoded: list[Array]) -> Any:
-        return self.scaling.undo(encoded[0])
+    def observed(self, values: pd.Series) -> pd.Series:
+        if values.dtype.kind in "iuf":
+            return values
+        if values.dtype.kind == "m" or infer_dtype(values) == "boolean":
+            return pd.Series(self.read(values), values.index)
+        return self._unspelt(values)
+
+    def _unspelt(self, values: pd.Series) -> pd.Series:
+        written = self.spelling != UNKNOWN and values.dtype.kind in "OU"
+        return parse_as_at_fit(values, self.spelling) if written else values
 
 
 def _proven_marks(columns: list[Column]) -> set[str]:

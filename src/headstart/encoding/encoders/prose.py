@@ -126,9 +126,6 @@ class Text(Encoder):
     def without_repeats(self) -> Self:
         return replace(self, repeats=Tokens([], 0))
 
-    def decode(self, encoded: list[Array]) -> Array:
-        return encoded[len(self.scalings)]
-
 
 def plain_texts(texts: Texts) -> Texts:
     """Sorted, with texts that look the same as one. Only the verbatim cell keeps its own form."""

@@ -82,11 +82,13 @@ class Tags(Encoder):
         return cls._learn(column, separator, listed=False)
 
     def relearn(self, column: Column) -> Self | str:
-        return self._learn(column, self.separator, self.listed)
+        return self._learn(column, self.separator, self.listed, self.cells(column.values))
 
     @classmethod
-    def _learn(cls, column: Column, separator: str, listed: bool) -> Self | str:
-        cells = _cells(column.values, partial(_split, separator=separator))
+    def _learn(
+        cls, column: Column, separator: str, listed: bool, cells: Texts | None = None
+    ) -> Self | str:
+        cells = cells or _cells(column.values, partial(_split, separator=separator))
         if not column.forced and len(cells.distinct) + (cells.codes < 0).any() < 2:
             return "constant" if len(cells.distinct) else "all blank"
         bags, copies = _bags(cells.distinct, _JOINT), cells.copies(column.weights)
@@ -155,17 +157,6 @@ class Tags(Encoder):
         bags = _bags(cells.distinct, _JOINT)
         new = ~pd.Index(bags.tokens, dtype=object).isin(self._known)
         return int(cells.counts()[bags.holds @ new].sum())
-
-    def decode(self, encoded: list[Array]) -> Array:
-        return as_objects([self._cell(kept) for kept in encoded[len(self.common)]])
-
-    def _cell(self, kept: str | None) -> Any:
-        if kept is None:
-            return [] if self.listed else None
-        text = kept.replace(_JOINT, self.separator)
-        if self.listed or self.separator in kept or _PRINTED_LIST.fullmatch(text):
-            return kept.split(_JOINT)
-        return text
 
 
 def _cells(values: pd.Series, split: Callable[[Any], Any]) -> Texts:

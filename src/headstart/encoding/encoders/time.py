@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.encoding.cells.moments import DAY, as_datetimes
+from headstart.encoding.cells.moments import DAY
 from headstart.encoding.cells.plain import NotPlainError, text_of
 from headstart.encoding.cells.texts import as_texts
 from headstart.encoding.cells.values import MISSING, checked, matches
 from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
-from headstart.encoding.encoders.numerals import plain_numbers
+from headstart.encoding.numerals import plain_numbers
 from headstart.records import stored
 
 _HOUR = DAY // 24
 _TIME = (
     r"(?i)^(([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?|(0?[1-9]|1[0-2])(:[0-5]\d){1,2} ?[ap]m)$"
 )
-_ROUNDINGS = 1 / np.array([1, 60, 3600, _HOUR])  # in hours
 
 
 @dataclass(frozen=True)
@@ -64,12 +63,6 @@ class Time(Encoder):
         if text and not re.fullmatch(_TIME, text, re.ASCII):
             raise NotPlainError
         return [self.hours.apply_one(_hour(text.lower())) if text else np.nan]
-
-    def decode(self, encoded: list[Array]) -> Array:
-        clock = (self.hours.undo(encoded[0], _ROUNDINGS) * _HOUR).clip(0, DAY - 1)
-        times = pd.DatetimeIndex(as_datetimes(clock)).time
-        times[np.isnan(clock)] = None
-        return times
 
 
 def read_hours(values: pd.Series) -> Array:

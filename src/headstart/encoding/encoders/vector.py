@@ -16,7 +16,6 @@ from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling
 from headstart.encoding.lists import (
     NUMPY_SCALAR,
-    as_objects,
     is_list,
     is_written,
     listed_cells,
@@ -149,14 +148,6 @@ class Vector(Encoder):
             vectors = self.components.project(whole[0])
         pairs = zip(self.scalings, vectors.T, strict=True)
         return [*(scaling.apply(numbers.astype(float)) for scaling, numbers in pairs), *whole]
-
-    def decode(self, encoded: list[Array]) -> Array:
-        if self.components:
-            vectors = self.components.centring.undo(encoded[-1])
-        else:
-            vectors = np.column_stack(list(map(Scaling.undo, self.scalings, encoded)))
-        blank = np.isnan(vectors).sum(axis=1) == self.length
-        return as_objects([None if gap else row for row, gap in zip(vectors, blank, strict=True)])
 
 
 def _matrix(values: pd.Series, length: int | None = None) -> Array:

@@ -59,6 +59,3 @@ class Centring(Record):
             at = slice(start, start + _CHUNK_ROWS)
             centred[at] = ((vectors[at] - self.mean) / self.scale).clip(-_LARGEST, _LARGEST)
         return centred
-
-    def undo(self, centred: Array) -> Array:
-        return centred.astype(float) * self.scale + self.mean

@@ -37,7 +37,7 @@ class ClassKind(Kind):
 
     @classmethod
     def of_labels(cls, labels: pd.Series, weights: Array) -> "ClassKind":
-        kind = ClassKind(classes_of(labels, None).values, ordered=is_ordered(labels))
+        kind = ClassKind(classes_of(labels, None, {}).values, ordered=is_ordered(labels))
         shares = np.bincount(kind.encode(labels), weights) / weights.sum()
         usual, rate = int(shares.argmax()), round(float(1 - shares.max()), 12)
         return RareKind(kind.classes, usual, rate, ordered=kind.ordered) if rate < _RARE else kind

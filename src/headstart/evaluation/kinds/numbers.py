@@ -13,7 +13,7 @@ from headstart.core.regressor import describe_likelihood, mean_and_quantiles
 from headstart.errors import InputError
 from headstart.evaluation.kinds.kind import Kind, Scores, group_means, row_losses
 from headstart.methods.registry import regressor_class
-from headstart.outcomes.numbers import Numbers, learn_numbers
+from headstart.outcomes.numbers import Numbers, numbers_of
 from headstart.report.selection import MOST_PREDICTIONS, evenly_spaced
 from headstart.report.wording import INTERVAL, NUMBER
 
@@ -37,7 +37,7 @@ class NumberKind(Kind):
 
     @classmethod
     def of_labels(cls, labels: pd.Series, weights: Array) -> Self:
-        kind = cls(learn_numbers(labels, None))
+        kind = cls(numbers_of(labels, None, {}))
         if not np.ptp(numbers := kind.encode(labels)):
             raise InputError(f"Every label is {numbers[0]:g}, so there is nothing to predict.")
         return kind

@@ -11,6 +11,7 @@ from headstart.data.batch import Batch
 from headstart.inference import ep
 from headstart.inference.compiled import tilts
 from headstart.inference.compiled.gaussians import INERT
+from headstart.inference.distributions import Categorical, Distribution
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Scores, diagonal
 from headstart.records import Sizes, Tagged, require, stored
@@ -70,6 +71,20 @@ class Likelihood(Tagged, ABC):
     @abstractmethod
     def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
         """A mixture of predictions, with shares by row."""
+
+    @abstractmethod
+    def distribution(self, prediction: Array, labelled: Batch, rows: Batch) -> Distribution:
+        """What a prediction says of the labels of `rows`, whose tasks have those `labelled`."""
+
+    @property
+    def name(self) -> str:
+        """What `likelihood_` calls it."""
+        return self.tag
+
+    @property
+    def title(self) -> str:
+        """What it treats the labels as, for the user."""
+        return self.name
 
     @property
     def scales(self) -> Scales:
@@ -167,6 +182,9 @@ class _Categorical(Likelihood):
 
     def inverse_link(self, scores: Array) -> Array:
         return probabilities(scores)
+
+    def distribution(self, prediction: Array, labelled: Batch, rows: Batch) -> Distribution:
+        return Categorical(prediction)
 
     def shifted(self, prediction: Array, shift: Array) -> Array:
         logs = np.log(prediction.clip(1e-9))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from headstart.data.batch import Batch
 from headstart.inference import ep
 from headstart.inference.compiled import gaussians, tilts
 from headstart.inference.likelihoods.likelihood import Likelihood, Scales
+from headstart.inference.likelihoods.warped_mixture import Support, WarpedMixture
 from headstart.inference.likelihoods.warps import Warp
 from headstart.inference.mixture import Mixture, Scores, blend
-from headstart.inference.normal_mixtures import mean_of, normal_nodes, quantiles_of
+from headstart.inference.normal_mixtures import mean_of, normal_nodes, scaled
 from headstart.inference.outliers import is_stray, is_wild
 from headstart.inference.own_scale import OwnScaleMixture
 from headstart.records import Sizes, require, stored
@@ -23,25 +24,12 @@ WIDENINGS = np.array([1, 2.5, 10, 300])
 
 _USUAL_TAILS = np.array([0.96, 0.0369, 0.003, 0.0001])
 _NODES = normal_nodes(3)
-_DECILES = np.arange(1, 10) / 10
 _FARTHEST = 1e12  # in spreads of the labels
 _OFF_SCALE_SHARE = 0.1  # of a task's labels; with less, or only one among several, they are slips
 _LEAST_NOISE = 1e-3
 _FIXED = 1e-5  # a share of a variance that leaves a weight all but fixed
 _NOISE_SCALES = 0.1, 0.02  # tasks' and columns' effects on log noise are small beside log odds
 _FAR_SHARE = 0.01  # of the guard, for a task on another level altogether
-
-
-class Support(NamedTuple):
-    """By row, what its task's labels and the sources' have shown of the values that occur.
-
-    A `straight` task has labels that the warp lacks, so a straight line stands in for the warp.
-    """
-
-    floor: Array
-    ceiling: Array
-    largest: Array
-    straight: Array
 
 
 @dataclass(frozen=True)
@@ -126,8 +114,15 @@ class WarpedNormal(Likelihood):
     def unfit(self, rows: Batch) -> Array:
         return _unfit(self.warp, rows)
 
-    def support(self, labelled: Batch, rows: Batch) -> Support:
-        """For `rows` of the same tasks."""
+    @property
+    def name(self) -> str:
+        return self.warp.tag
+
+    @property
+    def title(self) -> str:
+        return self.warp.title
+
+    def distribution(self, prediction: Array, labelled: Batch, rows: Batch) -> WarpedMixture:
         owners, labels = labelled.owners, labelled.labels
         low, high = self.warp.ends
         low = max(low, 0.0 if self.smallest >= 0 else -np.inf)
@@ -136,7 +131,7 @@ class WarpedNormal(Likelihood):
         floors[owners[labels < min(low, 0)]], ceilings[owners[labels > high]] = -np.inf, np.inf
         np.maximum.at(largest := np.full(len(labelled), self._largest), owners, labels)
         by_task = floors, ceilings, largest, self._straight(labelled)
-        return Support(*(each.repeat(rows.sizes) for each in by_task))
+        return self._distribution(prediction, Support(*(x.repeat(rows.sizes) for x in by_task)))
 
     def _straight(self, labelled: Batch) -> Array:
         """Marks the tasks whose labels show that the warp is a wrong guess for them."""
@@ -178,7 +173,9 @@ class WarpedNormal(Likelihood):
         return self.spread * self.warp.compounding(max(self.centre, self.spread))
 
     def guarded(self, mixture: Mixture) -> Mixture:
-        return OwnScaleMixture(mixture.weights, mixture.means, mixture.covariances, mixture.heights)
+        return OwnScaleMixture(
+            mixture.weights, mixture.means, mixture.covariances, mixture.basis_scales
+        )
 
     def predict(self, scores: Scores) -> Array:
         """Wild slips are left out: they are too rare to move any quantile in ordinary use."""
@@ -207,7 +204,7 @@ class WarpedNormal(Likelihood):
     def shifted(self, prediction: Array, shift: Array) -> Array:
         """The second score widens the whole prediction about its mean."""
         centre, widening = mean_of(prediction), np.exp(shift[:, 1])
-        return _scaled(prediction, widening, centre + shift[:, 0] - widening * centre)
+        return scaled(prediction, widening, centre + shift[:, 0] - widening * centre)
 
     def mixed(self, predictions: list[Array], shares: list[Array]) -> Array:
         planes, stop = np.concatenate([each.T for each in predictions], axis=1), 0
@@ -230,29 +227,11 @@ class WarpedNormal(Likelihood):
         unbounded = -np.inf, np.inf, self._largest, False
         usual = Support(*(np.full(len(start), each) for each in unbounded))
         after = self.shifted(before, np.outer(change, [1, 0]))
-        return self.mean(after, usual) - self.mean(before, usual)
+        return self._distribution(after, usual).mean() - self._distribution(before, usual).mean()
 
-    def quantiles(self, prediction: Array, levels: Array, support: Support) -> Array:
-        if rounding := self.warp.rounding / self.spread:
-            prediction = prediction.copy("K")
-            prediction[..., 2] = np.sqrt(prediction[..., 2] ** 2 + rounding**2)
-        scores = quantiles_of(prediction, levels)
-        found = self.warp.restore(self.centre + self.spread * scores, support.largest)
-        if support.straight.any():
-            found[support.straight] = self._line[0] + self._line[1] * scores[support.straight]
-        return np.minimum(np.maximum(found, support.floor[:, None]), support.ceiling[:, None])
-
-    def crps(self, prediction: Array, labels: Array, support: Support) -> Array:
-        """Each row's continuous ranked probability score, from its deciles."""
-        errors = labels[:, None] - self.quantiles(prediction, _DECILES, support)
-        return 2 * np.maximum(_DECILES * errors, (_DECILES - 1) * errors).mean(axis=1)
-
-    def mean(self, prediction: Array, support: Support) -> Array:
-        found = self.warp.mean(_scaled(prediction, self.spread, self.centre), support.largest)
-        if support.straight.any():
-            scores = mean_of(prediction[support.straight])
-            found[support.straight] = self._line[0] + self._line[1] * scores
-        return np.minimum(np.maximum(found, support.floor), support.ceiling)
+    def _distribution(self, prediction: Array, support: Support) -> WarpedMixture:
+        line = self._line if support.straight.any() else (0.0, 1.0)
+        return WarpedMixture(prediction, self.warp, self.centre, self.spread, line, support)
 
 
 def _points(warp: Warp, labels: Array) -> tuple[Array, Array]:
@@ -273,12 +252,3 @@ def _unfit(warp: Warp, rows: Batch) -> Array:
 def _rounded(cells: Array) -> Array:
     """Single precision rounds away the last digits that a change of units leaves behind."""
     return cells.clip(-_FARTHEST, _FARTHEST).astype(np.float32).astype(float)
-
-
-def _scaled(parts: Array, factor: Array | float, offset: Array | float) -> Array:
-    """The mixture of a variable times `factor` plus `offset`, which may be given by row."""
-    planes = np.empty(parts.T.shape)
-    planes[0] = parts.T[0]
-    np.multiply(parts.T[1:], factor, out=planes[1:])
-    planes[1] += offset
-    return planes.T

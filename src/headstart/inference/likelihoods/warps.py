@@ -45,9 +45,24 @@ class Warp(Tagged, ABC):
     def restore(self, warped: Array, largest: Array) -> Array:
         """The labels whose cells hold these points, given the `largest` known for each row."""
 
-    @abstractmethod
+    def last_points(self, values: Array, largest: Array) -> Array:
+        """The highest points that `restore` takes to at most these values."""
+        return self.cells(values)[1]
+
     def mean(self, parts: Array, largest: Array) -> Array:
         """Each row's mean label, from a mixture of normals on the warped scale."""
+        low, _, high = _bulk(parts).T[..., None, None]
+        points = (parts[..., 1:2] + parts[..., 2:] * _FINE_NODES[0]).clip(low, high)
+        labels = self.restore(points, largest) @ _FINE_NODES[1]
+        return np.einsum("np,np->n", parts[..., 0], labels).clip(*self.ends)
+
+    def atoms(self, labels: Array) -> Array:
+        """Marks the labels that have a probability, and not a density, besides the `ends`."""
+        return np.zeros(len(labels), bool)
+
+    def gaps(self, slivers: Array) -> Array:
+        """Distances that reach past a label's rounding, but to no other atom."""
+        return slivers
 
     def lacks(self, labels: Array) -> Array:
         """Marks the labels that `restore` never gives. `cells` moves them to the nearest one."""
@@ -94,6 +109,9 @@ class Identity(Warp):
     def restore(self, warped: Array, largest: Array) -> Array:
         return warped
 
+    def last_points(self, values: Array, largest: Array) -> Array:
+        return values
+
     def mean(self, parts: Array, largest: Array) -> Array:
         return mean_of(parts)
 
@@ -122,6 +140,12 @@ class _Power(Warp):
         bent = np.minimum(warped, self._forward(knee))
         amounts = bent.clip(0) ** (1 / self.power) if self.power else np.exp(bent)
         return amounts + (warped - bent) * knee ** (1 - self.power) / (self.power or 1)
+
+    @np.errstate(divide="ignore")
+    def _undone(self, amounts: Array, largest: Array) -> Array:
+        """The inverse of `_backward`."""
+        bent = np.minimum(amounts.clip(0), knee := _KNEE * largest)
+        return self._forward(bent) + (amounts - bent) * (self.power or 1) / knee ** (1 - self.power)
 
     def _amounts(self, parts: Array, largest: Array) -> Array:
         """At which to evaluate each part, shaped (rows, parts, nodes).
@@ -162,6 +186,12 @@ class Amount(_Power):
         amounts = self._backward(warped, largest)
         return amounts * (amounts >= self.least) if self.zeros else amounts
 
+    def last_points(self, values: Array, largest: Array) -> Array:
+        return self._undone(np.maximum(values, self.least * self.zeros), largest)
+
+    def atoms(self, labels: Array) -> Array:
+        return labels == 0
+
     def mean(self, parts: Array, largest: Array) -> Array:
         """The jump from zero to `least` is taken exactly, since quadrature is poor at jumps."""
         jump = self.least * self.zeros
@@ -197,6 +227,16 @@ class Count(_Power):
 
     def restore(self, warped: Array, largest: Array) -> Array:
         return np.floor(self._backward(warped, largest / self.step + 1)) * self.step
+
+    def last_points(self, values: Array, largest: Array) -> Array:
+        counts = np.floor(values / self.step + _ROUNDING / 2) + 1
+        return np.where(counts > 0, self._undone(counts, largest / self.step + 1), -np.inf)
+
+    def atoms(self, labels: Array) -> Array:
+        return np.ones(len(labels), bool)
+
+    def gaps(self, slivers: Array) -> Array:
+        return np.full(len(slivers), _ROUNDING * self.step)
 
     def mean(self, parts: Array, largest: Array) -> Array:
         """Small counts are summed exactly. Above them, rounding down loses a half on average."""
@@ -241,11 +281,10 @@ class Share(Warp):
         squeezed = expit(warped) if self.margin else np.sin(warped.clip(0, np.pi / 2)) ** 2
         return self.whole * ((squeezed - self.margin) / (1 - 2 * self.margin)).clip(0, 1)
 
-    def mean(self, parts: Array, largest: Array) -> Array:
-        low, _, high = _bulk(parts).T[..., None, None]
-        points = (parts[..., 1:2] + parts[..., 2:] * _FINE_NODES[0]).clip(low, high)
-        shares = self.restore(points, largest)
-        return np.einsum("np,np->n", parts[..., 0], shares @ _FINE_NODES[1]).clip(0, self.whole)
+    def last_points(self, values: Array, largest: Array) -> Array:
+        squeezed = self._squeezed(values)
+        points = logit(squeezed) if self.margin else np.arcsin(np.sqrt(squeezed))
+        return np.where(values < 0, -np.inf, np.where(values < self.whole, points, np.inf))
 
     def log_slope(self, labels: Array) -> Array:
         spread = (squeezed := self._squeezed(labels)) * (1 - squeezed) + 1e-300
@@ -287,6 +326,16 @@ class Rating(Warp):
 
     def restore(self, warped: Array, largest: Array) -> Array:
         return self.levels[np.searchsorted(self.cuts, warped)]
+
+    def last_points(self, values: Array, largest: Array) -> Array:
+        reached = np.searchsorted(self.levels, values + self.gaps(values) / 2, "right")
+        return np.r_[-np.inf, self.cuts, np.inf][reached]
+
+    def atoms(self, labels: Array) -> Array:
+        return np.ones(len(labels), bool)
+
+    def gaps(self, slivers: Array) -> Array:
+        return np.full(len(slivers), _ROUNDING * np.diff(self.levels).min())
 
     def mean(self, parts: Array, largest: Array) -> Array:
         lost = np.diff(self.levels) @ [below(parts, cut) for cut in self.cuts]

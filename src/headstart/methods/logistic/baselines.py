@@ -35,7 +35,7 @@ def pooled_logistic(
         precision = laplace.curvature(base.design.expand(rows.values), rows.weights, weights)
         lower = np.linalg.cholesky(precision + np.eye(weights.size) / spread**2)
         root = solve_triangular(lower, np.eye(weights.size), lower=True).T[None].copy()
-    held = SavedTasks(everyone.names, everyone.starts, *rows, new_levels={})
+    held = SavedTasks(everyone.names, everyone.starts, *rows.encoded, new_levels={})
     return PooledPrior(base, held, weights, root)
 
 

@@ -1,6 +1,7 @@
 """The two ways not to transfer a number: ignore the sources, or ignore that tasks differ."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from headstart.methods.transfer.mean.linear import Linear
 from headstart.methods.transfer.model.guard import Guard
 from headstart.methods.transfer.model.population import Population
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
-from headstart.methods.transfer.pipeline.likelihood import choose_likelihood
+from headstart.methods.transfer.pipeline.likelihood import likelihood_for
 from headstart.methods.transfer.regressor import WarpedRegressor
 from headstart.methods.transfer.size import check_size
 
@@ -65,7 +66,7 @@ class TargetOnlyRegressor(WarpedRegressor):
     _method = "target-only-regressor"
 
     def _learn(self, sources: Sources) -> TransferPrior:
-        likelihood, design = _start(sources, self.likelihood)
+        likelihood, design = _start(sources)
         mean, variances = _vague(likelihood, design, _SLOPES_VARIANCE / max(len(design) - 1, 1))
         prior = _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
         # Without a guard, labels far from the sources' would all pass for slips.
@@ -95,7 +96,7 @@ class PooledRegressor(WarpedRegressor):
     _method = "pooled-regressor"
 
     def _learn(self, sources: Sources) -> TransferPrior:
-        likelihood, design = _start(sources, self.likelihood)
+        likelihood, design = _start(sources)
         chosen = sources.rng.permutation(len(sources.batch.labels))[: row_budget(len(design), 2)]
         rows = Batch(np.array([""]), np.array([0, len(chosen)]), sources.batch.rows.take(chosen))
         mean, variances = _vague(likelihood, design, _POOLED_SLOPE_VARIANCE)
@@ -106,12 +107,12 @@ class PooledRegressor(WarpedRegressor):
         return _prior(PooledNumbers, likelihood, design, fit.mean[0], covariance)
 
 
-def _start(sources: Sources, name: str) -> tuple[WarpedNormal, Design]:
+def _start(sources: Sources) -> tuple[WarpedNormal, Design]:
     rows = sources.batch
     values = clipped_to_bulk(sources.schema.features, rows.values, rows.weights)
     design = learn_design(sources.schema, values)
     check_size(len(design), len(design), sources.outcome.scores)  # a task has a weight on each term
-    return choose_likelihood(sources, name, plain=False), design
+    return cast(WarpedNormal, likelihood_for(sources.outcome, sources, False)), design
 
 
 def _vague(likelihood: WarpedNormal, design: Design, slopes: float) -> tuple[Array, Array]:

@@ -8,12 +8,10 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
-from headstart.core.contracts import Sources
 from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.serving.views import reads
 from headstart.data.batch import Batch
 from headstart.encoding.cells.texts import spell
-from headstart.inference.likelihoods.likelihood import Likelihood, for_classes
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.model.prior import TransferPosterior
 
@@ -145,9 +143,6 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
         14       118      0.63    above
         """
         code = self._positive_code(positive, "compare")
-        table = self._compare_tasks(lambda found, _: found[:, code], lambda y: y == code, level)
+        table = self._compare_tasks(lambda found: found[:, code], lambda y: y == code, level)
         table.attrs["positive"] = spell(self._classes.values)[code]
         return table
-
-    def _learn_likelihood(self, sources: Sources) -> Likelihood:
-        return for_classes(sources.classes)

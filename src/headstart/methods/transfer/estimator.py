@@ -1,9 +1,7 @@
 """What the transfer classifier and regressor share: their settings, reports and learning."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -12,17 +10,15 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.core.advice.adviser import Adviser
 from headstart.core.contracts import Sources
-from headstart.core.estimator import Query
 from headstart.core.serving.chunked import per_chunk, per_row
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_count, require_flag, require_level, require_positive
 from headstart.data.batch import Batch
 from headstart.encoding.design import encoded_widths
 from headstart.encoding.open_schema import learn_open_schema
-from headstart.encoding.schema import Schema
+from headstart.encoding.schema import Schema, learn_schema
 from headstart.encoding.text.embedding import Embedder, TextEncoder
 from headstart.errors import InputError, require_choice, setting_error
-from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.explain.changes import change_table, latest_changes, watchful
 from headstart.methods.transfer.explain.compare_tasks import against_expectation, expectation_table
 from headstart.methods.transfer.explain.contrasts import contrast_table, evidence_of
@@ -166,15 +162,12 @@ class TransferEstimator(Adviser):
         )
 
     def _posterior_of(self, task: object) -> TransferPosterior:
-        return cast(TransferPosterior, super()._posterior_of(task))
+        return cast(TransferPosterior, self._model.condition(task))
 
     def _compare_tasks(
-        self,
-        mean: Callable[[Array, Batch], Array],
-        outcome: Callable[[Array], Array],
-        level: float,
+        self, mean: Callable[[Array], Array], outcome: Callable[[Array], Array], level: float
     ) -> pd.DataFrame:
-        """`mean` takes predictions, and `outcome` stored labels, to the quantity compared."""
+        """`mean` takes predicted means, and `outcome` stored labels, to the quantity compared."""
         require_level(level)
         prior, held = self._state.prior, self._store.scan()
         parts = per_chunk(
@@ -244,7 +237,7 @@ class TransferEstimator(Adviser):
         1  odd       5      1.0
         """
         state = self._state
-        held = self._rows_of(tasks)
+        held = self._model.held(tasks)
         parts = per_chunk(
             state.prior,
             held,
@@ -291,10 +284,10 @@ class TransferEstimator(Adviser):
         ['c']
         """
         require_count("within", within)
-        state, store = self._state, self._store
+        state = self._state
         if state.schema.order is None:
             raise InputError("Changes happen in time, so this needs a model fitted with an order.")
-        held = self._rows_of(tasks)
+        held = self._model.held(tasks, observed=True)
         parts = per_chunk(
             watchful(cast(TransferPrior, state.prior)),
             held,
@@ -303,9 +296,7 @@ class TransferEstimator(Adviser):
             self.n_jobs,
             state.prior.costs(),
         )
-        return change_table(
-            held, np.vstack([np.zeros((0, 2)), *parts]), state.schema, store.vocabulary
-        )
+        return change_table(held, np.vstack([np.zeros((0, 2)), *parts]), state.schema)
 
     @property
     def stages_(self) -> list[str]:
@@ -317,9 +308,6 @@ class TransferEstimator(Adviser):
         """
         return cast(TransferPrior, self._state.prior).titles
 
-    @abstractmethod
-    def _learn_likelihood(self, sources: Sources) -> Likelihood: ...
-
     @property
     def _uses_blocks(self) -> bool:
         return True
@@ -328,24 +316,17 @@ class TransferEstimator(Adviser):
     def _text_encoder(self) -> TextEncoder | None:
         return self.text_encoder
 
-    @property
-    def _order(self) -> str | int | None:
-        return self.order
-
-    def _query(self, X: Any, by_content: bool = False) -> Query:
-        query = super()._query(X, by_content)
-        if (changes := cast(TransferPrior, self._state.prior).changes) is not None:
-            changes.fill_times(query.rows, query.held)
-        return query
-
     def _learn_schema(
-        self, frame: pd.DataFrame, weights: Array, column_types: Any, embedder: Embedder | None
+        self, frame: pd.DataFrame, weights: Array, embedder: Embedder | None
     ) -> Schema:
+        def learn(column_types: Any) -> Schema:
+            roles = self.task, self.key, column_types, self.categories
+            return learn_schema(frame, weights, *roles, embedder, self.order)
+
         require_flag("open_columns", self.open_columns)
-        learn = partial(super()._learn_schema, frame, weights, embedder=embedder)
         if self.open_columns:
-            return learn_open_schema(frame, column_types, learn)
-        return learn(column_types)
+            return learn_open_schema(frame, self.column_types, learn)
+        return learn(self.column_types)
 
     def _require_libraries(self) -> None:
         if self.effort == "full":
@@ -360,4 +341,4 @@ class TransferEstimator(Adviser):
         self._require_libraries()
         width = encoded_widths(sources.schema).total()
         check_size(len(sources.batch.labels), width, sources.outcome.scores)
-        return learn_prior(sources, self._learn_likelihood, self.effort, float(self.guard))
+        return learn_prior(sources, self.effort, float(self.guard))

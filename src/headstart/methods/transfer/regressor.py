@@ -7,34 +7,25 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.core.contracts import BayesianPosterior, Sources
+from headstart.core.contracts import BayesianPosterior
 from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.regressor import FewShotRegressor
-from headstart.core.saving import Fitted
 from headstart.core.serving.views import reads
 from headstart.data.batch import Batch
 from headstart.encoding.cells.frames import cell_error
-from headstart.errors import InputError, require_choice
+from headstart.errors import InputError
 from headstart.inference.draws import SUGGESTION_DRAWS, most_uncertain
-from headstart.inference.likelihoods.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.explain.effects import effect_table
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
 from headstart.methods.transfer.pipeline.likelihood import (
-    LIKELIHOODS,
     MOST_LEVELS,
-    choose_likelihood,
     suits,
 )
 from headstart.outcomes.numbers import Numbers
 
 _LEAST_MOVE = 1e-4  # in a score, to measure a slope over
-# A likelihood's highest label, and the rule in words. The lowest is 0.
-_BOUNDS = {
-    "amount": (np.inf, "cannot be negative"),
-    "count": (np.inf, "cannot be negative"),
-    "share": (1.0, "lie from 0 to 1"),
-}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -50,19 +41,16 @@ class WarpedRegressor(FewShotRegressor):
 
     likelihood: Literal["auto", "normal", "amount", "count", "share", "rating"] = "auto"
 
-    def _likelihood_of(self, state: Fitted) -> WarpedNormal:
-        return cast(WarpedNormal, cast(TransferPrior, state.prior).likelihood)
+    @property
+    def _likelihood(self) -> Likelihood:
+        return cast(TransferPrior, self._state.prior).likelihood
 
     def _effects_of(self, posterior: Any) -> pd.DataFrame:
         return effect_table(posterior, self._state.schema, self._state.outcome)
 
-    def _learn_outcome(self, labels: pd.Series, name: str | None, before: Any = None) -> Numbers:
-        require_choice("likelihood", self.likelihood, LIKELIHOODS)
-        outcome = super()._learn_outcome(labels, name, before)
-        if before is not None:  # no label that is already held may block a refresh
-            return outcome
-        self._require_in_bounds(labels, numbers := outcome.encode(labels))
-        if suits(self.likelihood, numbers):
+    def _learn_outcome(self, labels: pd.Series, name: str | None) -> Numbers:
+        outcome = super()._learn_outcome(labels, name)
+        if suits(self.likelihood, numbers := outcome.encode(labels)):
             return outcome
         if self.likelihood == "count":
             raise cell_error(labels, numbers % 1 > 0, "but counts are whole numbers.")
@@ -70,23 +58,6 @@ class WarpedRegressor(FewShotRegressor):
         raise InputError(
             f"Ratings need from 2 to {MOST_LEVELS} levels, but {labels.name!r} has {levels:,}."
         )
-
-    def _ready_for(self, state: Fitted, labels: pd.Series) -> Fitted:
-        if self.likelihood in _BOUNDS:
-            self._require_in_bounds(labels, state.outcome.encode(labels))
-        return state
-
-    def _takes(self, state: Fitted, labels: Array) -> bool:
-        return self.likelihood not in _BOUNDS or not self._out_of_bounds(labels).any()
-
-    def _out_of_bounds(self, numbers: Array) -> Array:
-        return (numbers < 0) | (numbers > _BOUNDS[self.likelihood][0])
-
-    def _require_in_bounds(self, labels: pd.Series, numbers: Array) -> None:
-        """Only a likelihood that the user declared may refuse a label."""
-        if self.likelihood in _BOUNDS and (bad := self._out_of_bounds(numbers)).any():
-            problem = f"but {self.likelihood}s {_BOUNDS[self.likelihood][1]}."
-            raise cell_error(labels, bad, f"{problem} Correct it, or fit with another likelihood.")
 
 
 @with_inherited_parameters
@@ -160,10 +131,12 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
             # The columns share the change in the mean as they share that in the score.
             prediction, move = posterior.predict(rows), parts[..., 0].sum(axis=1)
             move = np.where(abs(move) < _LEAST_MOVE, _LEAST_MOVE, move)
-            support = likelihood.support(posterior.labelled, rows)
             without = likelihood.shifted(prediction, np.outer(-move, [1, 0]))
-            mean = likelihood.mean(prediction, support)
-            slope = (mean - likelihood.mean(without, support)) / move
+            mean, before = (
+                likelihood.distribution(each, posterior.labelled, rows).mean()
+                for each in (prediction, without)
+            )
+            slope = (mean - before) / move
             return mean, parts[..., 0] * slope[:, None]
 
         return self._contributions(X, split)
@@ -202,15 +175,7 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
         0  337     376.0    above
         1  308     342.0    above
         """
-        likelihood = self._likelihood
-
-        def mean(prediction: Array, rows: Batch) -> Array:
-            return likelihood.mean(prediction, likelihood.support(rows, rows))
-
-        return self._compare_tasks(mean, np.asarray, level)
-
-    def _learn_likelihood(self, sources: Sources) -> WarpedNormal:
-        return choose_likelihood(sources, self.likelihood, plain=self.effort == "linear")
+        return self._compare_tasks(np.asarray, np.asarray, level)
 
     def _choose(self, posterior: BayesianPosterior, pool: Batch, n: int) -> Array:
         return most_uncertain(posterior.draws(pool, SUGGESTION_DRAWS), pool.starts, n)

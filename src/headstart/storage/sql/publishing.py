@@ -124,4 +124,4 @@ def _pending(store: SqlStore, after: bytes) -> Sequence[bytes]:
 
 
 def _rows(state: State, store: SqlStore, keys: Sequence[bytes]) -> Encoded:
-    return Encoded(state, store.get(as_names(keys)), store.vocabulary)
+    return Encoded(state, store.get(as_names(keys), True), store.vocabulary)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 from headstart.errors import InputError, mention
 from headstart.storage.archive import damaged
 from headstart.storage.memory import MemoryStore
+from headstart.storage.migrations.databases import Schema1Store, add_observations
 from headstart.storage.repository import (
     Encoded,
     MemoryRepository,
@@ -46,7 +47,8 @@ class SqlRepository(Repository):
         self._known: tuple[int | None, State] = None, None
         self._decoding, self._sampled = per_process(Lock), 0
         with self.database.reading() as connection:
-            _require_readable(_stored_version(connection, self.database), self.database)
+            self._version = _stored_version(connection, self.database)
+            _require_readable(self._version, self.database)
 
     def __deepcopy__(self, memo: object) -> MemoryRepository:
         """A copy is for trying things out, so it must not write to the database."""
@@ -67,6 +69,10 @@ class SqlRepository(Repository):
 
     @contextmanager
     def writing(self, alone: bool = False) -> Iterator[View]:
+        if self._version != SCHEMA_VERSION:
+            with self.database.writing(alone=True) as connection:
+                if isinstance(store := self._view(connection).store, Schema1Store):
+                    store.migrate()
         with self.database.writing(alone) as connection:
             before = (view := self._view(connection)).state
             yield view
@@ -104,7 +110,8 @@ class SqlRepository(Repository):
                     raise damaged(self.database.name, TypeError("its state is not bytes"))
                 self._known = revision, self._codec.decode(content)
             state = self._known[1]
-        return View(state, SqlStore(connection, dialect, state.schema, generation, building))
+        self._version, kind = version, SqlStore if version == SCHEMA_VERSION else Schema1Store
+        return View(state, kind(connection, dialect, state.schema, generation, building))
 
 
 def write_model(url: str, content: bytes, view: View, overwrite: bool) -> None:
@@ -114,6 +121,8 @@ def write_model(url: str, content: bytes, view: View, overwrite: bool) -> None:
         database.dialect.prepare()
     with database.writing(alone=True) as connection:
         _require_room(connection, database, overwrite)
+        if _stored_version(connection, database) == 1:
+            add_observations(connection)
         tables.metadata.create_all(connection)
         for table in tables.metadata.sorted_tables:
             connection.execute(table.delete())

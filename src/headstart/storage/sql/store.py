@@ -24,11 +24,10 @@ _PAGE_ROWS = 50_000
 
 _NAMES: Any = bindparam("wanted", expanding=True)
 _OURS = tasks.c.generation == bindparam("generation")
-_PACKED = select(*(tasks.c[field] for field in PackedTask._fields)).where(_OURS)
-_ONE, _MANY = (
-    _PACKED.where(tasks.c.name == bindparam("name")),
-    _PACKED.where(tasks.c.name.in_(_NAMES)),
-)
+_ENCODED = select(*(tasks.c[field] for field in PackedTask._fields[:-1])).where(_OURS)
+_ONE = _ENCODED.where(tasks.c.name == bindparam("name"))
+_MANY = _ENCODED.where(tasks.c.name.in_(_NAMES))
+_OBSERVED = _MANY.add_columns(tasks.c.observations)
 _SIZES = select(tasks.c.name, tasks.c.size).where(_OURS)
 _CHECKSUMS = select(tasks.c.name, tasks.c.checksum).where(_OURS, tasks.c.name.in_(_NAMES))
 _NEXT = _SIZES.where(tasks.c.name > bindparam("after")).order_by(tasks.c.name)
@@ -59,21 +58,22 @@ class SqlStore(Store):
         found = dict(self._among(_SIZES.where(tasks.c.name.in_(_NAMES)), keys := as_keys(names)))
         return np.array([found.get(key, 0) for key in keys], np.int64)
 
-    def get(self, names: Array) -> Batch:
-        return unpack(names, self.packed(as_keys(names)), self.vocabulary, self._schema)
+    def get(self, names: Array, observed: bool = False) -> Batch:
+        return unpack(names, self.packed(as_keys(names), observed), self.vocabulary, self._schema)
 
     def scan(self) -> Batch:
-        return self.get(self.names())
+        return self.get(self.names(), True)
 
     def pages(self) -> Iterator[tuple[Batch, Vocabulary]]:
         after = b""
         while keys := self.page_after(after):
             vocabulary, after = deepcopy(self.vocabulary), keys[-1]
-            yield unpack(as_names(keys), self.packed(keys), vocabulary, self._schema), vocabulary
+            packed = self.packed(keys, True)
+            yield unpack(as_names(keys), packed, vocabulary, self._schema), vocabulary
 
     def update(self, names: Array, change: Callable[[Batch], Batch]) -> None:
         self._dialect.lock_tasks(self.connection, as_keys(names))
-        self._replace(change(self.get(names)))
+        self._replace(change(self.get(names, True)))
 
     def delete(self, names: Array) -> None:
         self._dialect.lock_tasks(self.connection, keys := as_keys(names))
@@ -81,7 +81,7 @@ class SqlStore(Store):
 
     def remove_rows(self, names: Array, drop: Callable[[Batch], Array]) -> None:
         self._dialect.lock_tasks(self.connection, keys := as_keys(names))
-        held = self.get(names)
+        held = self.get(names, True)
         kept = held.where(~drop(held)).filled()
         self._erase(keys)
         self._replace(kept)
@@ -117,11 +117,13 @@ class SqlStore(Store):
             wanted = {"wanted": keys[first : first + PAGE_TASKS]}
             self.connection.execute(table.delete().where(table.c.name.in_(_NAMES)), wanted)
 
-    def packed(self, keys: Sequence[bytes]) -> list[PackedTask | None]:
-        if len(keys) == 1:  # the commonest call, which a list of parameters would slow down
+    def packed(self, keys: Sequence[bytes], observed: bool = False) -> list[PackedTask | None]:
+        if len(keys) == 1 and not observed:  # the commonest call, which a list would slow down
             wanted = {"generation": self.generation, "name": keys[0]}
-            return [self._dialect.first(self.connection, _ONE, wanted)]
-        found = {row[0]: PackedTask(*row) for row in self._among(_MANY, keys)}
+            row = self._dialect.first(self.connection, _ONE, wanted)
+            return [row and PackedTask(*row)]
+        rows = self._among(_OBSERVED if observed else _MANY, keys)
+        found = {row[0]: PackedTask(*row) for row in rows}
         return [found.get(key) for key in keys]
 
     def checksums(self, keys: Sequence[bytes]) -> dict[bytes, int]:

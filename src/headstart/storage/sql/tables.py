@@ -2,7 +2,7 @@
 
 from sqlalchemy import DDL, BigInteger, Column, Integer, LargeBinary, MetaData, Table, event
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 metadata = MetaData()
 
@@ -31,6 +31,7 @@ tasks = Table(
     Column("size", Integer, nullable=False),
     Column("checksum", BigInteger, nullable=False),
     Column("content", LargeBinary, nullable=False),
+    Column("observations", LargeBinary),
 )
 
 # The tasks that changed after a refresh had begun to copy them.

@@ -17,7 +17,7 @@ from headstart.methods.transfer.model.prior import TransferPrior
 _SLOPE_ERROR = 0.75  # as a share of the slope, so that a 90% interval takes in a plateau
 _LEAST_STEEPNESS = 0.15  # of a score, since tasks have slopes of their own
 _DEPARTURE_MARGIN = 0.05  # of their range, since the sample may lack the furthest row
-_LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without bends
+_LEAST_MARGIN = 0.01  # in a score, for the rounding of a model without curves
 _USUAL_REACH = 4.0  # how many deviations from its mean a bell-shaped column reaches
 _NEXT_TO_NONE = 1e-12
 _ROWS = 300

@@ -32,10 +32,8 @@ class NewLevels(Effect):
         terms = NewLevelTerms(labelled, self.slots)
         # One variance stays on the weights, so that the guard can replace it with a wide one.
         usual = self.variances.mean(axis=0)
-        heights = np.sqrt(self.variances / usual)
-        return TaskBasis(
-            lambda rows, _: terms.at(rows, heights), np.outer(usual, [1] * terms.width)
-        )
+        scales = np.sqrt(self.variances / usual)
+        return TaskBasis(lambda rows, _: terms.at(rows, scales), np.outer(usual, [1] * terms.width))
 
     def basis_width(self, labelled: Batch) -> int:
         return most_new_levels(labelled, self.slots)

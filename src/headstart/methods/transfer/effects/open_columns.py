@@ -62,7 +62,7 @@ class OpenColumns(Effect):
 
 @dataclass(frozen=True)
 class OwnBasis:
-    """The weights have a variance of one. The terms' heights carry those of the tasks' columns."""
+    """The weights have a variance of one. The terms' scales carry those of the tasks' columns."""
 
     effect: OpenColumns
     terms: OwnTerms
@@ -74,11 +74,11 @@ class OwnBasis:
         return TaskBasis(self, variances, revised=self.revised)
 
     @property
-    def heights(self) -> Array:
+    def scales(self) -> Array:
         return np.sqrt(self.variances)[self.terms.groups]
 
     def __call__(self, rows: Batch, inputs: Inputs) -> Array:
-        terms = self.terms.at(rows) * self.terms.spread_out(self.heights, len(rows))[rows.owners]
+        terms = self.terms.at(rows) * self.terms.spread_out(self.scales, len(rows))[rows.owners]
         return terms[:, None] * (self.effect.used == 1)[:, None]
 
     def evidence(self, means: Array, variances: Array) -> tuple[Array, Array]:

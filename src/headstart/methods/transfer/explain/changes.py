@@ -8,12 +8,12 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
-from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.schema import Schema
 from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.methods.transfer.effects.process.drift import Drift
 from headstart.methods.transfer.model.changes import Changes
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
+from headstart.storage.observations import as_given
 
 
 def watchful(prior: TransferPrior) -> TransferPrior:
@@ -42,15 +42,14 @@ def latest_changes(posterior: TransferPosterior, within: int) -> Array:
     return np.column_stack([changed.clip(0, 1), times[labelled.starts[:-1] + after - 1]])
 
 
-def change_table(held: Batch, found: Array, schema: Schema, vocabulary: Vocabulary) -> pd.DataFrame:
+def change_table(held: Batch, found: Array, schema: Schema) -> pd.DataFrame:
     changed, times = found.T
     waited = held.values[:, schema.order_slot] - times[held.owners]
     firsts = np.flatnonzero(waited == 0)
     firsts = firsts[np.unique(held.owners[firsts], return_index=True)[1]]
     table = pd.DataFrame({"task": held.names, "labels": held.sizes, "changed": changed})
-    table["since"] = schema.decode(held.values[firsts], vocabulary)[schema.order].where(
-        changed > 0.5
-    )
+    since = as_given(held.rows.take(firsts)).reindex(columns=[schema.order])[schema.order]
+    table["since"] = since.where(changed > 0.5)
     table["labels_since"] = pd.Series(held.where(waited >= 0).sizes, dtype="Int64").where(
         changed > 0.5
     )

@@ -14,17 +14,17 @@ _STEP = 0.01  # in a score, for a derivative
 
 
 def against_expectation(
-    posterior: TransferPosterior, summary: Callable[[Array, Batch], Array], level: float
+    posterior: TransferPosterior, summary: Callable[[Array], Array], level: float
 ) -> Array:
     """By task: the expected mean outcome, the estimated one, and the ends of its interval.
 
-    `summary` gives it for each row of a prediction. Shifts are left out: a row would be its own
+    `summary` gives it from each row's mean. Shifts are left out: a row would be its own
     neighbour. The interval is found on the scale of the scores, so it stays within the outcome's.
     """
     rows, prior, likelihood = posterior.labelled, posterior.prior, posterior.prior.likelihood
 
     def mean(prediction: Array) -> Array:
-        return summary(prediction, rows)
+        return summary(likelihood.distribution(prediction, rows, rows).mean())
 
     usual = prior.condition(rows.window(0, 0)).predicted(rows, posterior.inputs).prediction
     features = posterior._features(rows, posterior.inputs)

@@ -21,7 +21,7 @@ from headstart.outcomes.outcome import Outcome
 
 
 def evidence_of(prior: TransferPrior) -> Evidence:
-    """A model without any, such as one from a format 1 file, gives its effects as they are."""
+    """A model without any, such as one from a lone source, gives its effects as they are."""
     scores, terms = prior.likelihood.scores, len(prior.design)
     spreads = np.full((2, scores, terms), np.nan)
     errors = _errors(prior, sparse.diags_array(1.0 * (prior.design.gain != 0)), np.eye(scores))

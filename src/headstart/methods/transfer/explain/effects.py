@@ -56,7 +56,9 @@ def shared_effects(
     posterior: TransferPosterior, units: sparse.csr_array, combinations: Array
 ) -> tuple[Array, Array]:
     """The mean and spread over tasks of each row's score, by combination of the scores."""
-    usual = replace(posterior.prior, doubt=None).condition(posterior.labelled.window(0, 0))
+    usual = replace(posterior.prior, error_covariance=None).condition(
+        posterior.labelled.window(0, 0)
+    )
     return _effects(usual, usual._groups, units, combinations, drifted=False)
 
 

@@ -26,7 +26,7 @@ def own_effects(
     # The likelihood and the outcome expect an intercept first, which is dropped at the end.
     rows = np.arange(1, 1 + len(units))
     features = np.zeros((1 + len(units), *posterior._weights.means[0].shape[1:]))
-    features[rows, :, span.start + terms.places] = (basis.heights * units)[:, None]
+    features[rows, :, span.start + terms.places] = (basis.scales * units)[:, None]
     scores = posterior._weights.scores(features, np.array([0, len(features)]))
     mean, variance = scores.moments(likelihood.loadings)
     own, own_sd = likelihood.in_units(mean.T, np.sqrt(variance.T))

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from headstart.compute import Array
 from headstart.inference import ep
 from headstart.inference.mixture import Mixture, blend, diagonal
+from headstart.inference.variances import updated_variance
 
 _POOLING = 3.0  # how many well-measured tasks a variance's target is worth
 _DEFAULT_WEIGHT = 2.0
@@ -47,34 +48,36 @@ class _Gaussian:
     """One component while it is learned, with the sites that it gives the tasks' rows.
 
     Features beyond the prior's terms are tasks' own bases. Their weights share one variance, the
-    `height`, and are integrated out.
+    `basis_scale`, and are integrated out.
     """
 
     def __init__(self, tasks: ep.Observations, start: Mixture) -> None:
         self.tasks, self.sites = tasks, ep.blank_sites(tasks.features)
         self.mean, self.covariance = start.means[0], start.covariances[0]
-        self.height = self.first_height = float(start.heights[0])
+        self.basis_scale = self.first_scale = float(start.basis_scales[0])
 
     @property
     def mixture(self) -> Mixture:
-        return Mixture(np.ones(1), self.mean[None], self.covariance[None], np.array([self.height]))
+        return Mixture(
+            np.ones(1), self.mean[None], self.covariance[None], np.array([self.basis_scale])
+        )
 
     def sweep(self) -> ep.Propagated:
         sweeps, terms = 1 if self.sites.any() else 2, self.mean.shape[1]
         prior = with_bases(self.mixture, self.tasks)
         fit = ep.propagate(self.tasks, prior.means[0], prior.covariances[0], self.sites, sweeps)
         self.scatter = (fit.mean[:, 0, terms:] ** 2).sum(axis=1)
-        left = np.einsum("tii->ti", fit.covariance[:, 0, terms:, terms:]) / self.height
+        left = np.einsum("tii->ti", fit.covariance[:, 0, terms:, terms:]) / self.basis_scale
         self.measured = (1 - left).sum(axis=1).clip(0)
         return fit.first(terms)
 
     def move(
         self, fit: ep.Propagated, belongs: Array, target: Array, penalty: Array
     ) -> ep.Propagated:
-        """Update the mean and the height. Returns the posteriors as they then stand."""
+        """Update the mean and the basis scale. Returns the posteriors as they then stand."""
         if (measured := belongs @ self.measured) > 1e-6:
-            found = (belongs @ self.scatter / measured / self.first_height).clip(1e-4, 1e2)
-            self.height = self.first_height * found ** (measured / (measured + _POOLING))
+            found = (belongs @ self.scatter / measured / self.first_scale).clip(1e-4, 1e2)
+            self.basis_scale = self.first_scale * found ** (measured / (measured + _POOLING))
         self.mean, fit = _new_mean(fit, belongs, self.mean, self.covariance, target, penalty)
         return fit
 
@@ -83,7 +86,7 @@ def with_bases(prior: Mixture, tasks: ep.Observations) -> Mixture:
     """With a weight for each further feature, in the scores that have any."""
     scores, terms = prior.means.shape[1:]
     variances = np.zeros((len(prior), scores, tasks.features.shape[2] - terms))
-    variances[:, tasks.features[..., terms:].any(axis=(0, 2))] = prior.heights[:, None, None]
+    variances[:, tasks.features[..., terms:].any(axis=(0, 2))] = prior.basis_scales[:, None, None]
     return prior.widened(variances)
 
 
@@ -100,10 +103,9 @@ def shrunk_variances(
         axis = None if assumed.tied else 1
         typical[:, family] = np.median(variance[:, family], axis=axis, keepdims=True)
     usual = np.minimum(scatter, _EXCEPTIONAL * typical * measured)
-    target = (pooled(usual, assumed.tied) @ same + _DEFAULT_WEIGHT * assumed.variance) / (
-        pooled(measured, assumed.tied) @ same + _DEFAULT_WEIGHT
-    )
-    return ((scatter + _POOLING * target) / (measured + _POOLING)).clip(max=_MOST_VARIANCE)
+    total, count = (pooled(each, assumed.tied) @ same for each in (usual, measured))
+    target = updated_variance(total, count, assumed.variance, _DEFAULT_WEIGHT)
+    return updated_variance(scatter, measured, target, _POOLING).clip(max=_MOST_VARIANCE)
 
 
 def learn_independent(tasks: ep.Observations, assumed: Hyperprior) -> Mixture:

@@ -6,6 +6,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.inference.likelihoods.likelihood import Likelihood
+from headstart.inference.variances import updated_variance
 from headstart.methods.transfer.fit.damping import Damping
 from headstart.methods.transfer.fit.empirical_bayes import pooled
 from headstart.methods.transfer.fit.marginal import Marginal
@@ -16,6 +17,7 @@ from headstart.records import Sizes, positions, require, stored
 _DAMPING = 0.7  # all levels move at once, and would overshoot together
 _LONGEST_MOVE = 2.0
 _MOST_VARIANCE = 16.0  # log odds with a spread of 4 are as good as certain
+_USUAL_VARIANCE = 0.1
 _PASSES = 4
 
 
@@ -76,9 +78,9 @@ class LevelFit:
         for _ in range(5):
             solved = self.solve(precision, potential).effects
             measured = precision / (precision + 1 / self.variance)
-            scatter = pooled((solved**2).sum(axis=0), self.tied) + 0.1 * self.scale
-            count = pooled(measured.sum(axis=0), self.tied) + 1
-            self.variance = (scatter / count).clip(max=_MOST_VARIANCE)
+            scatter, count = (pooled(each.sum(axis=0), self.tied) for each in (solved**2, measured))
+            variance = updated_variance(scatter, count, _USUAL_VARIANCE * self.scale, 1.0)
+            self.variance = variance.clip(max=_MOST_VARIANCE)
         move = (solved - self.current.effects).clip(-_LONGEST_MOVE, _LONGEST_MOVE)
         return Levels(self.current.slot, _DAMPING * move)
 

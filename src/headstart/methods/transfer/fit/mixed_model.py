@@ -12,6 +12,7 @@ import numpy as np
 from headstart.compute import Array, kernel
 from headstart.data.batch import chunks
 from headstart.inference.mixture import diagonal
+from headstart.inference.variances import updated_variance
 from headstart.methods.transfer.fit.damping import Damping
 from headstart.methods.transfer.fit.empirical_bayes import pooled, shrunk_variances
 from headstart.methods.transfer.fit.levels import LevelFit
@@ -192,5 +193,5 @@ def _ridge(
                 np.array([np.bincount(groups, score)[groups] for score in each])
                 for each in (squares, measured)
             )
-            penalty = (total + strength * penalty) / (count + strength)
+            penalty = updated_variance(total, count, penalty, strength)
     return weights, penalty

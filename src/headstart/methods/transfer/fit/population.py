@@ -5,7 +5,6 @@ learned contrasts of the classes, so that ordered classes can vary together.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import null_space
@@ -41,9 +40,6 @@ _JUDGING_ROWS = 100
 _ROWS_WITH_BASES = 40  # a task's own basis grows with its rows, and the work with their cube
 _FEW_SHOTS = 24
 _MANY_TASKS = 100
-_ALIKE = 0.05  # the share of the variance that is left between tasks that are alike
-_ALIKE_SHARE = 0.7
-_LEAST_ROWS, _FEW_ROWS = 100, 3000  # with fewer than the first, any tasks may seem alike
 _WORTHWHILE = 0.001  # as a share of the held-out loss
 
 
@@ -145,26 +141,7 @@ def _learn_mixture(
         lambda at: sources.split(tasks, single, sizes[at]), kept.tolist(), n_jobs, "Grouping"
     )
     learned = blend(parts, shares[kept] / shares[kept].sum())
-    if sources.restricted:
-        return learned, False
-    return _or_alike(learned, sources.assumed, tasks), len(learned) > 1
-
-
-def _or_alike(learned: Mixture, assumed: Hyperprior, tasks: Observations) -> Mixture:
-    """Few rows leave the default spreads standing, even if tasks that barely differ fit better."""
-    if not _LEAST_ROWS <= len(tasks.weights) <= _FEW_ROWS:
-        return learned
-    # The shared score was fitted under wide spreads, which inflate it, so the mean must be free.
-    free = np.where(np.arange(len(assumed.family)) < 2, 1.0, assumed.mean_variance)
-    narrow = replace(assumed, variance=_ALIKE * assumed.variance, mean_variance=free)
-    alike = empirical_bayes.learn_independent(tasks, narrow)
-    evidence = [_log_evidence(each, tasks).sum() for each in (learned, alike)]
-    spreads = [
-        np.einsum("m,mkii->", each.weights, each.covariances[:, :1]) for each in (learned, alike)
-    ]
-    if evidence[0] >= evidence[1] or spreads[1] > spreads[0] / 3:
-        return learned
-    return blend([learned, alike], np.array([1 - _ALIKE_SHARE, _ALIKE_SHARE]))
+    return learned, len(learned) > 1
 
 
 def _log_evidence(prior: Mixture, tasks: Observations) -> Array:

@@ -13,7 +13,6 @@ from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.model.parts import Effect, MeanTerm
 
 _ENOUGH_ROWS = 100
-_LEAST_ERROR = 0.0004  # in log probability per row; less is not worth a term's time at prediction
 
 
 class MixedFit(NamedTuple):
@@ -64,20 +63,9 @@ class Training:
         return self.sample.likelihood
 
     @property
-    def can_bend(self) -> bool:
+    def allows_curves(self) -> bool:
         """Whether there is enough to learn anything but a straight line from."""
         return len(self.sample.matrix) >= _ENOUGH_ROWS and len(self.sample.design) > 1
-
-    def may_average(self, gains: Array) -> bool:
-        """Whether a term's gains by task leave enough doubt to average over it, and not choose.
-
-        In time they flatter a term, since held-out tasks saw the same weeks, so only a clear gain
-        counts. The same goes for numbers, on which averaging has not been measured.
-        """
-        if self.sample.order is not None or not self.sources.outcome.discrete or len(gains) < 2:
-            return False
-        error = gains.std(ddof=1) * np.sqrt(len(gains))
-        return bool(error > _LEAST_ERROR * self.sample.batch.weights.sum())
 
     def with_fit(self, sample: Sample, fit: MixedFit) -> Self:
         held_out = sample.held_out(fit.scores)

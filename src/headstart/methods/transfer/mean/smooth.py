@@ -30,16 +30,16 @@ class Smooth(MeanTerm):
 
     def score(self, values: Array, matrix: Array) -> Array:
         """`_kernel` times the weights, with what depends on the centres alone worked out once."""
-        terms, (slopes, heights, squares) = matrix[:, : len(self.scales)], self._expanded
+        terms, (slopes, norms, squares) = matrix[:, : len(self.scales)], self._expanded
         closeness = slopes @ terms.T  # a row for each centre, so that NumPy's loops are long
-        closeness -= heights
+        closeness -= norms
         closeness -= (terms * terms) @ squares
         return np.exp(closeness, out=closeness).T @ self.weights.T + self.offset
 
     @cached_property
     def _expanded(self) -> tuple[Array, Array, Array]:
-        heights = (self.centres**2).sum(axis=1, keepdims=True)
-        return 2 * self.centres * self.scales, heights, self.scales**2
+        norms = (self.centres**2).sum(axis=1, keepdims=True)
+        return 2 * self.centres * self.scales, norms, self.scales**2
 
     def parts(self, values: Array, matrix: Array, slots: Array) -> tuple[Array, Array]:
         """A basis function's change from the average row is split as that of its logarithm is."""

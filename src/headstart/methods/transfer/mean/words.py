@@ -26,27 +26,27 @@ _NAMED = 10  # how many tokens `explain` names on each side of each score
 
 @dataclass(frozen=True)
 class Span(Record):
-    """A block of the stored row. Tokens have `heights`, and a row of them has unit length."""
+    """A block of the stored row. Tokens have `idf`, and a row of them has unit length."""
 
     first: int = positions("first", below="slots")
     width: int = stored("width", least=1)
-    heights: Array | None = stored("heights", None, least=5e-324)
+    idf: Array | None = stored("heights", None, least=5e-324)
 
     def check(self, sizes: Sizes) -> None:
         require(self.first + self.width <= sizes["slots"], "words")
 
     def __len__(self) -> int:
-        return self.width if self.heights is None else len(self.heights)
+        return self.width if self.idf is None else len(self.idf)
 
     def terms(self, values: Array) -> csr_array | Array:
         cells = values[:, self.first : self.first + self.width]
-        if self.heights is None:
+        if self.idf is None:
             return np.nan_to_num(cells.astype(float))
         rows, places = np.nonzero((cells >= 0) & (cells < len(self)))
         tokens = cells[rows, places].astype(np.int64)
-        heights = self.heights[tokens]
-        heights = heights / np.sqrt(np.bincount(rows, heights**2))[rows]
-        return csr_array((heights, (rows, tokens)), (len(values), len(self)))
+        idf = self.idf[tokens]
+        idf = idf / np.sqrt(np.bincount(rows, idf**2))[rows]
+        return csr_array((idf, (rows, tokens)), (len(values), len(self)))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _terms(spans: list[Span], values: Array) -> csr_array | Array:
 
 def learn(training: Training) -> Training:
     """A column's tokens share one ridge, and its vector has another."""
-    if not training.can_bend:
+    if not training.allows_curves:
         return training
     groups: dict[tuple[str, str], list[tuple[Block, slice]]] = {}
     for block, slots in training.sources.schema.blocks:

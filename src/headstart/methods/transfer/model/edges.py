@@ -20,8 +20,8 @@ from headstart.records import Record, positions, stored
 class Edges(Record):
     """For each of `terms`: its range, and the deviation of its slope beyond that.
 
-    `line` is the linear function closest to the shared score, and `bends` the least and most that
-    the score departs from it. A date is held whole `periods` back, where its weekday still fits.
+    `line` is the linear function closest to the shared score, and `departures` bound how far the
+    score lies from it. A date is held whole `periods` back, where its weekday still fits.
     A line on a log scale compounds, so the distance beyond an edge is shortened at `rates` that
     keep it straight in the labels' own units.
     """
@@ -33,22 +33,24 @@ class Edges(Record):
     periods: Array = stored("periods", "edges", least=5e-324)
     rates: Array = stored("rates", "edges", least=5e-324)
     line: Array = stored("line", "terms", "scores")
-    bends: Array = stored("bends", 2, "scores")
+    departures: Array = stored("departures", 2, "scores")
 
     def inputs(self, matrix: Array, score: Callable[[Array], Array]) -> Inputs:
         """`score` gives the shared scores of a design matrix."""
         held = self.held(matrix)
         shared = score(held)
-        bends = shared - held @ self.line
-        cut = bends - np.minimum(np.maximum(bends, self.bends[0]), self.bends[1])
+        departures = shared - held @ self.line
+        cut = departures - np.minimum(
+            np.maximum(departures, self.departures[0]), self.departures[1]
+        )
         if held is matrix and not cut.any():
             return Inputs(matrix, shared)
         excess = (matrix - held).take(self.terms, axis=1)
         excess = np.sign(excess) * np.log1p(self.rates * abs(excess)) / self.rates
         matrix, onward = held.copy(), excess @ self.line[self.terms]
         matrix[:, self.terms] += excess
-        # A score that had to be cut back may be wrong by as much again, up to the bends' range.
-        variances = np.minimum(abs(cut), self.bends[1] - self.bends[0])[:, 0] ** 2
+        # A score that had to be cut back may be wrong by as much again, up to their range.
+        variances = np.minimum(abs(cut), self.departures[1] - self.departures[0])[:, 0] ** 2
         deviations = np.sqrt(variances + excess**2 @ self.deviations**2)
         # With the line's sign, one weight says how far it goes on at either end.
         return Inputs(matrix, shared - cut + onward, np.copysign(deviations[:, None], onward))

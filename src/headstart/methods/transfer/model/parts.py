@@ -36,7 +36,7 @@ class TaskBasis(NamedTuple):
     """Terms that come from each task's own labelled rows, with independent Gaussian weights.
 
     `at` gives them for rows of the same tasks, shaped (rows, scores, width). `variances` is shaped
-    (scores, width). If they are `relative`, each group of tasks multiplies them by its height.
+    (scores, width). If they are `relative`, each group of tasks multiplies them by its own scale.
     In either, one score may stand for all.
     `revised` gives a better basis, from the weights' posterior means and variances by task.
     If it is linear in the design's terms, `now` gives it for a matrix of them, for a lone task.

@@ -11,6 +11,7 @@ from headstart.core.contracts import BayesianPosterior, Prior
 from headstart.data.batch import Batch
 from headstart.encoding.design import Design
 from headstart.inference.compiled.gaussians import INERT
+from headstart.inference.distributions import Distribution
 from headstart.inference.ep import Observations
 from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
@@ -44,8 +45,9 @@ class TransferPrior(Prior):
     """A row's score is its task's weights times the shared score and the row's own terms.
 
     The `mean` gives the shared score, and holds it within the `edges`. The weights come from the
-    `population`, widened by the `doubt` that the sources leave, or else from the `guard`. `effects`
-    add weights, and `adjustments` come last. `copied` says whether repeated rows are mere copies.
+    `population`, widened by the `error_covariance` of its estimate, or else from the `guard`.
+    `effects` add weights, and `adjustments` come last. `copied` says whether repeated rows are mere
+    copies.
     """
 
     tag = "transfer"
@@ -57,7 +59,9 @@ class TransferPrior(Prior):
     effects: list[Effect] = stored("effects")
     adjustments: list[Adjustment] = stored("adjustments")
     edges: Edges | None = stored("edges", default=None)
-    doubt: Array | None = stored("doubt", "own scores", None, None, default=None)
+    error_covariance: Array | None = stored(
+        "error_covariance", "own scores", None, None, default=None
+    )
     guard: Guard | None = stored("guard", default=None)
     changes: Changes | None = stored("changes", default=None)
     standard_errors: StandardErrors | None = stored("standard_errors", default=None)
@@ -65,8 +69,11 @@ class TransferPrior(Prior):
 
     def check(self, sizes: Sizes) -> None:
         require(self.mean, "mean")
-        if self.doubt is not None:
-            require(self.doubt.shape == self.population.mixture.covariances.shape[1:], "doubt")
+        if self.error_covariance is not None:
+            require(
+                self.error_covariance.shape == self.population.mixture.covariances.shape[1:],
+                "error_covariance",
+            )
             self._groups.check(sizes)
 
     @property
@@ -107,12 +114,16 @@ class TransferPrior(Prior):
         labelled = counted(labelled, self.copied, self.likelihood.alike_scores)
         return TransferPosterior.of(self, labelled, self.inputs(labelled.values))
 
+    def complete(self, query: Batch, labelled: Batch) -> None:
+        if self.changes is not None:
+            self.changes.fill_times(query, labelled)
+
     def mixture(self, bases: list[TaskBasis]) -> Mixture:
         """The prior of a task's weights: the sources' groups first, then any other components."""
         if not bases:
             return self._mixture
         groups = self._groups
-        variances = [groups.heights[:, None, None] ** b.relative * b.variances for b in bases]
+        variances = [groups.basis_scales[:, None, None] ** b.relative * b.variances for b in bases]
         spread = [np.broadcast_to(v, (*groups.means.shape[:2], v.shape[2])) for v in variances]
         return self._extended(groups.widened(np.concatenate(spread, axis=2)))
 
@@ -138,8 +149,8 @@ class TransferPrior(Prior):
     @cached_property
     def _groups(self) -> Mixture:
         groups = self.population.mixture
-        if self.doubt is not None:
-            groups = replace(groups, covariances=groups.covariances + self.doubt)
+        if self.error_covariance is not None:
+            groups = replace(groups, covariances=groups.covariances + self.error_covariance)
         if self.edges is None:
             return groups
         sloped = self.likelihood.scales.sloped[: groups.means.shape[1]]
@@ -189,7 +200,10 @@ class TransferPosterior(BayesianPosterior):
             scores += (components[query.owners] < self._group_count)[..., None] * shift[:, None]
         return likelihood.inverse_link(scores)
 
-    def predict_drawn(self, query: Batch, seed: int) -> Array:
+    def distribution(self, query: Batch) -> Distribution:
+        return self.prior.likelihood.distribution(self.predict(query), self.labelled, query)
+
+    def drawn(self, query: Batch, seed: int) -> Distribution:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
         component, weights = self._weights.draw(np.random.default_rng(seed))
         scores = np.einsum("nkd,kd->nk", self._features(query, inputs), weights)[None]
@@ -197,7 +211,7 @@ class TransferPosterior(BayesianPosterior):
         if component < self._group_count:
             for shift in self._shifts(self.predicted(query, inputs)):
                 prediction = likelihood.shifted(prediction, shift)
-        return prediction
+        return likelihood.distribution(prediction, self.labelled, query)
 
     def log_evidence(self) -> Array:
         return self._weights.log_evidence

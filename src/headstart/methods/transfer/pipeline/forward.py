@@ -25,7 +25,7 @@ Step = Callable[[Training], Training]
 
 def begin(training: Training) -> Training:
     """Start the trial. Its first use is to judge the trend that all tasks share."""
-    if training.sample.order is None or not training.can_bend:
+    if training.sample.order is None or not training.allows_curves:
         return training
     times = training.sample.batch.values[:, training.sample.order]
     if _trend_may_be_chance(training, times):

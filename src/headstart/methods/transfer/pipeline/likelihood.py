@@ -1,8 +1,8 @@
-"""Choose the likelihood of a number, by how well each predicts the labels of held-out tasks."""
+"""Each outcome's likelihood. A number's is the one that best predicts held-out tasks' labels."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
+from functools import singledispatch
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,6 +11,7 @@ from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
 from headstart.data.batch import Batch
 from headstart.errors import warn
+from headstart.inference.likelihoods.likelihood import Likelihood, for_classes
 from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share, Warp
 from headstart.inference.mixture import Scores
@@ -21,8 +22,8 @@ from headstart.methods.transfer.fit.sample import Sample, draw_sample
 from headstart.methods.transfer.fit.training import clear_gain, held_out_loss
 from headstart.methods.transfer.mean import linear
 from headstart.outcomes.numbers import Numbers
+from headstart.outcomes.outcome import Outcome
 
-LIKELIHOODS = ("auto", "normal", "amount", "count", "share", "rating")
 MOST_LEVELS = 101
 _USUAL_LEVELS = 21
 _JUDGING_ROWS = 4000
@@ -39,9 +40,16 @@ _LEAST_SHARE = 0.1  # labels that all lie below this are nowhere near a bound at
 _PLAIN_MARGIN = 0.4  # of shares, whose log odds are then nearly straight
 
 
-def choose_likelihood(sources: Sources, name: str, plain: bool) -> WarpedNormal:
+@singledispatch
+def likelihood_for(outcome: Outcome, sources: Sources, plain: bool) -> Likelihood:
+    """A `plain` one is that of a textbook mixed model. Any other outcome registers its own."""
+    return for_classes(len(outcome))
+
+
+@likelihood_for.register
+def _best_warp(outcome: Numbers, sources: Sources, plain: bool) -> WarpedNormal:
     """The first candidate stays unless another is clearly better."""
-    usual, scale = _without_strays(sources.batch), cast(Numbers, sources.outcome).scale
+    usual, scale, name = _without_strays(sources.batch), outcome.scale, outcome.likelihood
     if scale is not None and name in ("auto", "rating"):
         return WarpedNormal.of(_rating(sources.batch, scale), sources.batch, plain)
     if name == "rating" and suits(name, sources.batch.labels):
@@ -77,8 +85,8 @@ def _losses(sample: Sample, likelihood: WarpedNormal) -> Array:
     scores = Scores(
         np.ones((1, len(rows.labels))), found.cavity_mean[None], found.cavity_variance[None]
     )
-    support = likelihood.support(rows.window(0, 0), rows)
-    distances = likelihood.crps(likelihood.predict(scores), rows.labels, support)
+    predicted = likelihood.distribution(likelihood.predict(scores), rows.window(0, 0), rows)
+    distances = predicted.loss(rows.labels)
     surprises = held_out_loss(sample, fit) - jacobians
     return np.array([surprises, np.bincount(rows.owners, rows.weights * distances)])
 

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from headstart.core.contracts import Sources
-from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.methods.transfer.adjust import calibration, correction
-from headstart.methods.transfer.caution import doubt, edges, guard, tails
+from headstart.methods.transfer.caution import edges, estimation_error, guard, tails
 from headstart.methods.transfer.effects import changes, new_levels, open_columns, shapes
 from headstart.methods.transfer.effects.process import curves, drift
 from headstart.methods.transfer.explain import standard_errors
@@ -23,7 +22,8 @@ from headstart.methods.transfer.mean.trees import term as trees
 from headstart.methods.transfer.model.copies import counted_sources
 from headstart.methods.transfer.model.prior import TransferPrior
 from headstart.methods.transfer.pipeline import forward
-from headstart.methods.transfer.pipeline.averaging import learn_curves
+from headstart.methods.transfer.pipeline.curvature import learn_curves
+from headstart.methods.transfer.pipeline.likelihood import likelihood_for
 from headstart.progress import tracked
 
 EFFORTS = ("linear", "medium", "full")
@@ -49,16 +49,14 @@ PRIOR_STEPS: dict[str, tuple[str, Callable[[Training, TransferPrior], TransferPr
     "calibration": ("full", calibration.learn),
     "standard errors": ("linear", standard_errors.learn),
     "own shapes": ("medium", shapes.learn),
-    "doubt": ("linear", doubt.learn),
+    "estimation error": ("linear", estimation_error.learn),
 }
 
 
-def learn_prior(
-    sources: Sources, choose: Callable[[Sources], Likelihood], effort: str, guard_share: float
-) -> TransferPrior:
+def learn_prior(sources: Sources, effort: str, guard_share: float) -> TransferPrior:
     efforts = EFFORTS[: EFFORTS.index(effort) + 1]
     sources, copied = counted_sources(sources)
-    sample = draw_sample(sources, choose(sources))
+    sample = draw_sample(sources, likelihood_for(sources.outcome, sources, effort == "linear"))
     training = Training.of(sources, sample, fit_linear(sample))
     shared_steps = [step for least, step in SHARED_STEPS.values() if least in efforts]
     for shared_step in tracked(shared_steps, "Learning what the sources share"):

@@ -67,7 +67,7 @@ def _codes(rows: Batch, slots: Array) -> Array:
 def learn(training: Training) -> Training:
     """It is kept if it raises the sources' evidence by more than its lengths could by chance."""
     sample, likelihood = training.sample, training.likelihood
-    if not isinstance(likelihood, WarpedNormal) or not training.can_bend:
+    if not isinstance(likelihood, WarpedNormal) or not training.allows_curves:
         return training
     varying, design = sample.within_variance > 0, sample.design
     slots = np.unique(design.slot[varying & (design.rule == EQUALS)])[:_MOST_COORDINATES]

@@ -129,5 +129,5 @@ def _fit(training: Training, whole: Sample, slot: int) -> Drift | None:
     if diffusion := np.mean([each.diffusion for each in shocks]):
         found = evidence(own).likeliest(slopes[0])[0].with_walk(float(diffusion))
     used = np.ones(1) if scores == whole.scores else (slopes > INERT) * 1.0
-    heights = np.r_[1, np.sqrt(found.variances) / spreads]
-    return Drift(slot, found.parameters, np.r_[0, terms], heights, used)
+    scales = np.r_[1, np.sqrt(found.variances) / spreads]
+    return Drift(slot, found.parameters, np.r_[0, terms], scales, used)

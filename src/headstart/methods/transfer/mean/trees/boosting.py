@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 
 from headstart.compute import Array
 from headstart.methods.transfer.fit.training import clear_gain
-from headstart.methods.transfer.mean.trees.forest import Forest, from_lightgbm, mean_forest
+from headstart.methods.transfer.mean.trees.forest import Forest, from_lightgbm
 from headstart.progress import steps
 
 _BLOCK = 10
@@ -49,13 +49,11 @@ def boost(
     growth: Growth,
     seed: int,
     n_jobs: int | None,
-    may_average: Callable[[Array], bool] | None = None,
 ) -> Boosted | None:
     """Grow trees for every fold in step, or return None if they do not help.
 
     `folds` gives each task's fold. `objective` builds the loss for a held-out fold, and for the
-    fold past the last, which holds nothing out. If `may_average` says so of tasks' gains, the
-    folds' forests are averaged. That is steadier than any one of them, so it needs no clear gain.
+    fold past the last, which holds nothing out.
     """
     count = int(folds.max()) + 1
     row_folds, tasks = folds[owners], np.arange(len(folds))
@@ -77,16 +75,11 @@ def boost(
             gains = start - np.array(list(pool.map(_Grower.grow, growers)))[folds, tasks]
             if gains.sum() > best_gains.sum() + 1e-4 * abs(start.sum()):
                 best_blocks, best_gains = block, gains
-                rounds = [each.booster.current_iteration() for each in growers]
                 for fold, each in enumerate(growers):
                     held_out[row_folds == fold] = each.added[row_folds == fold]
             elif block - best_blocks >= _PATIENCE:
                 break
             advance()
-    # An average may be no larger than one forest could have grown.
-    if may_average and 0 < best_blocks * count <= blocks and may_average(best_gains):
-        dumps = [each.booster.dump_model(done) for each, done in zip(growers, rounds, strict=True)]
-        return Boosted(mean_forest([from_lightgbm(each, growth.depth) for each in dumps]), held_out)
     if not clear_gain(best_gains):
         return None
     final = grower(count)

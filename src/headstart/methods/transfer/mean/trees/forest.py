@@ -22,9 +22,7 @@ class Forest(Record):
     thresholds: Array = stored("thresholds", "trees", "splits", least=None)
     leaves: Array = stored("leaves", "trees", "leaves")
     outputs: int = stored("outputs")
-    counts: Array | None = stored(
-        "counts", "trees", "leaves", dtype=np.int32, least=0, default=None
-    )
+    counts: Array = stored("counts", "trees", "leaves", dtype=np.int32, least=0)
 
     def check(self, sizes: Sizes) -> None:
         require(
@@ -38,14 +36,6 @@ class Forest(Record):
         depth = self.leaves.shape[1].bit_length() - 1
         descend = _predict_few if len(matrix) < _FEW_ROWS else _predict
         return descend(matrix, self.columns, self.thresholds, self.leaves, depth, self.outputs)
-
-
-def mean_forest(forests: list[Forest]) -> Forest:
-    columns, thresholds, leaves, counts = (
-        np.concatenate([getattr(forest, name) for forest in forests])
-        for name in ("columns", "thresholds", "leaves", "counts")
-    )
-    return Forest(columns, thresholds, leaves / len(forests), forests[0].outputs, counts)
 
 
 def from_lightgbm(dump: dict[str, Any], depth: int) -> Forest:

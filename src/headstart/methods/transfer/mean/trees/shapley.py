@@ -22,7 +22,6 @@ class Paths(NamedTuple):
 
 
 def paths_of(forest: Forest) -> Paths:
-    """A forest from a format 1 file has no counts, so each split is taken as even."""
     width = forest.leaves.shape[1]
     depth, leaves = width.bit_length() - 1, []
 
@@ -31,10 +30,8 @@ def paths_of(forest: Forest) -> Paths:
             return leaves.append((forest.leaves[tree, first], tree % forest.outputs, path))
         column, cut, half = forest.columns[tree, node], forest.thresholds[tree, node], size // 2
         low, high, share = path.get(column, (-np.inf, np.inf, 1.0))
-        left = 0.5
-        if forest.counts is not None:
-            counts = forest.counts[tree, first : first + size]
-            left = counts[:half].sum() / max(counts.sum(), 1)
+        counts = forest.counts[tree, first : first + size]
+        left = counts[:half].sum() / max(counts.sum(), 1)
         below, above = (
             (low, min(high, cut), share * left),
             (max(low, cut), high, share * (1 - left)),

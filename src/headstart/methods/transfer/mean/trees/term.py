@@ -45,7 +45,7 @@ class Trees(MeanTerm):
 
 
 def learn(training: Training) -> Training:
-    if not training.can_bend:
+    if not training.allows_curves:
         return training
     sample, fit = training.sample, training.fit
     # Learned terms differ by fold, from which trees could work out a held-out fold's labels.
@@ -59,7 +59,6 @@ def learn(training: Training) -> Training:
         Growth(depth=6, rounds=min(500, max(50, 1600 // sample.scores)), settings=_SETTINGS),
         training.seed(),
         training.sources.n_jobs,
-        training.may_average,
     )
     if boosted is None:
         return training

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-Tree = dict[str, Any]
+from headstart.compute import Array
+from headstart.storage.migrations.decoding import Tree, decoded
 
 
 def migrate(content: Tree, version: int) -> Tree:
@@ -17,8 +18,11 @@ def migrate(content: Tree, version: int) -> Tree:
 
 
 def _from_format_2(content: Tree) -> Tree:
-    """Such a prior knows no edges, doubt or largest label, and gets them at `refresh`."""
-    model = content["model"]
+    """Such a prior knows no edges, errors or largest label, and gets them at `refresh`."""
+    model, tasks = content["model"], content["tasks"]
+    content["observations"] = decoded(model["schema"], tasks["values"], tasks["new_levels"])
+    if model["outcome"]["tag"] == "numbers":
+        model["outcome"]["likelihood"] = content["settings"]["likelihood"]
     model["source_rows"], prior = 0, model["prior"]
     if prior["tag"] not in ("transfer", "pooled-numbers"):
         return content
@@ -28,7 +32,8 @@ def _from_format_2(content: Tree) -> Tree:
             likelihood |= {"smallest": smallest, "largest": 1e50}
             if "logged" in (warp := likelihood["warp"]):
                 warp["power"] = 0.0 if warp["logged"] else 0.5
-    prior |= _sorted_stages(prior.pop("stages")) | {"edges": None, "doubt": None, "copied": False}
+    prior |= _sorted_stages(prior.pop("stages")) | {"edges": None, "copied": False}
+    prior["error_covariance"] = None
     return content
 
 
@@ -110,12 +115,17 @@ def _encoders(columns: list[Tree]) -> list[Tree]:
     return encoders
 
 
+def _even_counts(leaves: Array) -> Array:
+    """Format 1 did not count each leaf's rows, so every split is taken as even."""
+    return np.ones(leaves.shape, np.int32)
+
+
 def _transfer(old: Tree, classes: int) -> Tree:
     shared, mixture, guarded = old["shared"], old["mixture"], old["guarded"]
     weights, width = shared["weights"], len(shared["design"]["slot"])
     for holder in (shared, old["correction"] or {}):
         if holder.get("forest") is not None:
-            holder["forest"]["counts"] = None
+            holder["forest"]["counts"] = _even_counts(holder["forest"]["leaves"])
     stages = [{"tag": "linear", "weights": weights[:, :width].copy()}]
     stages += [{"tag": "levels", **category} for category in shared["levels"]]
     if (expansion := shared["expansion"]) is not None:

@@ -16,13 +16,13 @@ from headstart.methods.transfer.model.parts import task_features
 from headstart.methods.transfer.model.prior import TransferPrior
 
 # Over the number of tasks squared, it multiplies their covariance, as Student's t would.
-_SPREAD_DOUBT = 3.0
+_SPREAD_ERROR = 3.0
 # In squared log odds. Where a column separates the classes, its weight could be any larger but not
 # smaller, and a Gaussian as wide as that would wrongly reach the other sign.
-_MOST_CLASS_DOUBT = 1.0
-_TEXTBOOK_TASKS = 16  # from here the doubt is slight, and a plain model stays exactly lme4's
+_MOST_CLASS_ERROR = 1.0
+_TEXTBOOK_TASKS = 16  # from here the error is slight, and a plain model stays exactly lme4's
 _ROWS, _ROUNDS = 200, 4
-_LEVEL_DOUBT = 0.7  # a usual variance of tasks' levels, which one source can say nothing against
+_LEVEL_ERROR = 0.7  # a usual variance of tasks' levels, which one source can say nothing against
 
 
 def learn(training: Training, prior: TransferPrior) -> TransferPrior:
@@ -44,20 +44,20 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
         # A rare class's error is lopsided too, so the best measured class stands for all.
         points = sample.matrix[:, own]
         usual = np.einsum("kij,ij->k", block, points.T @ points) / len(points)
-        block = block[usual.argmin()] * min(1.0, _MOST_CLASS_DOUBT / usual.min())
+        block = block[usual.argmin()] * min(1.0, _MOST_CLASS_ERROR / usual.min())
     tasks = 1 if sample.lone_source else len(np.unique(sample.batch.names))
-    doubt = np.tensordot(mixture.weights, mixture.covariances, 1) * _SPREAD_DOUBT / (tasks + 1) ** 2
+    added = np.tensordot(mixture.weights, mixture.covariances, 1) * _SPREAD_ERROR / (tasks + 1) ** 2
     places = slice(1, 1 + len(own))
-    doubt[:, places, places] += block
+    added[:, places, places] += block
     if not likelihood.alike_scores:  # the labels set the scale, and few tasks may agree by chance
-        doubt[0, 1, 1] += _LEVEL_DOUBT / tasks**2
+        added[0, 1, 1] += _LEVEL_ERROR / tasks**2
     else:
-        prior = _keeping_class_rates(training, prior, doubt)
-    return replace(prior, doubt=(doubt + doubt.mT) / 2)
+        prior = _keeping_class_rates(training, prior, added)
+    return replace(prior, error_covariance=(added + added.mT) / 2)
 
 
-def _keeping_class_rates(training: Training, prior: TransferPrior, doubt: Array) -> TransferPrior:
-    """Even doubt about log odds makes a rare class commoner. The true doubt leans the other way.
+def _keeping_class_rates(training: Training, prior: TransferPrior, added: Array) -> TransferPrior:
+    """A symmetric error in log odds makes a rare class commoner, but the true error does not.
 
     So tasks' mean intercepts move until the rates are as before, with one more row of each class.
     """
@@ -76,5 +76,5 @@ def _keeping_class_rates(training: Training, prior: TransferPrior, doubt: Array)
 
     wanted = log_rates(mixture.covariances, 1.0)
     for _ in range(_ROUNDS):
-        mixture.means[..., 1] += likelihood.rotated(wanted - log_rates(mixture.covariances + doubt))
+        mixture.means[..., 1] += likelihood.rotated(wanted - log_rates(mixture.covariances + added))
     return replace(prior, population=replace(population, mixture=mixture))

@@ -1,0 +1,23 @@
+"""Try smooth effects and interactions beside the straight lines."""
+
+from headstart.methods.transfer.fit.marginal import MarginalLoss
+from headstart.methods.transfer.fit.mixed_model import fit_mixed_model
+from headstart.methods.transfer.fit.training import Training, clear_gain, held_out_loss
+from headstart.methods.transfer.mean import interactions, linear, smooth
+
+
+def learn_curves(training: Training) -> Training:
+    """They cost one more fit together, so they are judged together."""
+    if not training.allows_curves:
+        return training
+    sample, straight = training.sample, training.fit
+    (loss := MarginalLoss(sample, straight.scores[-1], straight.own_variances)).review()
+    proposals = [
+        linear.propose(sample),
+        smooth.propose(sample, training.sources.rng),
+        interactions.propose(sample, loss.derivatives(0.0, slice(None))[0]),
+    ]
+    # Beside curves a slope is ill defined, so its errors would say nothing of the predictions'.
+    curved = fit_mixed_model(sample, proposals)._replace(errors=straight.errors)
+    gains = held_out_loss(sample, straight) - held_out_loss(sample, curved)
+    return training.with_fit(sample, curved) if clear_gain(gains) else training
