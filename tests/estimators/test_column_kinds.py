@@ -153,7 +153,7 @@ def test_flags_override_the_types(run):
     run("fit", "t.csv", "--task", "t", "--label", "y", *flags, "-o", "model")
     held = hs.load("model").labels().sort_values("y")
     assert (held.a.tolist(), held.b.tolist()) == (["u, v", "v"], ["hi", "ho"])
-    assert np.stack(held.c).tolist() == [[1, 2], [3, 4]]
+    assert held.c.tolist() == ["1 2", "3 4"]
 
 
 @pytest.mark.parametrize("as_text", [False, True], ids=["lists", "as Dask converts them"])
