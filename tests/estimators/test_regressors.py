@@ -197,3 +197,9 @@ def test_suggest_prefers_the_rows_that_say_most(fitted):
     assert QUERY.person[chosen].tolist() == [f"p{n // 2}" for n in range(18)]
     shuffled = QUERY.sample(frac=1, random_state=0)
     assert set(shuffled.index[fitted.suggest(shuffled, n=2)]) == set(chosen)
+
+
+def test_a_declared_share_refuses_a_label_above_one():
+    X = {"shop": list("aabb"), "price": [1, 2, 3, 4]}
+    with pytest.raises(hs.InputError, match=r"1\.5.*from 0 to 1"):
+        hs.TransferRegressor("shop", likelihood="share").fit(X, [0.1, 0.2, 1.5, 0.4])

@@ -228,7 +228,9 @@ def test_labels_encoded_just_before_a_refresh_are_encoded_again(housed, monkeypa
     monkeypatch.setattr(Model, "add", refresh_first)
     adapter.adapt(NEW[:1].assign(person="late", price=61.0), ["yes"])
     assert not acts
-    assert_allclose(refresher.labels("late").price, [61.0], rtol=1e-5)
+    assert adapter._state.source_rows == len(X) + len(NEW)
+    refresher.adapt(NEW[:1].assign(person="later", price=61.0), ["yes"])
+    assert_allclose(*(refresher.predict_proba(X.assign(person=each)) for each in ("late", "later")))
 
 
 def test_threads_predict_while_others_adapt_and_refresh(housed):

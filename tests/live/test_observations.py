@@ -122,3 +122,25 @@ def test_a_migration_that_is_killed_changes_nothing_and_the_next_keeps_everythin
         assert_allclose(live.predict_proba(rows[:50]), file.predict_proba(rows[:50]), atol=1e-6)
         live.forget("nobody")
     engine.dispose()
+
+
+def test_changing_a_table_afterwards_changes_no_stored_row():
+    X, y = orders(300)
+    model, given = hs.LearnedPriorLogistic("shop", key="receipt").fit(X, y), sorted(X.price)
+    X.iloc[:, X.columns.get_loc("price")] = 0.0
+    assert sorted(model.labels().price) == given
+
+
+def test_damaged_observations_are_named(tmp_path):
+    fitted().save(url := f"sqlite:///{tmp_path / 'shops.db'}")
+    with closing(sqlite3.connect(tmp_path / "shops.db")) as database, database:
+        changed = "CAST(replace(CAST(observations AS TEXT), 'none', 'some') AS BLOB)"
+        database.execute(f"UPDATE headstart_tasks SET observations = {changed}")
+    with pytest.raises(hs.InputError, match="damaged"):
+        hs.connect(url).labels()
+
+
+def test_answers_follow_the_rows_of_a_table_whose_tasks_are_mixed():
+    model, X = fitted(), orders(30, seed=1)[0]
+    alone = [model.predict_proba(X[row : row + 1])[0] for row in range(len(X))]
+    assert_allclose(model.predict_proba(X), alone, atol=1e-9)

@@ -147,3 +147,17 @@ def test_every_stage_is_the_same_on_any_threads():
     one, two = fit(X, y), fit(X, y, n_jobs=2)
     assert "trees" in one.stages_
     assert_array_equal(one.predict_proba(X), two.predict_proba(X))
+
+
+def test_curves_are_seldom_kept_where_the_truth_is_straight():
+    """A gain of one standard error comes by chance about one time in six."""
+
+    def is_curved(seed):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"]).assign(
+            task=np.arange(400) // 20
+        )
+        model = hs.TransferClassifier("task", effort="medium", random_state=0)
+        return "smooth effects" in model.fit(X, X.a - X.b + rng.logistic(size=400) > 0).stages_
+
+    assert sum(map(is_curved, range(6))) <= 3
