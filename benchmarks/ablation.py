@@ -44,7 +44,8 @@ SWITCHES: dict[str, Callable[[], AbstractContextManager]] = {
     **{
         name: partial(without_step, name)
         for name in [*phases.SHARED_STEPS, *phases.PRIOR_STEPS]
-        if name not in ("drift", "forward trial", "tasks' own columns", "standard errors")
+        if name
+        not in ("drift", "shared shocks", "forward trial", "tasks' own columns", "standard errors")
     },
     "interactions": lambda: patch.object(interactions, "_PRODUCTS", 0),
     "groups of tasks": lambda: patch.dict(phases.GROUPS, full=(), medium=()),

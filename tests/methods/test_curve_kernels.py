@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
+from headstart.inference.processes.basis import CURVES, Basis, Located, matern
 from headstart.methods.transfer.effects.process.evidence import Evidence, Residuals
-from headstart.methods.transfer.effects.process.kernels import CURVES, Basis, Located, matern
 
 GAPS = np.array([0.7])
 

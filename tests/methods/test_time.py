@@ -58,14 +58,14 @@ def test_a_tasks_own_trend_is_carried_forward():
     assert error < standing_still / 2
 
 
-@pytest.mark.parametrize("slope", [0.01, 0.3])
-def test_a_shared_trend_is_kept_only_if_shocks_could_not_have_made_it(slope):
+@pytest.mark.parametrize("slope", [0.01, 1.0])
+def test_a_shared_trend_is_carried_forward_as_far_as_it_is_more_than_a_walk(slope):
     X, score = shops(12, 30)
     walk = np.random.default_rng(0).normal(0, 0.4, 30).cumsum()
     walk -= np.polyval(np.polyfit(np.arange(30), walk, 1), np.arange(30))
     model = regressor(effort="medium").fit(X, measured(score) + walk[X.day] + slope * X.day)
     early, late = model.predict(pd.DataFrame({"shop": "new", "day": [30, 40], "price": 0.0}))
-    assert (late - early) / 10 == (pytest.approx(slope, rel=0.3) if slope > 0.1 else 0)
+    assert (late - early) / 10 == pytest.approx(slope, rel=0.3, abs=0.15)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -52,7 +52,9 @@ def test_saved_models_of_numbers_and_rich_columns_predict_as_recorded(path, tmp_
         if path.match("format2/*/amount-*"):  # its means had a tail that no label had shown
             assert_allclose(found[:, 0], recorded[:, 0], rtol=0.02)
             found, recorded = found[:, 1:], recorded[:, 1:]
-        assert_allclose(found, recorded, rtol=1e-4, atol=1e-4)
+        # In time, a change with a probability under about 1% is no longer averaged in.
+        slack = 0.02 if getattr(model, "order", None) and path.match("format2/*/*") else 1e-4
+        assert_allclose(found, recorded, rtol=slack, atol=slack)
 
 
 def test_every_stage_encoder_and_likelihood_is_in_a_saved_model():

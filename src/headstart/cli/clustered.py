@@ -24,6 +24,9 @@ _ONE_MACHINE_ONLY = (
     "date_format",
     "owner",
     "people",
+    "ahead",
+    "total_by",
+    "plot",
 )
 
 

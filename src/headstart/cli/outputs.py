@@ -2,18 +2,21 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from headstart.cli.printing import note
 from headstart.cli.terminal import harmless
 from headstart.errors import InputError
 from headstart.files.atomic import replacing
 from headstart.files.formulas import guarded
 from headstart.files.sources import without_gz
 
+_PICTURES = (".png", ".svg", ".pdf")
 _TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt")
 
 
@@ -24,6 +27,17 @@ def check_format(output: Path | None) -> None:
             f"Cannot write {output} in the format that its name implies. "
             "End the name in .csv, which spreadsheets open, or in .tsv or .parquet."
         )
+
+
+def check_picture(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in _PICTURES:
+        raise InputError(f"Cannot draw {path}. End the name in .png, .svg or .pdf.")
+
+
+def write_picture(figure: Any, path: Path) -> None:
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+    note(f"Wrote {path}.")
 
 
 def write_table(frame: pd.DataFrame, output: Path | None) -> None:

@@ -15,6 +15,7 @@ from headstart.core.advice.adviser import Adviser
 from headstart.core.contracts import BayesianPosterior
 from headstart.core.describing import notes
 from headstart.core.estimator import FewShotEstimator
+from headstart.core.probabilistic import Probabilistic
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_level
 from headstart.data.batch import Batch
@@ -229,7 +230,7 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         return classes
 
 
-class BayesianClassifier(Adviser, FewShotClassifier):
+class BayesianClassifier(Adviser, Probabilistic, FewShotClassifier):
     """A classifier whose prior conditions into a `BayesianPosterior`."""
 
     @reads
@@ -274,7 +275,7 @@ class BayesianClassifier(Adviser, FewShotClassifier):
         return self._per_row(X, bounds, costs)
 
     def _choose(self, posterior: BayesianPosterior, pool: Batch, n: int) -> Array:
-        return most_informative(posterior.draws(pool, SUGGESTION_DRAWS), pool.starts, n)
+        return most_informative(posterior.joint_draws(pool, SUGGESTION_DRAWS), pool.starts, n)
 
 
 def _refuse_recoded(labels: pd.Series, classes: Array) -> None:

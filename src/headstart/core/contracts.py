@@ -12,10 +12,12 @@ from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.inference.distributions import Categorical, Distribution
+from headstart.inference.streams import Streams, drawn_classes
 from headstart.outcomes.outcome import Outcome
 from headstart.records import Tagged
 
-_DRAWS_TO_PICK_FROM = 256
+_MATCHING_ROUNDS = 6
+_DRAWS_TO_PICK_FROM, _DRAWS_TO_SAMPLE_FROM = 256, 1024
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,23 @@ class BayesianPosterior(Posterior):
         Each draw fixes a task's parameters for all its rows. The same call gives the same draws.
         """
 
+    def joint_draws(self, query: Batch, count: int) -> Array:
+        """`draws` that are also right about how a task's rows vary together, at more cost."""
+        return self.draws(query, count)
+
+    def sample(self, query: Batch, streams: Streams) -> Array:
+        """Labels shaped (rows, draws), with each task drawn apart from the others."""
+        draws, predicted = self.draws(query, _DRAWS_TO_SAMPLE_FROM), self.predict(query)
+        for _ in range(_MATCHING_ROUNDS):  # in naive Bayes, the draws' mean is not the prediction
+            draws = draws * (predicted / draws.mean(axis=1))[:, None]
+            draws /= draws.sum(axis=2, keepdims=True)
+        picks = [
+            streams.of(name, "weights").integers(draws.shape[1], size=streams.count)
+            for name in query.names
+        ]
+        picked = np.take_along_axis(draws, np.array(picks)[query.owners, :, None], axis=1)
+        return drawn_classes(picked, streams.uniforms(query, 1)[..., 0])
+
     def drawn(self, query: Batch, seed: int) -> Distribution:
         """As if the draw that the seed picks were the truth, for a batch of one task."""
         draws = self.draws(query, _DRAWS_TO_PICK_FROM)
@@ -81,6 +100,10 @@ class Prior(Tagged, ABC):
 
     def complete(self, query: Batch, labelled: Batch) -> None:
         """Fill in what a query may leave out, such as the time."""
+
+    def streams(self, seed: int, count: int, query: Batch, labelled: Batch) -> Streams:
+        """For joint draws, with whatever is drawn once for all these tasks."""
+        return Streams(seed, count)
 
     def with_classes(self, count: int) -> "Prior | None":
         """The same prior over more classes, if the method can take new ones after `fit`."""

@@ -131,7 +131,8 @@ def _indicators(feature: Feature, present: Array, rows: int) -> tuple[int, Array
     if feature.kind == "ordered":
         steps = np.linspace(1, len(counts) - 1, min(len(counts) - 1, MAX_LEVELS)).astype(int)
         return AT_LEAST, steps, np.cumsum(counts[::-1])[::-1][steps] / max(len(present), 1)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
+    most = len(counts) if feature.kind == "season" else MAX_LEVELS
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:most])
     return EQUALS, commonest, counts[commonest] / rows
 
 

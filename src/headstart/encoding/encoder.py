@@ -33,6 +33,7 @@ class Column:
     options: FileOptions | None = None
     spelling: Spelling = UNKNOWN
     embedder: Embedder | None = None
+    is_order: bool = False
     _results: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property

@@ -33,6 +33,7 @@ from headstart.encoding.encoder import Block, Column, Encoder, Feature
 from headstart.encoding.encoders.date import Date
 from headstart.encoding.lists import is_list
 from headstart.encoding.own_columns import OWN_SLOTS, OwnColumns
+from headstart.encoding.periods import period_starts
 from headstart.encoding.text.embedding import Embedder
 from headstart.errors import InputError, require_choice, setting_error
 from headstart.records import Record, Sizes, require, stored
@@ -141,6 +142,11 @@ class Schema(Record):
     @cached_property
     def _used(self) -> set[str | None]:
         return {self.task, self.key, *(encoder.name for encoder in self.encoders)} - {None}
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a prediction reads, besides the task."""
+        return [encoder.name for encoder in self.encoders]
 
     def uses(self, name: str) -> bool:
         return name in self._used
@@ -267,7 +273,14 @@ class Schema(Record):
         for old in self.encoders:
             values = self._column(frame, old.name)
             new = old.relearn(
-                Column(values, weights, declared.get(old.name), True, embedder=embedder)
+                Column(
+                    values,
+                    weights,
+                    declared.get(old.name),
+                    True,
+                    embedder=embedder,
+                    is_order=old.name == self.order,
+                )
             )
             kept += [] if isinstance(new, str) else [new]
         return replace(self, encoders=kept)
@@ -367,7 +380,16 @@ def learn_schema(
     roles = {task_name, None if used_key else key_name}
     for name in sorted(set(names) - roles):
         forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
-        column = Column(frame[name], weights, declared.get(name), forced, None, spelling, embedder)
+        column = Column(
+            frame[name],
+            weights,
+            declared.get(name),
+            forced,
+            None,
+            spelling,
+            embedder,
+            name == order_name,
+        )
         learned[name] = learn_encoder(column, kinds.get(name))
     kept = [each for each in learned.values() if not isinstance(each, str)]
     left_out = {name: why for name, why in learned.items() if isinstance(why, str)}
@@ -379,12 +401,23 @@ def infer_kind(column: Column) -> str:
     return next(tag for tag, kind in reversed(Encoder.by_tag.items()) if kind.recognises(column))
 
 
+def order_kind(column: Column) -> str:
+    """As an order, periods such as 202201 are dates. As numbers they would jump each new year."""
+    if (kind := infer_kind(column)) in ("date", "time", "ordered") or not len(
+        texts := column.texts.distinct
+    ):
+        return kind
+    is_period, is_number = ~np.isnan(period_starts(texts)), kind == "number"
+    return "date" if is_period.all() or (not is_number and is_period.mean() > 0.5) else kind
+
+
 def _order_kind(column: Column, stated: str | None) -> str:
     if stated is not None:
         require_choice("column_types", stated, _ORDERS, f"The type of the order, {column.name!r},")
-    kind = stated or infer_kind(column)
+    kind = stated or order_kind(column)
     if kind not in _ORDERS:
-        read_numbers(column.values, "but the order must be a number, a date or a time.")
+        problem = "but the order must be a number, a time, or a date such as 2026-12-25 or 2026Q4."
+        read_numbers(column.values, problem)
     return kind if kind in _ORDERS else "number"
 
 

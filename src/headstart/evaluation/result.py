@@ -57,6 +57,9 @@ class Evaluation(Findings):
         For a number, up to 150 test rows per `method` and `shots`: the `task`, the `row`'s
         position in the table, its `actual` label, the `predicted` mean, and the 80% interval's
         `low` and `high`. It is empty for classes.
+    horizons : DataFrame
+        With an `order`, a row per `method` and `horizon`, which counts a task's distinct times from
+        its last label. It has the loss, any `coverage`, and the number of test `rows`.
     effects : DataFrame
         The `explain()` table of a model of all the rows, which is never scored. That model is the
         best method if it is a transfer model, and otherwise one with `effort="linear"`. The added
@@ -71,8 +74,9 @@ class Evaluation(Findings):
     facts : dict
         `label`, `task`, `outcome`, its `classes` or `likelihood`, `rows`, `tasks`, `scored_tasks`,
         `tested_rows`, `copies`, `folds`, `shots`, the strongest `baseline`, and the `design` in
-        words. A forward test adds its `order` and `periods`. A rare outcome adds the `rare`
-        classes, their `rare_rate` and `tested_cases`. A `note` that you add heads the report.
+        words. A forward test adds its `order`, `periods` and `rules`. A rare outcome adds the
+        `rare` classes, their `rare_rate` and `tested_cases`. A `note` that you add heads the
+        report.
 
     Examples
     --------
@@ -168,7 +172,8 @@ class Evaluation(Findings):
         >>> print(*json.loads(result.to_json()))
         verdict conclusion best facts summary curves comparisons outcomes skipped
         """
-        frames = ("summary", "curves", "comparisons", "outcomes", "skipped")
+        frames: tuple[str, ...] = ("summary", "curves", "comparisons", "outcomes", "skipped")
+        frames += ("horizons",) * (not self.horizons.empty)
         records = {key: json.loads(getattr(self, key).to_json(orient="records")) for key in frames}
         verdict = {"verdict": self.verdict, "conclusion": self.conclusion, "best": self.best}
         return json.dumps({**verdict, "facts": self.facts, **records}, indent=1)

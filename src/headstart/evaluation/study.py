@@ -1,6 +1,7 @@
 """`evaluate`: fit once per fold, adapt per episode, and gather the findings."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, product
 from typing import Any, Literal
@@ -16,11 +17,13 @@ from headstart.evaluation.findings.comparisons import compare, summarise, task_o
 from headstart.evaluation.findings.curves import learning_curves, reliability
 from headstart.evaluation.findings.gains import Gains
 from headstart.evaluation.findings.verdict import judge, verdict
+from headstart.evaluation.forecasts import by_horizon, by_rule, horizon_means, rules_for
 from headstart.evaluation.heterogeneity import describe_tasks, fit_whole_table
 from headstart.evaluation.kinds.choice import choose_kind
 from headstart.evaluation.kinds.kind import Scores
 from headstart.evaluation.plan import Fold, Protocol
 from headstart.evaluation.predictors import (
+    Predictor,
     fit_predictor,
     named_estimators,
     named_methods,
@@ -29,7 +32,7 @@ from headstart.evaluation.predictors import (
     share_text_encoder,
 )
 from headstart.evaluation.result import Evaluation
-from headstart.evaluation.table import prepare
+from headstart.evaluation.table import Table, prepare
 from headstart.outcomes.labels import as_labels
 from headstart.report.selection import sampled_predictions
 
@@ -66,6 +69,8 @@ def evaluate(
     - `pooled` treats all tasks as one.
     - `majority` ignores the columns, and predicts the sources' class rates. For a number it is
       called `overall`, and predicts the distribution of the sources' labels.
+
+    A number with an `order` also gets `last-value`, and `last-season` if its dates have a season.
 
     The manual gives [the splits, the measures and the rules of the verdict](../evaluation.md).
 
@@ -149,7 +154,8 @@ def evaluate(
     choose = partial(choose_kind, outcome, methods=named_methods(methods).values())
     columns = task, order, column_types, categories, open_columns
     table = prepare(frame, as_labels(y, frame), sample_weight, choose, *columns)
-    kind, wording = table.kind, table.kind.wording
+    kind, rules = table.kind, rules_for(table)
+    wording = replace(kind.wording, rules=tuple(rules))
     estimators = named_estimators(methods, table, random_state)
     share_text_encoder(estimators.values(), text_encoder)
     if open_columns:
@@ -158,7 +164,9 @@ def evaluate(
     plan = protocol.plan(table, rng)
     note_unused_blocks(estimators, table)
 
-    scores = _cross_validate(estimators, plan.folds, n_jobs)
+    scores, horizons = _cross_validate(
+        estimators | {rule: rule for rule in rules}, table, plan.folds, n_jobs
+    )
     rows = scores.rows.assign(weight=table.weights[scores.rows["row"]])
     by_task = scores.episodes.groupby(["task", "method", "shots"], sort=False)[kind.measures].mean()
     by_task = by_task.reset_index()
@@ -186,6 +194,7 @@ def evaluate(
         "shots": plan.shots,
         "baseline": found.rival,
         **({} if table.order is None else {"order": table.order.name, "periods": gains.periods}),
+        **({"rules": rules} if rules else {}),
         "design": plan.description,
     }
     skipped = {"task": table.names[plan.skipped], "rows": table.tasks.sizes[plan.skipped]}
@@ -195,7 +204,7 @@ def evaluate(
         found.best,
         summary=summary,
         curves=curves,
-        comparisons=compare(gains, scores.episodes, kind),
+        comparisons=compare(gains, scores.episodes, kind, wording),
         by_task=by_task.assign(task=table.names[by_task["task"]]),
         outcomes=outcomes.assign(task=table.names[outcomes["task"]]),
         calibration=reliability(scores.bins),
@@ -205,22 +214,32 @@ def evaluate(
         columns=table.schema.describe(),
         skipped=pd.DataFrame(skipped),
         facts=facts,
+        horizons=horizon_means(horizons),
     )
 
 
-def _cross_validate(estimators: dict[str, Any], folds: list[Fold], n_jobs: int | None) -> Scores:
+def _cross_validate(
+    estimators: dict[str, Any], whole: Table, folds: list[Fold], n_jobs: int | None
+) -> tuple[Scores, pd.DataFrame]:
+    """The scores, and any sums by horizon. A rule of thumb stands for itself, by its name."""
+
     def score_fold(job: tuple[str, Fold]) -> list[list[pd.DataFrame]]:
         method, fold = job
-        table, results = fold.table, []
-        predict = fit_predictor(estimators[method], table, fold.sources)
+        table, estimator, results = fold.table, estimators[method], []
+        predict: Predictor = partial(by_rule, method, table, fold.sources, whole)
+        if not isinstance(estimator, str):
+            predict = fit_predictor(estimator, table, fold.sources)
         for episodes in fold.episodes():
-            test, tasks = episodes.test, fold.tasks[episodes.task]
+            test, tasks, predicted = episodes.test, fold.tasks[episodes.task], predict(episodes)
             truth = table.labels[test.rows], test.owners, test.rows, tasks, table.weights[test.rows]
-            parts = table.kind.score(predict(episodes), *truth)
+            horizons = pd.DataFrame() if table.order is None else by_horizon(table, predicted, test)
+            parts = *table.kind.score(predicted, *truth), horizons
             results.append([part.assign(method=method, shots=episodes.shots) for part in parts])
         return results
 
-    results = chain(
-        *map_threads(score_fold, list(product(estimators, folds)), n_jobs, "Evaluating")
+    jobs = list(product(estimators, folds))
+    results = chain(*map_threads(score_fold, jobs, n_jobs, "Evaluating"))
+    *scores, horizons = (
+        pd.concat(parts, ignore_index=True) for parts in zip(*results, strict=True)
     )
-    return Scores(*(pd.concat(parts, ignore_index=True) for parts in zip(*results, strict=True)))
+    return Scores(*scores), horizons

@@ -31,6 +31,10 @@ class Observations(NamedTuple):
     branch: int
     parameters: Array
 
+    def taken(self, rows: Array, starts: Array) -> "Observations":
+        features, targets, weights = (part.take(rows, axis=0) for part in self[:3])
+        return Observations(features, targets, weights, starts, self.branch, self.parameters)
+
     def repeated(self, times: int) -> "Observations":
         """A lone task as that many equal tasks."""
         first, stop = self.starts.tolist()

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headstart.compute import Array, kernel, remembered
+from headstart.data.batch import ranges, starts_of
 from headstart.inference import ep
 from headstart.inference.draws import more_normals, standard_normals
 from headstart.records import Record, Sizes, require, stored
 
+_HOPELESS = 12.0  # in log probability, behind the likeliest component
 _FEW_FEATURES = 1 << 15  # numbers, so that a copy for each component takes little memory
 
 
@@ -75,6 +77,36 @@ class Mixture(Record):
         joint = log_weights + [fit.log_evidence for fit in fits]
         return Posteriors(joint, [fit.mean for fit in fits], [fit.covariance for fit in fits])
 
+    def condition_in_order(
+        self, observed: ep.Observations, refine: bool = True
+    ) -> tuple["Posteriors", Array]:
+        """Also the log evidence of each task's rows up to each one, which the first sweep gives.
+
+        Only the components that are then still likely for a task get further sweeps.
+        """
+        (log_weights, *priors), starts = self.components_for(observed), observed.starts
+        sizes, sites = np.diff(starts), [ep.blank_sites(observed.features) for _ in self.weights]
+        fits = [
+            ep.propagate(observed, *each, sweeps=1) for each in zip(*priors, sites, strict=True)
+        ]
+        joint = log_weights + [fit.log_evidence for fit in fits]
+        running = np.cumsum([fit.row_evidence for fit in fits], axis=1)
+        running -= np.repeat(
+            np.pad(running, ((0, 0), (1, 0)))[:, starts[:-1]] - log_weights, sizes, axis=1
+        )
+        likely = (joint > joint.max(axis=0) - _HOPELESS) & (sizes > 0) & refine
+        for m, (fit, mean, covariance) in enumerate(zip(fits, *priors, strict=True)):
+            if len(tasks := np.flatnonzero(likely[m])):
+                rows = ranges(starts[tasks], sizes[tasks])
+                prior = (mean[tasks], covariance[tasks]) if mean.ndim > 2 else (mean, covariance)
+                refined = ep.propagate(
+                    observed.taken(rows, starts_of(sizes[tasks])), *prior, sites[m][rows]
+                )
+                joint[m, tasks] += refined.log_evidence - fit.log_evidence[tasks]
+                fit.mean[tasks], fit.covariance[tasks] = refined.mean, refined.covariance
+        found = Posteriors(joint, [fit.mean for fit in fits], [fit.covariance for fit in fits])
+        return found, np.logaddexp.reduce(running)
+
 
 def diagonal(variances: Array) -> Array:
     return variances[..., None] * np.eye(variances.shape[-1])
@@ -134,12 +166,6 @@ class Posteriors:
         ):
             _fill_scores(drawn, features, starts, mean, _root(covariance), normals, firsts, stops)
         return drawn, (np.arange(count) >= ends[..., None]).sum(axis=0)
-
-    def draw(self, rng: np.random.Generator) -> tuple[int, Array]:
-        """A component of the first task, and weights from it, shaped (scores, terms)."""
-        component = rng.choice(len(self.means), p=self.membership[:, 0])
-        mean, root = self.means[component][0], _root(self.covariances[component][0])
-        return component, mean + np.einsum("kij,kj->ki", root, rng.standard_normal(mean.shape))
 
     def scores(self, features: Array, starts: Array) -> "Scores":
         if len(features) == 1 == self.log_joint.shape[1]:

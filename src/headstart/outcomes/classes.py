@@ -101,6 +101,9 @@ class Classes(Outcome):
     def decode(self, labels: Array) -> Array | pd.Categorical:
         return self.values[labels.astype(int)]
 
+    def drawn(self, labels: Array) -> Array:
+        return self.values[labels.astype(int)]
+
     def holds(self, labels: Array) -> bool:
         return bool(np.isin(labels, np.arange(len(self))).all())
 

@@ -94,6 +94,10 @@ class Outcome(Tagged, ABC):
     @abstractmethod
     def decode(self, labels: Array) -> Array | pd.Categorical: ...
 
+    def drawn(self, labels: Array) -> Array:
+        """Drawn labels of any shape, as `predict` would give them."""
+        return labels
+
     @abstractmethod
     def holds(self, labels: Array) -> bool:
         """Whether `encode` could have given these."""

@@ -1,6 +1,7 @@
 """What a report shows: the frames that an evaluation produces."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 import pandas as pd
 
@@ -26,9 +27,11 @@ class Findings:
     skipped: pd.DataFrame
     facts: dict[str, object]
     predictions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    horizons: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def wording_of(findings: Findings) -> Wording:
     if "rare" in findings.facts:
         return RARE
-    return WORDINGS[str(findings.facts.get("outcome", "classes"))]
+    rules = cast(list[str], findings.facts.get("rules", []))
+    return replace(WORDINGS[str(findings.facts.get("outcome", "classes"))], rules=tuple(rules))

@@ -40,6 +40,7 @@ def render(findings: Findings) -> str:
             headline=HEADLINES[findings.conclusion],
             summary=findings.summary.sort_values(wording.loss, kind="stable").to_dict("records"),
             curves=_curves(findings),
+            horizons=_horizons(findings),
             gains=_gains(findings),
             predictions=_predictions(findings),
             calibration=_calibration(findings),
@@ -80,6 +81,15 @@ def _curves(findings: Findings) -> dict[str, Any]:
         if measure not in ("brier", *wording.unshown) and selection.measured(findings, measure)
     ]
     return {"panels": panels, "key": _key(findings, "curves", list(findings.curves["method"]))}
+
+
+def _horizons(findings: Findings) -> list[Markup]:
+    titles = wording_of(findings).titles
+    return [
+        inline(plots.horizon_panel(findings, measure), f"horizon-{measure}", f"By horizon: {title}")
+        for measure, title in titles.items()
+        if measure in findings.horizons
+    ]
 
 
 def _gains(findings: Findings) -> dict[str, Any] | None:

@@ -26,6 +26,7 @@ from headstart.report.plots_style import (
 )
 from headstart.report.wording import INTERVAL, SHARES
 
+_FURTHEST = 24  # steps ahead that are drawn
 _LOGGED_RANGE = 30  # positive labels whose largest is this many times the least get log axes
 
 
@@ -68,6 +69,20 @@ def curves_panel(findings: Findings, measure: str) -> Figure:
         axes.set_yticks([])
         axes.text(0.5, 0.5, "Not measurable", ha="center", transform=axes.transAxes, **literal())
     elif measure in SHARES:
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+    return figure
+
+
+def horizon_panel(findings: Findings, measure: str) -> Figure:
+    figure, axes = panel(wording_of(findings).titles[measure], "Steps ahead")
+    rows = findings.horizons[findings.horizons["horizon"] <= _FURTHEST]
+    for method, style in reversed(method_styles(findings).items()):
+        own = rows[rows["method"] == method]
+        axes.plot(own["horizon"], own[measure], **style, markevery=1 + len(own) // 13)
+    axes.locator_params("x", integer=True)
+    axes.grid(axis="y", color=RULE)
+    if measure == "coverage":
+        axes.axhline(INTERVAL, color=INK, linewidth=0.8, zorder=1)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
     return figure
 

@@ -22,7 +22,13 @@ PANEL_WIDTH, TEXT_SIZE = 4.0, 10
 _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "headstart"}
 
 Style = dict[str, Any]
-_BASELINE_STYLES = (RED, "s", "--"), (ORANGE, "^", "-."), (GREY, "x", ":")
+_BASELINE_STYLES = (
+    (RED, "s", "--"),
+    (ORANGE, "^", "-."),
+    (GREY, "x", ":"),
+    (WINE, "+", ":"),
+    (INDIGO, "1", "--"),
+)
 
 
 class PlainFigure(Figure):
@@ -49,7 +55,7 @@ def method_styles(findings: Findings) -> dict[str, Style]:
     """The best method first and the baselines last."""
     spare = cycle(zip((BLUE, GREEN, PINK, INDIGO, SKY, WINE, INK), "oDvP*X<", "-" * 7, strict=True))
     methods, styles = findings.curves["method"].unique(), {}
-    baselines = dict(zip(wording_of(findings).baselines, _BASELINE_STYLES, strict=True))
+    baselines = dict(zip(wording_of(findings).baselines, _BASELINE_STYLES, strict=False))
     for method in sorted(methods, key=lambda name: (name != findings.best, name in baselines)):
         colour, marker, line = baselines.get(method) or next(spare)
         styles[method] = {"color": colour, "marker": marker, "ls": line, "ms": 4.5, "lw": 1.5}

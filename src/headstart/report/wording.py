@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 TARGET_ONLY, POOLED = "target-only", "pooled"
+LAST_VALUE, LAST_SEASON = "last-value", "last-season"
+RULES = {LAST_VALUE: "repeating the last value", LAST_SEASON: "repeating the last season"}
 SHARES = ("accuracy", "coverage", "average_precision")  # shown as percentages
 TOP = 0.1  # the share of rows, highest risk first, at which lift is measured
 INTERVAL = 0.8  # the level at which coverage is measured
@@ -15,6 +17,7 @@ class Wording:
     The first is the loss that the verdict rests on. `naive` is the baseline that ignores the
     columns, and `guessing` says what it does. `printed` has the measures that a terminal shows
     beside the loss, each with its legend. `unshown` ones stay in the summary, for programs.
+    `rules` are the further baselines of a forecast.
     """
 
     outcome: str
@@ -27,6 +30,7 @@ class Wording:
     unplotted_terms: tuple[str, ...] = ()
     printed: dict[str, str] = field(default_factory=dict)
     unshown: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
 
     @property
     def loss(self) -> str:
@@ -39,8 +43,8 @@ class Wording:
         return name if name.isupper() else name.lower()
 
     @property
-    def baselines(self) -> tuple[str, str, str]:
-        return TARGET_ONLY, POOLED, self.naive
+    def baselines(self) -> tuple[str, ...]:
+        return TARGET_ONLY, POOLED, self.naive, *self.rules
 
 
 CLASSES = Wording(

@@ -21,7 +21,10 @@ def predict(parser: ArgumentParser) -> None:
     most 100 columns, whichever way they move the row. With two classes, a positive contribution
     favours the later class in sorted order. With more, it favours the prediction.
 
-    Put `MODEL` and `DATA` before `--quantiles`, `--interval` and `--reasons`.
+    `--ahead` goes on from each task's last label, at the usual step. It carries on any column that
+    is constant within tasks, and stops with an error that names the others.
+
+    Put `MODEL` and `DATA` together, before the options.
 
     The output reads back unchanged. In CSV and TSV, a list is written as `['a', 'b']`. A cell that
     starts with `=`, `+`, `-` or `@` and is not a number gets a leading apostrophe there, so that a
@@ -31,8 +34,26 @@ def predict(parser: ArgumentParser) -> None:
     keep the input's values and Parquet types.
     """
     shared.model(parser)
-    shared.data(parser, "rows to predict")
+    shared.data(parser, "rows to predict", nargs="*")
     shared.for_task(parser)
+    parser.add_argument(
+        "--ahead",
+        metavar="N",
+        type=int,
+        help="instead of DATA: each task's next N steps in its order",
+    )
+    parser.add_argument(
+        "--total-by",
+        metavar="COL",
+        nargs="*",
+        help="for a number: write the total for each value of these columns, or of all rows",
+    )
+    parser.add_argument(
+        "--plot",
+        metavar="FILE",
+        type=shared.path,
+        help="for a number in time: draw each task's history and forecast, as .png, .svg or .pdf",
+    )
     parser.add_argument(
         "--quantiles",
         metavar="LEVEL",

@@ -1,6 +1,7 @@
 """The `evaluate` command."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from headstart.methods.registry import REGRESSORS, regressor_class
 from headstart.report.findings import wording_of
 from headstart.report.formatting import loss_digits
 
+_HORIZONS = 1, 2, 3, 4, 6, 8, 12, 24
 _FORMATS = {"coverage": "{:.0%}", "average_precision": "{:.1%}", "lift": "{:.1f}"}
 
 
@@ -121,3 +123,17 @@ def print_result(result: "hs.Evaluation") -> None:
         f"against the strongest, {result.facts['baseline']}.",
     ]
     print_text("\n" + " ".join(legend))
+    if not result.horizons.empty:
+        _print_horizons(result, in_units)
+
+
+def _print_horizons(result: "hs.Evaluation", in_units: Callable[[float], str]) -> None:
+    wording, rival = wording_of(result), str(result.facts["baseline"])
+    rows = result.horizons[result.horizons["horizon"].isin(_HORIZONS)].set_index(
+        ["method", "horizon"]
+    )
+    shown = {name: rows.loc[name][wording.loss].map(in_units) for name in (result.best, rival)}
+    if "coverage" in rows:
+        shown["coverage"] = rows.loc[result.best]["coverage"].map(_FORMATS["coverage"].format)
+    print_text(f"\nThe {wording.loss_name} by steps ahead, beside the strongest baseline's:\n")
+    print_table(pd.DataFrame(shown).T.rename(columns=str).reset_index(names="steps"))

@@ -10,6 +10,7 @@ import pandas as pd
 import headstart as hs
 from headstart.cli.hints import task_hint
 from headstart.cli.inputs import load, protect
+from headstart.cli.outputs import check_picture, write_picture
 from headstart.cli.printing import note, print_table
 from headstart.core.advice.adviser import Adviser
 from headstart.core.estimator import label_counts
@@ -17,10 +18,8 @@ from headstart.core.model import no_labels_error
 from headstart.core.regressor import FewShotRegressor
 from headstart.encoding.cells.texts import spell
 from headstart.errors import InputError, listing
-from headstart.files.atomic import replacing
 
 _NEEDS = {"reference": "contrasts", "positive": "tasks", "plot": "tasks"}
-_PICTURES = (".png", ".svg", ".pdf")
 _RELATED = 3
 
 
@@ -52,8 +51,7 @@ def _check_options(args: Namespace) -> None:
             raise InputError(f"--{option} needs --{needed}.")
     if args.tasks and args.task is not None:
         raise InputError("--tasks shows every task, so leave out TASK.")
-    if args.plot is not None and args.plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"Cannot draw {args.plot}. End the name in .png, .svg or .pdf.")
+    check_picture(args.plot)
     protect(args.plot, [args.model])
 
 
@@ -77,10 +75,7 @@ def _tasks(model: Any, args: Namespace) -> pd.DataFrame:
         raise InputError("This model predicts a number, so --positive does not apply.")
     table = model.compare_tasks(**({} if args.positive is None else {"positive": args.positive}))
     if args.plot is not None:
-        figure = hs.plot_tasks(table)
-        with replacing(args.plot) as file:
-            figure.savefig(file, format=args.plot.suffix[1:].lower(), dpi=150)
-        note(f"Wrote {args.plot}.")
+        write_picture(hs.plot_tasks(table), args.plot)
     return table
 
 

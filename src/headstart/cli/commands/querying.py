@@ -5,19 +5,24 @@ from typing import Any
 
 import pandas as pd
 
-from headstart.cli import clustered
-from headstart.cli.inputs import load, load_to_predict, protect, read_query
+from headstart.cli import clustered, forecasts
+from headstart.cli.hints import task_hint
+from headstart.cli.inputs import load, load_to_predict, protect, read_query, task_column
 from headstart.cli.outputs import check_format, write_table
 from headstart.cli.printing import note, print_table
 from headstart.core.advice.adviser import Adviser
 from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
+from headstart.core.future import future_rows
+from headstart.core.model import no_labels_error
 from headstart.core.settings import require_count
+from headstart.encoding.cells.texts import spell
 from headstart.encoding.encoders.tags import Tags
 from headstart.errors import InputError, counted
 
 
 def predict(args: Namespace) -> None:
+    forecasts.check_options(args)
     if args.scheduler is not None:
         return clustered.predict(args)
     if (args.labelled, args.label, args.weight) != (None, None, None):
@@ -28,11 +33,26 @@ def predict(args: Namespace) -> None:
     check_format(args.output)
     model = load_to_predict(args, args.jobs)
     answers = answers_for(model, args.prefix, args.quantiles, args.interval, args.reasons)
-    table, rows = read_query(args, model)
-    answers.require_room(table, "--prefix, for example --prefix new_")
-    added = answers.of(model, rows)
+    forecasts.require_numbers(args, model)
+    table, rows = read_query(args, model) if args.data else [_ahead(args, model)] * 2
+    if args.total_by is None:
+        answers.require_room(table, "--prefix, for example --prefix new_")
+        table = table.assign(**answers.of(model, rows))
+    else:
+        table = forecasts.totals(args, model, rows)
     _note_unseen(model, rows)
-    write_table(table.assign(**added), args.output)
+    if args.plot is not None:
+        forecasts.plot(args, model, rows)
+    write_table(table, args.output)
+
+
+def _ahead(args: Namespace, model: FewShotEstimator) -> pd.DataFrame:
+    rows = future_rows(model, args.ahead)
+    if args.for_task is not None:
+        rows = rows[rows[task_column(model.task, "--for")] == spell([args.for_task])[0]]
+        if not len(rows):
+            raise no_labels_error([args.for_task], task_hint(model, args.for_task))
+    return rows
 
 
 def changes(args: Namespace) -> None:

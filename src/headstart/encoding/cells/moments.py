@@ -15,6 +15,7 @@ from headstart.compute import Array
 from headstart.encoding.cells.plain import NotPlainError
 from headstart.encoding.cells.texts import Texts, as_texts
 from headstart.encoding.cells.values import checked, matches
+from headstart.encoding.periods import period_starts
 
 DAY = 86_400_000  # in milliseconds
 _MINUTE = 60_000
@@ -71,7 +72,16 @@ def read_moments(column: pd.Series) -> Moments:
     if infer_dtype(column) == "datetime":  # equal instants may be on different clocks
         column = column.map(str, na_action="ignore")
     texts, problem = as_texts(column), "which is not a date such as 2026-12-25."
-    return parse_iso(texts.distinct).per_row(column, texts, problem, np.array(False))
+    return or_periods(parse_iso(texts.distinct), texts.distinct).per_row(
+        column, texts, problem, np.array(False)
+    )
+
+
+def or_periods(moments: Moments, texts: Array) -> Moments:
+    """For a column that is known to hold dates, since a period could also be a number or a code."""
+    if (rest := np.isnan(moments.clock)).any():
+        moments.clock[rest] = period_starts(texts[rest])
+    return moments
 
 
 def plain_clock(cell: Any, zones: list[str]) -> float:

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.encoding.bulk import bulk
 from headstart.encoding.cells.frames import cell_error
 from headstart.encoding.cells.moments import (
     DAY,
@@ -26,8 +27,9 @@ from headstart.encoding.encoder import Column, Encoder, Feature
 from headstart.encoding.encoders.number import Scaling, useless
 from headstart.encoding.encoders.written_dates import DATE_LIKE, written_dates
 from headstart.encoding.numerals import plain_numbers
+from headstart.encoding.seasons import SEASONS, seasons_of
 from headstart.errors import mention_reading
-from headstart.records import Sizes, stored
+from headstart.records import Sizes, require, stored
 
 _Days = TypeVar("_Days", Array, float)
 
@@ -41,6 +43,7 @@ class Date(Encoder):
     """Times count by the local clock. With one zone in `zones`, that zone's clock is the local one.
 
     With several, which are the offsets of text, each time has its own. With none, no time may have.
+    Only the order has `seasons`.
     """
 
     tag = "date"
@@ -50,8 +53,10 @@ class Date(Encoder):
     hours: Scaling | None = stored("hours")
     zones: list[str] = stored("zones")
     spelling: Spelling = stored("spelling")
+    seasons: list[str] = stored("seasons")
 
     def check(self, sizes: Sizes) -> None:
+        require(set(self.seasons) <= SEASONS.keys(), "seasons")
         for zone in self.zones:
             find_zone(zone)
 
@@ -89,8 +94,12 @@ class Date(Encoder):
         timed = len(known) and np.ptp(_hours(known)) > _LEAST_HOURS
         hours = Scaling.of(_hours(days), column.weights) if timed else None
         weekday = len(np.unique(_weekdays(known))) > 1
-        trend = Scaling.of(days, column.weights)
-        return cls(column.name, trend, weekday, hours, zones, column.spelling)
+        trend, seasons = Scaling.of(days, column.weights), []
+        if column.is_order and len(known):
+            seasons = seasons_of(usual := bulk(days, column.weights)[0])
+            weekday &= len(usual) > 1 and bool(np.median(np.diff(usual)) < 7)
+            hours = None if "hour" in seasons else hours
+        return cls(column.name, trend, weekday, hours, zones, column.spelling, seasons)
 
     def relearn(self, column: Column) -> Self | str:
         local = pd.Series(as_datetimes(self._local_clock(column.values)), name=self.name)
@@ -104,12 +113,20 @@ class Date(Encoder):
             features.append(Feature(self.name, "weekday", levels=_WEEKDAYS, part="weekday"))
         if hours := self.hours:
             features.append(Feature(self.name, "number", hours.origin, hours.scale, part="hour"))
-        return features
+        seasons = ((name, SEASONS[name].levels) for name in self.seasons)
+        return features + [
+            Feature(self.name, "season", levels=each, part=name) for name, each in seasons
+        ]
 
     def encode(self, values: pd.Series) -> list[Array]:
         days = self._local_clock(values) / DAY
         hours = [self.hours.apply(_hours(days))] if self.hours else []
-        return [self.days.apply(days), *[_weekdays(days)] * self.weekday, *hours]
+        return [
+            self.days.apply(days),
+            *[_weekdays(days)] * self.weekday,
+            *hours,
+            *self._phases(days),
+        ]
 
     def encode_cell(self, cell: object) -> list[float]:
         if is_blank(cell):
@@ -118,7 +135,11 @@ class Date(Encoder):
             raise NotPlainError
         days = plain_clock(cell, self.zones) / DAY
         hours = [self.hours.apply_one(_hours(days))] if self.hours else []
-        return [self.days.apply_one(days), *[_weekdays(days)] * self.weekday, *hours]
+        phases = [float(each[0]) for each in self._phases(np.array([days]))]
+        return [self.days.apply_one(days), *[_weekdays(days)] * self.weekday, *hours, *phases]
+
+    def _phases(self, days: Array) -> list[Array]:
+        return [SEASONS[name].phase(days) for name in self.seasons]
 
     def observed(self, values: pd.Series) -> pd.Series:
         if isinstance(values.dtype, pd.PeriodDtype):

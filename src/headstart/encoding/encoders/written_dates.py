@@ -10,6 +10,7 @@ from headstart.encoding.cells.frames import first_cell
 from headstart.encoding.cells.moments import (
     DAY,
     Moments,
+    or_periods,
     parse_clock,
     parse_format,
     parse_iso,
@@ -53,7 +54,7 @@ def written_dates(column: Column) -> tuple[Moments, str | None]:
         else:
             moments.clock[rest] = _follow(clocks, pattern)
     if column.forced:  # among known dates, a bare number is a spreadsheet's day count
-        numbers = parse_numbers(texts)
+        moments, numbers = or_periods(moments, texts), parse_numbers(texts)
         counts = np.isnan(moments.clock) & (numbers >= _DAY_COUNTS[0]) & (numbers < _DAY_COUNTS[1])
         moments.clock[counts] = ((numbers[counts] - _SPREADSHEET_1970) * DAY).round()
     return moments, pattern

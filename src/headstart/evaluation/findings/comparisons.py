@@ -15,8 +15,8 @@ from headstart.report.wording import Wording
 OUTCOMES = ["helped", "hurt", "undecided"]
 
 
-def compare(gains: Gains, episodes: pd.DataFrame, kind: Kind) -> pd.DataFrame:
-    baselines, counts, rows = kind.wording.baselines, episodes.groupby(["method", "shots"]), []
+def compare(gains: Gains, episodes: pd.DataFrame, kind: Kind, wording: Wording) -> pd.DataFrame:
+    baselines, counts, rows = wording.baselines, episodes.groupby(["method", "shots"]), []
     compared = [name for name in gains.methods if name not in baselines]
     for method, shots, baseline in product(compared, gains.shots, baselines):
         pair = pd.concat(counts.get_group((name, shots)) for name in (method, baseline))

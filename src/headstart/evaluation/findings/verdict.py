@@ -8,7 +8,7 @@ import pandas as pd
 from headstart.errors import counted
 from headstart.evaluation.findings.gains import Gains
 from headstart.evaluation.statistics.significance import holm
-from headstart.report.wording import POOLED, TARGET_ONLY, Wording
+from headstart.report.wording import POOLED, RULES, TARGET_ONLY, Wording
 
 _LEVEL = 0.05
 _WORTHWHILE, _WORTHWHILE_OVER_ALONE = 0.01, 0.02  # shares of the baseline's loss
@@ -64,6 +64,7 @@ def judge(gains: Gains, wording: Wording) -> Judgement:
         conclusion = "too-few-tasks"
     else:
         conclusion = "pool" if pooling_helps and POOLED not in beaten else "no-gain"
+        conclusion = "no-gain" if rival in wording.rules else conclusion
     ahead = {better for better, worse in shown if worse == rival and better in compared}
     behind = {name for name in means if clear(rival, name)}
     return Judgement(conclusion, best, rival, means, beaten, ahead, behind)
@@ -77,7 +78,7 @@ def verdict(
         TARGET_ONLY: "learning from a task's own labels alone",
         POOLED: "pooling all rows",
         wording.naive: wording.guessing,
-    }
+    } | {rule: RULES[rule] for rule in wording.rules}
 
     def against(baseline: str, method: str = best) -> str:
         return f"{_change(found.means[method], found.means[baseline])} {doing[baseline]}"

@@ -12,7 +12,7 @@ from headstart.encoding.cells.moments import read_moments
 from headstart.encoding.cells.values import read_numbers
 from headstart.encoding.encoder import Column
 from headstart.encoding.encoders.time import read_hours
-from headstart.encoding.schema import infer_kind, learn_schema
+from headstart.encoding.schema import learn_schema, order_kind
 
 _CLOCKS = "number", "date", "time"
 
@@ -30,7 +30,7 @@ def read_order(
 ) -> tuple[Order, pd.Series]:
     """The order, and its column as models take it: ordered categories become their places."""
     name, weights = str(column.name), np.ones(len(column))
-    stated, kind = types.get(name), infer_kind(Column(column, weights))
+    stated, kind = types.get(name), order_kind(Column(column, weights))
     kind = stated if stated in _CLOCKS or (stated == "ordered" and name in categories) else kind
     if kind == "ordered":
         frame, levels = column.to_frame(), {name: categories.get(name)}

@@ -14,6 +14,7 @@ from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.distributions import Categorical, Distribution
 from headstart.inference.links import probabilities
 from headstart.inference.mixture import Mixture, Scores, diagonal
+from headstart.inference.streams import Streams, drawn_classes
 from headstart.records import Sizes, Tagged, require, stored
 
 _NO_PARAMETERS = np.zeros((0, 0))
@@ -39,6 +40,9 @@ class Scales(NamedTuple):
 class Likelihood(Tagged, ABC):
     alike_scores: ClassVar[bool] = True
     """Whether the scores are of one kind, so that what is learned of one's variances serves all."""
+
+    has_noise: ClassVar[bool] = False
+    """Whether the second score is the logarithm of the first one's noise."""
 
     newton_share: ClassVar[float] = 1.0
     """How much of its own Newton step each score may take, when all move at once."""
@@ -75,6 +79,14 @@ class Likelihood(Tagged, ABC):
     @abstractmethod
     def distribution(self, prediction: Array, labelled: Batch, rows: Batch) -> Distribution:
         """What a prediction says of the labels of `rows`, whose tasks have those `labelled`."""
+
+    @abstractmethod
+    def drawn_labels(self, scores: Array, streams: Streams, labelled: Batch, rows: Batch) -> Array:
+        """A label for each row and draw of its scores."""
+
+    def shifted_draws(self, scores: Array, prediction: Array, shift: Array) -> Array:
+        """Draws of the scores behind a prediction, moved as `shifted` would move it."""
+        return scores + shift[:, None]
 
     @property
     def name(self) -> str:
@@ -185,6 +197,9 @@ class _Categorical(Likelihood):
 
     def distribution(self, prediction: Array, labelled: Batch, rows: Batch) -> Distribution:
         return Categorical(prediction)
+
+    def drawn_labels(self, scores: Array, streams: Streams, labelled: Batch, rows: Batch) -> Array:
+        return drawn_classes(probabilities(scores), streams.uniforms(rows, 1)[..., 0])
 
     def shifted(self, prediction: Array, shift: Array) -> Array:
         logs = np.log(prediction.clip(1e-9))

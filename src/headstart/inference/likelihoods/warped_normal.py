@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
@@ -17,6 +18,7 @@ from headstart.inference.mixture import Mixture, Scores, blend
 from headstart.inference.normal_mixtures import mean_of, normal_nodes, scaled
 from headstart.inference.outliers import is_stray, is_wild
 from headstart.inference.own_scale import OwnScaleMixture
+from headstart.inference.streams import Streams
 from headstart.records import Sizes, require, stored
 
 WIDENINGS = np.array([1, 2.5, 10, 300])
@@ -44,6 +46,7 @@ class WarpedNormal(Likelihood):
 
     tag = "warped normal"
     alike_scores = False
+    has_noise = True
     comparison = "difference"
 
     warp: Warp = stored("warp")
@@ -132,6 +135,18 @@ class WarpedNormal(Likelihood):
         np.maximum.at(largest := np.full(len(labelled), self._largest), owners, labels)
         by_task = floors, ceilings, largest, self._straight(labelled)
         return self._distribution(prediction, Support(*(x.repeat(rows.sizes) for x in by_task)))
+
+    def drawn_labels(self, scores: Array, streams: Streams, labelled: Batch, rows: Batch) -> Array:
+        uniforms, tails = streams.uniforms(rows, 2), self.tails[:3] / self.tails[:3].sum()
+        location, noise = np.moveaxis(self.inverse_link(scores), -1, 0)
+        noise = noise * WIDENINGS[np.searchsorted(tails[:-1].cumsum(), uniforms[..., 0])]
+        errors = np.hypot(noise, self.warp.rounding / self.spread) * ndtri(uniforms[..., 1])
+        return self.distribution(np.zeros(0), labelled, rows).labels_at(location + errors)
+
+    def shifted_draws(self, scores: Array, prediction: Array, shift: Array) -> Array:
+        moved = scores + shift[:, None]
+        moved[..., 0] += (scores[..., 0] - mean_of(prediction)[:, None]) * np.expm1(shift[:, 1:])
+        return moved
 
     def _straight(self, labelled: Batch) -> Array:
         """Marks the tasks whose labels show that the warp is a wrong guess for them."""

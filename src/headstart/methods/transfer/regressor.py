@@ -178,4 +178,4 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
         return self._compare_tasks(np.asarray, np.asarray, level)
 
     def _choose(self, posterior: BayesianPosterior, pool: Batch, n: int) -> Array:
-        return most_uncertain(posterior.draws(pool, SUGGESTION_DRAWS), pool.starts, n)
+        return most_uncertain(posterior.joint_draws(pool, SUGGESTION_DRAWS), pool.starts, n)

@@ -23,6 +23,8 @@ def _from_format_2(content: Tree) -> Tree:
     content["observations"] = decoded(model["schema"], tasks["values"], tasks["new_levels"])
     if model["outcome"]["tag"] == "numbers":
         model["outcome"]["likelihood"] = content["settings"]["likelihood"]
+    for encoder in model["schema"]["encoders"]:
+        encoder |= {"seasons": []} if encoder["tag"] == "date" else {}
     model["source_rows"], prior = 0, model["prior"]
     if prior["tag"] not in ("transfer", "pooled-numbers"):
         return content
@@ -54,6 +56,15 @@ def _sorted_stages(stages: list[Tree]) -> Tree:
             parts[lone[stage["tag"]]] = stage
         else:
             parts[listed.get(stage["tag"], "mean")].append(stage)
+        if stage["tag"] == "drift":  # a rough level, a smooth one, and rough slopes
+            rough, rough_rate, smooth, smooth_rate, slope_rate = stage["parameters"]
+            stage["kernel"] = {
+                "shapes": np.array([0, 1, 0]),
+                "loadings": np.array([0, 0, 1]),
+                "variances": np.array([rough, smooth, 1.0]),
+                "rates": np.array([rough_rate, smooth_rate, slope_rate]),
+            }
+            stage |= {"seasons": np.zeros(0, int), "phases": np.zeros(0, int), "latest": 0.0}
         if stage["tag"] == "own curves":  # its offset now stands in the linear intercept
             weights = parts["mean"][0]["weights"]
             first = np.eye(1, weights.shape[1])

@@ -8,6 +8,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.encoding.design import NUMBER
+from headstart.methods.transfer.fit.population import closest_linear
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.model.edges import Edges
@@ -26,8 +27,12 @@ _MOST_PROBED = 64  # columns, each of which costs a pass over those rows
 
 def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     """The order has no edge, since time runs on."""
-    sample, shared = training.sample, partial(shared_scores, prior.mean)
+    sample, shared = training.sample, partial(shared_scores, prior.bounded)
     summary, errors = prior.population.summary, training.fit.weight_variances
+    if len(prior.bounded) < len(prior.mean):
+        summary = closest_linear(
+            sample.matrix * sample.timeless, shared(sample.batch.values, sample.matrix)
+        )
     design, sloped = sample.design, sample.likelihood.scales.sloped
     terms = np.flatnonzero((design.rule == NUMBER) & sample.timeless)
     line = np.ascontiguousarray(summary.T * sloped)  # so the log noise keeps to its range

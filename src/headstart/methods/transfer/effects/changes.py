@@ -35,5 +35,5 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     chunks = rows.chunks(row_cost, task_cost + prior.basis_cost(rows))
     total = np.sum(map_threads(evidence, chunks, training.sources.n_jobs, "Looking for changes"), 0)
     hazard = _HAZARDS[np.argmax(total - _RARITY * np.arange(len(_HAZARDS)))]
-    latest = training.sources.batch.values[:, slot].max()
+    latest = sample.batch.values[:, slot].max()  # the sample has no wild times
     return replace(prior, changes=Changes(slot, float(hazard), float(latest)))

@@ -10,8 +10,8 @@ from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
 from headstart.inference.likelihoods.warped_normal import WarpedNormal
-from headstart.methods.transfer.effects.process.drift import Drift
 from headstart.methods.transfer.model.changes import Changes
+from headstart.methods.transfer.model.in_time import Drift
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
 from headstart.storage.observations import as_given
 

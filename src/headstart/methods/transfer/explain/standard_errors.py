@@ -48,7 +48,13 @@ def _whole_tasks(sample: Sample) -> Sample:
     batch = sample.batch
     firsts = np.flatnonzero(np.r_[True, batch.names[1:] != batch.names[:-1]])
     joined = replace(batch, names=batch.names[firsts], starts=batch.starts[np.r_[firsts, -1]])
-    return replace(sample, batch=joined, folds=sample.folds[firsts], basis=sample.basis[:, :0])
+    return replace(
+        sample,
+        batch=joined,
+        folds=sample.folds[firsts],
+        basis=sample.basis[:, :0],
+        scales=sample.scales**0,
+    )
 
 
 def _reported(prior: TransferPrior) -> Array:

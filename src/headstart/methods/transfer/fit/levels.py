@@ -115,7 +115,7 @@ def refine(training: Training) -> Training:
         for tasks in everyone.chunks(row_cost // 4 + 1, own.size * own.shape[1]):
             chunk = everyone.span(tasks)
             inputs = inputs_of(sample.design, mean, chunk.values)
-            marginal = Marginal(sample, chunk, inputs.matrix, inputs.matrix[:, :0])
+            marginal = Marginal(sample, (chunk, inputs.matrix))
             residuals = marginal.residuals(fit := marginal.update(inputs.shared, own, 2))
             evidence[done] += fit.log_evidence.sum()
             for level, total in zip(levels, totals, strict=True):

@@ -17,7 +17,11 @@ class Marginal:
     The shared score enters as a feature whose weight is fixed at one. Any `basis` comes last.
     """
 
-    def __init__(self, sample: Sample, batch: Batch, matrix: Array, basis: Array) -> None:
+    def __init__(self, sample: Sample, others: tuple[Batch, Array] | None = None) -> None:
+        """It is for the sample's rows, or else for `others` with their design matrix."""
+        batch, matrix = others or (sample.batch, sample.matrix)
+        basis = matrix[:, :0] if others else sample.basis
+        self.offsets = np.zeros(1) if others else sample.scale_offsets
         self.batch, self.own = batch, np.hstack([matrix[:, sample.own_terms], basis])
         used = np.where(sample.likelihood.scales.sloped, 1.0, gaussians.INERT)
         self.basis_variances = np.outer(used, np.ones(basis.shape[1]))
@@ -28,13 +32,21 @@ class Marginal:
 
     def update(self, shared: Array, variances: Array, sweeps: int) -> ep.Propagated:
         """Refit to a new shared score. The posteriors returned leave that score out."""
-        self.observed.features[:, :, 0] = shared
-        covariance = diagonal(
-            np.pad(np.hstack([variances, self.basis_variances]), ((0, 0), (1, 0)))
-        )
-        mean = np.tile(np.eye(1, covariance.shape[1]), (len(variances), 1))
-        fit = ep.propagate(self.observed, mean, covariance, self.sites, sweeps)
+        self.observed.features[:, :, 0] = shared + self.offsets
+        fit = ep.propagate(self.observed, *self._prior(variances), self.sites, sweeps)
         return fit._replace(mean=fit.mean[..., 1:], covariance=fit.covariance[..., 1:, 1:])
+
+    def forward(self, shared: Array, variances: Array) -> tuple[Array, Array]:
+        """The mean and variance of each row's scores, given only the rows after it in its task."""
+        self.observed.features[:, :, 0] = shared + self.offsets
+        features, starts = self.observed.features, self.observed.starts
+        backwards = self.observed.taken(np.arange(len(features))[::-1], starts[-1] - starts[::-1])
+        fit = ep.propagate(backwards, *self._prior(variances), ep.blank_sites(features), sweeps=1)
+        return fit.cavity_mean[::-1], fit.cavity_variance[::-1]
+
+    def _prior(self, variances: Array) -> tuple[Array, Array]:
+        padded = np.pad(np.hstack([variances, self.basis_variances]), ((0, 0), (1, 0)))
+        return np.tile(np.eye(1, padded.shape[1]), (len(padded), 1)), diagonal(padded)
 
     @property
     def precisions(self) -> Array:
@@ -51,7 +63,7 @@ class MarginalLoss:
     """A loss for what is added to a shared score: minus each task's log evidence."""
 
     def __init__(self, sample: Sample, base: Array, variances: Array) -> None:
-        self.marginal = Marginal(sample, sample.batch, sample.matrix, sample.basis)
+        self.marginal = Marginal(sample)
         self.base, self.variances = base, variances
 
     def review(self, added: Array | float = 0.0) -> Array:

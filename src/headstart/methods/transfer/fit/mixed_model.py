@@ -5,7 +5,7 @@ fold gives the ridge penalties, the fit, and every fit with a fold left out.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from headstart.methods.transfer.fit.empirical_bayes import pooled, shrunk_varian
 from headstart.methods.transfer.fit.levels import LevelFit
 from headstart.methods.transfer.fit.marginal import Marginal
 from headstart.methods.transfer.fit.sample import Sample
+from headstart.methods.transfer.fit.timeline import Timeline, by_period, cosines, is_witnessed
 from headstart.methods.transfer.fit.training import MixedFit
 from headstart.methods.transfer.model.parts import MeanTerm
 
@@ -44,10 +45,18 @@ class Terms(NamedTuple):
 def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     """The first proposal stands for the design itself."""
     proposals = [terms for terms in proposals if len(terms.variance)]
+    shocks = [_shocks(sample)] if sample.order is not None and sample.periods.any() else []
+    if keeps_shocks := bool(shocks) and is_witnessed(sample):
+        proposals, shocks = proposals + shocks, []
     values, assumed = sample.batch.values, sample.hyperprior()
-    basis = _joined([*proposals, *_shocks(sample)])
+    basis = _joined([*proposals, *shocks])
     proposed = np.arange(len(basis.variance)) < sum(len(each.variance) for each in proposals)
-    marginal = Marginal(sample, sample.batch, sample.matrix, sample.basis)
+    proposed = np.tile(proposed, (sample.scores, 1))
+    trends = np.flatnonzero(~sample.timeless & (len(proposals[0].variance) == len(sample.design)))
+    proposed[np.ix_(~sample.likelihood.scales.sloped, trends)] = (
+        False  # or noise might trend to none
+    )
+    marginal = Marginal(sample)
     levels = [
         LevelFit(slot, np.zeros((count, sample.scores)), sample.likelihood)
         for slot, count in sample.large_categories.items()
@@ -94,35 +103,51 @@ def fit_mixed_model(sample: Sample, proposals: list[Terms]) -> MixedFit:
     }
     scores = sum(level_scores.values(), basis.matrix @ by_fold.mT)
     parts = np.hsplit(by_fold[-1], np.cumsum([len(each.variance) for each in proposals]))
+    if keeps_shocks:  # the timeline takes over the trend, since it knows how far one lasts
+        lines = parts[0][:, trends] @ by_period(sample, sample.matrix[:, trends]).T
+        parts[len(proposals) - 1] = np.hstack([parts[len(proposals) - 1], lines])
+        parts[0][:, trends] = 0
     first, *rest = (
         each.weighted(part.copy()) for each, part in zip(proposals, parts, strict=False)
     )
+    errors = np.linalg.inv(precision.sum(axis=0) + diagonal(1 / penalty))
+    if keeps_shocks:
+        waves, last = (
+            by_period(sample, proposals[-1].matrix),
+            slice(-len(proposals[-1].variance), None),
+        )
+        rest[-1] = cast(Timeline, rest[-1]).with_errors(waves @ errors[0, last, last] @ waves.T)
     mean = [first, *(level.current for level in levels), *rest]
     level_variances = {level.current.slot: level.variance for level in levels}
     count = len(proposals[0].variance)
     term_variances = proposals[0].in_terms(penalty[:, :count])
-    errors = np.linalg.inv(precision.sum(axis=0) + diagonal(1 / penalty))[:, :count, :count]
+    errors = errors[:, :count, :count]
     if count != term_variances.shape[1] or sample.is_wide:  # then the rows have measured few terms
         errors = np.column_stack([errors[:, 0, 0], term_variances[:, 1:]])
     return MixedFit(mean, scores, variances, term_variances, level_variances, level_scores, errors)
 
 
-def _shocks(sample: Sample) -> list[Terms]:
-    """An effect for each period, which is integrated out and not kept.
+def _shocks(sample: Sample) -> Terms:
+    """An effect for each period, with a variance for each octave of its frequencies.
 
     A week's shock hits every task. Without this, it would pass for strong evidence on whatever
-    else marked that week, such as its prices.
+    else marked that week, such as its prices. Where few tasks saw it, it is not kept.
     """
-    if sample.order is None:
-        return []
     periods = sample.periods
-    one_block = np.zeros(periods.max() + 1, int)
-    variance = one_block + _SHOCK_VARIANCE * sample.likelihood.scales.slopes[0]
-    return [Terms(np.eye(len(one_block))[periods], variance, one_block, one_block, _not_kept)]
+    waves, frequencies = cosines(periods.max() + 1)
+    if (trend := sample.matrix[:, ~sample.timeless][:, 0]).any():  # that is the design's to give
+        line = by_period(sample, trend[:, None])[:, 0]
+        waves -= np.outer(line := line - line.mean(), line @ waves) / (line @ line)
+    octaves = np.log2(frequencies).astype(int)
+    variance = np.full(len(octaves), _SHOCK_VARIANCE * sample.likelihood.scales.slopes[0])
 
+    def weighted(weights: Array) -> Timeline:
+        """The weights are followed by the trend's value in each period."""
+        return Timeline.through(sample, np.hstack([waves, np.eye(len(waves))]) @ weights.T)
 
-def _not_kept(weights: Array) -> MeanTerm:
-    raise AssertionError("shocks are integrated out")
+    return Terms(
+        waves[periods], variance * np.sqrt(len(waves) / frequencies), octaves, octaves, weighted
+    )
 
 
 def _joined(proposals: list[Terms]) -> Terms:

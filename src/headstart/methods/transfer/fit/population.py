@@ -40,6 +40,8 @@ _JUDGING_ROWS = 100
 _ROWS_WITH_BASES = 40  # a task's own basis grows with its rows, and the work with their cube
 _FEW_SHOTS = 24
 _MANY_TASKS = 100
+_RUNG, _MOST_RUNGS = 0.6, 7  # the step between log scales
+_SCALE_REACH = 2.0  # in their standard deviations
 _WORTHWHILE = 0.001  # as a share of the held-out loss
 
 
@@ -53,7 +55,10 @@ def learn(training: Training, groups: Sequence[int] = ()) -> TransferPrior:
     if loaded and not sample.lone_source:
         directions = _class_directions(tasks.chosen(_first_tasks(sample)), tasks.assumed)
         tasks = _Tasks(training, Softmax(sample.scores, directions), centre)
-    mixture, grouped = _learn_mixture(training, tasks, groups)
+    log_scales = np.log(sample.scales[sample.batch.starts[:-1]])
+    mixture, grouped = _learn_mixture(training, tasks, () if log_scales.any() else groups)
+    if log_scales.any():
+        mixture = _by_scale(mixture, log_scales)
     if not training.likelihood.alike_scores and not is_restricted(training):
         # Maximum likelihood forgets the rows that it spent on the mean and the spreads.
         mixture.means[:, 1, 1] += _SPENT_ROWS / (2 * sample.batch.weights.sum())
@@ -62,6 +67,21 @@ def learn(training: Training, groups: Sequence[int] = ()) -> TransferPrior:
     return TransferPrior(
         tasks.likelihood, sample.design, training.mean, population, training.effects, []
     )
+
+
+def _by_scale(single: Mixture, log_scales: Array) -> Mixture:
+    """A component for each rung of a ladder of scales, which multiply both drift and noise."""
+    centre, spread = log_scales.mean(), log_scales.std()
+    reach = min(round(_SCALE_REACH * spread / _RUNG), _MOST_RUNGS // 2)
+    points = np.linspace(-_SCALE_REACH, _SCALE_REACH, 2 * reach + 1) if reach else np.zeros(1)
+    rungs, shares = centre + spread * points, softmax(-(points**2) / 2)
+    means, covariances = (
+        each.repeat(len(rungs), axis=0) for each in (single.means, single.covariances)
+    )
+    means[:, 1, 1] += rungs
+    gap = 2 * _SCALE_REACH * spread / max(2 * reach, 1)
+    covariances[:, 1, 1, 1] += gap**2 / 12  # a task's scale lies anywhere between two rungs
+    return Mixture(shares, means, covariances, single.basis_scales * np.exp(2 * rungs))
 
 
 def _first_tasks(sample: Sample) -> Array:
@@ -81,14 +101,15 @@ class _Tasks:
         sample, self.likelihood = training.sample, likelihood
         self.restricted = is_restricted(training)
         scores = training.fit.scores[-1] if self.restricted else training.held_out
-        shared = likelihood.rotated(scores - centre)
-        rows, inputs = sample.batch, Inputs(sample.matrix, scores)
+        shared = likelihood.rotated(scores + sample.scale_offsets - centre)
+        rows, inputs, scales = sample.batch, Inputs(sample.matrix, scores), sample.scales
         if any(effect.basis_width(rows) for effect in training.effects):
             kept = rows.ranks < _ROWS_WITH_BASES
             rows, inputs, shared = rows.where(kept), inputs.take(kept), shared[kept]
+            scales = scales[kept]
         features = task_features(inputs.matrix, shared, sample.own_terms)
         bases = [basis for effect in training.effects if (basis := effect.basis(rows, inputs))]
-        added = [b.at(rows, inputs) * np.sqrt(b.variances) for b in bases]
+        added = [b.at(rows, inputs) * np.sqrt(b.variances) * scales[:, None, None] for b in bases]
         self.everyone = likelihood.observe(with_basis_features(features, added), rows)
         # A task follows the shared score with a weight near one. Its intercept undoes the centring.
         own, mean = sample.hyperprior(), np.zeros(features.shape[1:])
@@ -102,11 +123,9 @@ class _Tasks:
         self.assumed = Hyperprior(mean, mean_variance, variance, np.r_[-1, own.family], own.tied)
 
     def chosen(self, chosen: Array, most_rows: int | None = None) -> Observations:
-        features, targets, weights, starts, branch, parameters = self.everyone
+        starts = self.everyone.starts
         sizes = np.diff(starts)[chosen].clip(0, most_rows)
-        rows = ranges(starts[chosen], sizes)
-        observed = features[rows], targets[rows], weights[rows]
-        return Observations(*observed, starts_of(sizes), branch, parameters)
+        return self.everyone.taken(ranges(starts[chosen], sizes), starts_of(sizes))
 
     def single(self, tasks: Observations) -> Mixture:
         independent = empirical_bayes.learn_independent(tasks, self.assumed)

@@ -1,7 +1,7 @@
 """The rows that the prior is learned from: bounded in number, fair to small tasks, and in folds."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ INDICATOR_VARIANCE = 0.1
 _MAX_ROWS = 60_000
 MAX_OWN_TERMS = 64
 _MOST_PERIODS = 128
+_OWN_PHASES = 12  # a season with more has too few labels in each for a weight of a task's own
 _LONE_SLOPES = 0.1  # the variance that all the slopes of a lone source's peers add to a score
 _TREND_REACH = 4.0  # in standard deviations of the order, beyond which a shared trend stops
 _FARTHEST = 1e4  # in standard deviations of any other number, which keeps variances in range
@@ -61,6 +62,7 @@ class Sample:
     A lone source is cut into parts, which stand in for tasks wherever some must be held out.
     With an `order` slot, each task's latest row comes first. `basis` has further terms of tasks'
     own, whose weights have unit variance. `weeks` has a week's length in each date's slot.
+    A row's entry in `scales` multiplies its task's drift and noise.
     """
 
     batch: Batch
@@ -75,6 +77,7 @@ class Sample:
     order: int | None
     basis: Array
     weeks: dict[int, float]
+    scales: Array
     learned_variances: Array = field(default_factory=lambda: np.zeros(0))
 
     @property
@@ -104,6 +107,11 @@ class Sample:
             edges = np.unique(np.quantile(times, np.arange(_MOST_PERIODS) / _MOST_PERIODS))
         return np.unique(np.searchsorted(edges, times, "right"), return_inverse=True)[1]
 
+    @property
+    def scale_offsets(self) -> Array:
+        """What the scales add to the scores. Only a log noise has any."""
+        return np.outer(np.log(self.scales), np.arange(self.scores) == 1)
+
     def evenly(self, most: int) -> slice:
         """At most so many rows, evenly spaced."""
         return slice(None, None, -(-len(self.matrix) // most))
@@ -113,14 +121,18 @@ class Sample:
         batch = self.batch.where(kept)
         tasks = np.flatnonzero(batch.sizes)
         folds = np.unique(self.folds[tasks], return_inverse=True)[1]
-        matrix, basis = self.matrix[kept], self.basis[kept]
-        return replace(self, batch=batch.select(tasks), folds=folds, matrix=matrix, basis=basis)
+        rows = {"matrix": self.matrix[kept], "basis": self.basis[kept], "scales": self.scales[kept]}
+        return replace(self, batch=batch.select(tasks), folds=folds, **cast(Any, rows))
 
     def in_windows(self, most_rows: int) -> "Sample":
-        """Long tasks cut into even runs of rows, each of which stands for a task of that fold."""
+        """Long tasks cut into runs of rows, each of which stands for a task of that fold."""
         batch, counts = self.batch, -(-self.batch.sizes // most_rows)
         tasks, places = np.repeat(np.arange(len(batch)), counts), ranges(0 * counts, counts)
-        firsts = batch.starts[tasks] + places * batch.sizes[tasks] // counts[tasks]
+        # If all tasks were cut at once, a shared move there would pass for the runs' own levels.
+        staggered = (
+            (places + (places > 0) * (tasks % 5 - 2) / 8) * batch.sizes[tasks] / counts[tasks]
+        )
+        firsts = batch.starts[tasks] + staggered.astype(np.int64)
         windows = Batch(batch.names[tasks], np.r_[firsts, batch.starts[-1]], batch.rows)
         return replace(self, batch=windows, folds=self.folds[tasks])
 
@@ -190,14 +202,30 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
     # A column that is constant within every source describes the task, and needs no own slope.
     # One that is constant everywhere is a declared level that only new tasks can teach.
     varying = (within > 0) | (np.ptp(matrix, axis=0) == 0) | lone
+    fine = [
+        at
+        for at, each in enumerate(columns)
+        if each.kind == "season" and len(each.levels) > _OWN_PHASES
+    ]
     candidates = np.flatnonzero(
-        varying & ~np.isin(design.slot, [-1, *large]) & (design.slot != order)
+        varying & ~np.isin(design.slot, [-1, *large, *fine]) & (design.slot != order)
     )
     own_terms = np.r_[0, _most_varied(candidates, centred, batch, likelihood)]
     folds = np.arange(len(batch)) * min(len(batch), FOLDS) // len(batch)
     weeks = {slot: 7 / each.scale for slot, each in enumerate(columns) if each.kind == "date"}
     terms = design, matrix, within, own_terms
-    return Sample(batch, folds, lone, likelihood, *terms, large, order, matrix[:, :0], weeks)
+    return Sample(
+        batch,
+        folds,
+        lone,
+        likelihood,
+        *terms,
+        large,
+        order,
+        matrix[:, :0],
+        weeks,
+        np.ones(len(matrix)),
+    )
 
 
 def _bounded(

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from headstart.compute import Array
-from headstart.data.batch import Batch, starts_of
+from headstart.data.batch import Batch, ranges, starts_of
 from headstart.inference import ep
 from headstart.inference.mixture import Mixture, Posteriors
 from headstart.records import Record, positions, stored
@@ -19,7 +19,7 @@ from headstart.records import Record, positions, stored
 # One odd label is an outlier, so a change needs two.
 AGES = np.r_[0, np.rint(2 ** np.arange(1, 40, 0.5))].astype(np.int64)
 _ROWS_PER_CELL = 64  # enough to tell whether a cell is like its neighbours
-_UNLIKELY = 0.003
+_UNLIKELY, _WORTH_A_SEARCH = 0.003, 0.015  # the odds of a change at one age, and at any
 _log_sum = np.logaddexp.reduce  # over the first axis; SciPy's has a high cost per call
 
 
@@ -41,17 +41,58 @@ class Changes(Record):
     def condition(
         self, mixture: Mixture, observed: ep.Observations, labelled: Batch
     ) -> Conditioned:
-        segments = Segments(mixture, observed, labelled.values[:, self.slot])
-        last = segments.last_change(self.hazard)
-        return Conditioned(segments.posteriors(last), segments.current(last))
+        """Most tasks show no sign of a change, and are spared the search for one."""
+        times, current = labelled.values[:, self.slot], np.ones(len(labelled.labels))
+        oldest_first = np.lexsort((times, labelled.owners))
+        observed, times = observed.taken(oldest_first, labelled.starts), times[oldest_first]
+        steady, odds = _steady(mixture, observed, times)
+        if not len(tasks := np.flatnonzero(self.hazard * odds > _WORTH_A_SEARCH)):
+            return Conditioned(steady, current)
+        rows = ranges(labelled.starts[tasks], sizes := labelled.sizes[tasks])
+        segments = Segments(mixture, observed.taken(rows, starts_of(sizes)), times[rows])
+        changed = segments.posteriors(last := segments.last_change(self.hazard))
+        steady.log_joint[:, tasks], current[oldest_first[rows]] = (
+            changed.log_joint,
+            segments.current(last),
+        )
+        for whole, part in zip(
+            steady.means + steady.covariances, changed.means + changed.covariances, strict=True
+        ):
+            whole[tasks] = part
+        return Conditioned(steady, current)
 
     def fill_times(self, query: Batch, labelled: Batch) -> None:
         """A row without a time gets that of its task's latest label, or else the sources'."""
         if (blank := np.isnan(query.values[:, self.slot])).any():
-            now = np.full(len(query), -np.inf)
-            np.maximum.at(now, labelled.owners, labelled.values[:, self.slot])
-            now[labelled.sizes == 0] = self.latest
-            query.values[blank, self.slot] = now[query.owners[blank]]
+            query.values[blank, self.slot] = self.now(labelled)[query.owners[blank]]
+
+    def now(self, labelled: Batch) -> Array:
+        now = np.where(labelled.sizes, -np.inf, self.latest)
+        np.maximum.at(now, labelled.owners, labelled.values[:, self.slot].astype(float))
+        return now
+
+
+def _steady(mixture: Mixture, observed: ep.Observations, times: Array) -> tuple[Posteriors, Array]:
+    """The posteriors without a change, and the summed Bayes factors for a single one.
+
+    A sweep forward in time gives the evidence of the rows up to each, and one backward of those
+    from each on.
+    """
+    starts, sizes = observed.starts, np.diff(observed.starts)
+    owners, rows = np.arange(len(sizes)).repeat(sizes), np.arange(len(times))
+    mirrored = (starts[:-1] + starts[1:] - 1)[owners] - rows
+    steady, forward = mixture.condition_in_order(observed)
+    backward = mixture.condition_in_order(observed.taken(mirrored, starts), refine=False)[1][
+        mirrored
+    ]
+    whole = (forward[starts[1:][owners] - 1] + backward[starts[owners]]) / 2
+    cuts = (
+        (rows > starts[owners])
+        & (np.diff(times, prepend=0) > 0)
+        & (times < times[starts[1:][owners] - 1])
+    )
+    factors = np.exp((np.roll(forward, 1) + backward - whole)[cuts].clip(max=50))
+    return steady, np.bincount(owners[cuts], factors, len(sizes))
 
 
 class LastChange(NamedTuple):
@@ -149,8 +190,5 @@ class Segments:
         self.evidence[:stop, stop, tasks] = _log_sum(joint + log_weights[:, None])
 
     def _taken(self, rows: Array, tasks: Array) -> ep.Observations:
-        features, targets, weights, _, branch, parameters = self.observed
-        starts = starts_of(np.bincount(self.owners[rows], minlength=self.tasks)[tasks])
-        return ep.Observations(
-            features[rows], targets[rows], weights[rows], starts, branch, parameters
-        )
+        sizes = np.bincount(self.owners[rows], minlength=self.tasks)[tasks]
+        return self.observed.taken(rows, starts_of(sizes))

@@ -6,6 +6,7 @@ An `Adjustment` moves the scores once a task's labels have been taken into accou
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,8 @@ from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
+from headstart.inference.processes.basis import Basis
+from headstart.inference.processes.time_kernels import Located
 from headstart.records import Tagged
 
 
@@ -47,6 +50,21 @@ class TaskBasis(NamedTuple):
     relative: bool = False
     revised: "Callable[[Array, Array], TaskBasis] | None" = None
     now: Callable[[Array], Array] | None = None
+
+
+@dataclass(frozen=True)
+class Process:
+    """The `at` of a basis that is a Gaussian process, whose first term stands for many weights."""
+
+    basis: Basis
+    locate: Callable[[Batch, Inputs], Located]
+    labelled: Batch
+    effect: "Effect"
+
+    def __call__(self, rows: Batch, inputs: Inputs) -> Array:
+        if rows is self.labelled:
+            return self.basis.at_known[:, None]
+        return self.basis.at(self.locate(rows, inputs))[:, None]
 
 
 class NamedEffect(NamedTuple):
@@ -91,6 +109,9 @@ class Part:
 
 
 class MeanTerm(Part, Tagged, ABC):
+    is_bounded: ClassVar[bool] = True
+    """Whether it is held near the scores that the sources had. One that runs on in time is not."""
+
     @abstractmethod
     def score(self, values: Array, matrix: Array) -> Array:
         """What it adds to the shared scores of stored rows, given their design matrix too."""

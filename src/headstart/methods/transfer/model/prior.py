@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from headstart.compute import Array, remembered
 from headstart.core.contracts import BayesianPosterior, Prior
+from headstart.core.serving.cache import recent_of
 from headstart.data.batch import Batch
 from headstart.encoding.design import Design
 from headstart.inference.compiled.gaussians import INERT
@@ -15,10 +16,15 @@ from headstart.inference.distributions import Distribution
 from headstart.inference.ep import Observations
 from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.mixture import Mixture, Posteriors, Scores
+from headstart.inference.processes.basis import MOST_ANCHORS
+from headstart.inference.streams import Streams
 from headstart.methods.transfer.model.changes import Changes, Conditioned
 from headstart.methods.transfer.model.copies import counted
 from headstart.methods.transfer.model.edges import Edges
 from headstart.methods.transfer.model.guard import Guard
+from headstart.methods.transfer.model.in_time import Drift, SharedShocks
+from headstart.methods.transfer.model.joint import Joint, with_shocks
+from headstart.methods.transfer.model.long_tasks import Filtering, state_basis
 from headstart.methods.transfer.model.parts import (
     Adjustment,
     Effect,
@@ -26,6 +32,7 @@ from headstart.methods.transfer.model.parts import (
     MeanTerm,
     Part,
     Predicted,
+    Process,
     TaskBasis,
     design_matrix,
     shared_scores,
@@ -93,8 +100,17 @@ class TransferPrior(Prior):
 
     def inputs(self, values: Array) -> Inputs:
         matrix = design_matrix(self.design, self.mean, values)
-        score = partial(shared_scores, self.mean, values)
-        return self.edges.inputs(matrix, score) if self.edges else Inputs(matrix, score(matrix))
+        if self.edges is None:
+            return Inputs(matrix, shared_scores(self.mean, values, matrix))
+        found = self.edges.inputs(matrix, partial(shared_scores, self.bounded, values))
+        for term in self.mean:
+            if not term.is_bounded:
+                found = found._replace(shared=found.shared + term.score(values, matrix))
+        return found
+
+    @cached_property
+    def bounded(self) -> list[MeanTerm]:
+        return [term for term in self.mean if term.is_bounded]
 
     @property
     def common_width(self) -> int:
@@ -112,7 +128,14 @@ class TransferPrior(Prior):
 
     def condition(self, labelled: Batch) -> "TransferPosterior":
         labelled = counted(labelled, self.copied, self.likelihood.alike_scores)
-        return TransferPosterior.of(self, labelled, self.inputs(labelled.values))
+        return TransferPosterior(self, labelled)
+
+    def streams(self, seed: int, count: int, query: Batch, labelled: Batch) -> Streams:
+        streams = super().streams(seed, count, query, labelled)
+        for shocks in (each for each in self.effects if isinstance(each, SharedShocks)):
+            values = np.vstack([each.values[:, : shocks.slot + 1] for each in (query, labelled)])
+            streams = with_shocks(streams, shocks, values, len(self.population.variances))
+        return streams
 
     def complete(self, query: Batch, labelled: Batch) -> None:
         if self.changes is not None:
@@ -164,20 +187,43 @@ class TransferPrior(Prior):
 class TransferPosterior(BayesianPosterior):
     prior: TransferPrior
     labelled: Batch
-    inputs: Inputs
-    bases: list[TaskBasis]
 
     @classmethod
     def of(cls, prior: TransferPrior, labelled: Batch, inputs: Inputs) -> "TransferPosterior":
-        bases = [basis for effect in prior.effects if (basis := effect.basis(labelled, inputs))]
+        """With other inputs than the prior would give the rows."""
+        return cls(prior, labelled)._knowing(inputs=inputs)
+
+    @remembered
+    def inputs(self) -> Inputs:
+        return self.prior.inputs(self.labelled.values)
+
+    @remembered
+    def bases(self) -> list[TaskBasis]:
+        known = self.labelled, self.inputs
+        bases = [basis for effect in self.prior.effects if (basis := effect.basis(*known))]
         for _ in range(_REVISIONS * any(basis.revised for basis in bases)):
-            first = cls(prior, labelled, inputs, bases)
+            first = self.of(self.prior, *known)._knowing(bases=bases)
             bases = [
                 b.revised(*first.group_moments(at)) if b.revised else b for b, at in first.spans
             ]
-        return cls(prior, labelled, inputs, bases)
+        return bases
 
     def predict(self, query: Batch) -> Array:
+        """Rows from a long task's last label onward go to the Kalman filter."""
+        if self.prior.changes is None or not self._is_long.any():
+            return self._predict(query)
+        filtered = query.values[:, self.prior.changes.slot] >= self._filtered_from[query.owners]
+        if not filtered.any():
+            return self._predict(query)
+        ahead = self._filtered._predict(query.where(filtered).select(np.flatnonzero(self._is_long)))
+        if filtered.all():
+            return ahead
+        dense = self if self._is_long[query.owners[~filtered]].any() else self._short
+        found = np.empty((len(filtered), *ahead.shape[1:]))
+        found[filtered], found[~filtered] = ahead, dense._predict(query.where(~filtered))
+        return found
+
+    def _predict(self, query: Batch) -> Array:
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
         features = self._features(query, inputs)
         if not self.prior.adjustments:  # so the sources' groups need not be kept apart
@@ -203,15 +249,35 @@ class TransferPosterior(BayesianPosterior):
     def distribution(self, query: Batch) -> Distribution:
         return self.prior.likelihood.distribution(self.predict(query), self.labelled, query)
 
+    def joint_draws(self, query: Batch, count: int) -> Array:
+        if not any(isinstance(basis.at, Process) for basis in self.bases):
+            return self.draws(query, count)
+        streams = self.prior.streams(0, count, query, self.labelled)
+        return self.prior.likelihood.inverse_link(self._joint_scores(query, streams))
+
     def drawn(self, query: Batch, seed: int) -> Distribution:
-        likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
-        component, weights = self._weights.draw(np.random.default_rng(seed))
-        scores = np.einsum("nkd,kd->nk", self._features(query, inputs), weights)[None]
+        likelihood, streams = (
+            self.prior.likelihood,
+            self.prior.streams(seed, 1, query, self.labelled),
+        )
+        scores = likelihood.rotated(self._joint_scores(query, streams)).transpose(1, 0, 2)
         prediction = likelihood.predict(Scores(np.ones(scores.shape[:2]), scores, 0 * scores))
-        if component < self._group_count:
-            for shift in self._shifts(self.predicted(query, inputs)):
-                prediction = likelihood.shifted(prediction, shift)
         return likelihood.distribution(prediction, self.labelled, query)
+
+    def sample(self, query: Batch, streams: Streams) -> Array:
+        scores = self._joint_scores(query, streams)
+        return self.prior.likelihood.drawn_labels(scores, streams, self.labelled, query)
+
+    def _joint_scores(self, query: Batch, streams: Streams) -> Array:
+        prior, inputs = self.prior, self.prior.inputs(query.values)
+        before = prior.mixture(self.bases), self._group_count, prior.error_covariance
+        joint = Joint(*before, self._weights, self.spans, streams)
+        scores, components = joint.scores(query, inputs, self._features(query, inputs))
+        scores, adjusted = prior.likelihood.unrotated(scores), components < self._group_count
+        for shift in self._shifts(predicted := self.predicted(query, inputs)):
+            moved = prior.likelihood.shifted_draws(scores, predicted.prediction, shift)
+            scores = np.where(adjusted[query.owners, :, None], moved, scores)
+        return scores
 
     def log_evidence(self) -> Array:
         return self._weights.log_evidence
@@ -289,3 +355,73 @@ class TransferPosterior(BayesianPosterior):
 
     def _shifts(self, rows: Predicted) -> list[Array]:
         return [adjustment.shift(self, rows) for adjustment in self.prior.adjustments]
+
+    def _knowing(self, **remembered: Any) -> Self:
+        vars(self).update(remembered)
+        return self
+
+    @remembered
+    def _is_long(self) -> Array:
+        return self.labelled.sizes > MOST_ANCHORS
+
+    @remembered
+    def _filtered_from(self) -> Array:
+        assert self.prior.changes is not None
+        return np.where(self._is_long, self.prior.changes.now(self.labelled), np.inf)
+
+    @remembered
+    def _short(self) -> "TransferPosterior":
+        return TransferPosterior(
+            self.prior, self.labelled.where(~self._is_long[self.labelled.owners])
+        )
+
+    @remembered
+    def _filtered(self) -> "TransferPosterior":
+        return FilteredPosterior(self.prior, self.labelled.select(np.flatnonzero(self._is_long)))
+
+
+class FilteredPosterior(TransferPosterior):
+    """It answers only for rows that are no earlier than their task's last label."""
+
+    @remembered
+    def bases(self) -> list[TaskBasis]:
+        return self._still.bases + [state_basis(drift, self.labelled) for drift in self._drifts]
+
+    @remembered
+    def conditioned(self) -> Conditioned:
+        prior, rows, still = self.prior, self.labelled, self._still
+        assert prior.changes is not None
+        added = [basis.at(rows, still.inputs) for basis in still.bases]
+
+        def features(at: Array) -> tuple[Array, Array]:
+            inputs = still.inputs.take(at) if added else prior.inputs(rows.values[at])
+            found = with_basis_features(prior.common_features(inputs), [each[at] for each in added])
+            return found, inputs.matrix
+
+        # Other bases change with every label, and would put a checkpoint out of date.
+        checkpoints = recent_of(prior) if len(rows) == 1 and not added else None
+        filtering = Filtering(
+            self._drifts, prior.mixture(self.bases), prior.changes.hazard, features, checkpoints
+        )
+        observed = prior.likelihood.observe(np.zeros((0, 0, 0)), rows)
+        return Conditioned(filtering.condition(rows, observed, prior.changes.slot), np.ones(0))
+
+    @remembered
+    def neighbours(self) -> Predicted:
+        assert self.prior.changes is not None
+        rows = self.labelled
+        order = np.lexsort((-rows.values[:, self.prior.changes.slot], rows.owners))
+        latest = replace(rows, rows=rows.rows.take(order)).where(rows.ranks < MOST_ANCHORS)
+        return TransferPosterior(self.prior, latest).neighbours
+
+    @property
+    def _drifts(self) -> list[Drift]:
+        return [effect for effect in self.prior.effects if isinstance(effect, Drift)]
+
+    @remembered
+    def _still(self) -> TransferPosterior:
+        """Under the effects that do not move in time."""
+        effects = [each for each in self.prior.effects if not isinstance(each, Drift)]
+        if not any(effect.basis_width(self.labelled) for effect in effects):
+            return TransferPosterior(self.prior, self.labelled)._knowing(bases=[])
+        return TransferPosterior(replace(self.prior, effects=effects), self.labelled)

@@ -4,6 +4,7 @@ from headstart.methods.transfer.fit.marginal import MarginalLoss
 from headstart.methods.transfer.fit.mixed_model import fit_mixed_model
 from headstart.methods.transfer.fit.training import Training, clear_gain, held_out_loss
 from headstart.methods.transfer.mean import interactions, linear, smooth
+from headstart.methods.transfer.model.parts import shared_scores
 
 
 def learn_curves(training: Training) -> Training:
@@ -11,7 +12,12 @@ def learn_curves(training: Training) -> Training:
     if not training.allows_curves:
         return training
     sample, straight = training.sample, training.fit
-    (loss := MarginalLoss(sample, straight.scores[-1], straight.own_variances)).review()
+    # The timeline has taken in whatever marked each period, such as an offer at a low price.
+    lasting = [term for term in straight.mean if term.is_bounded]
+    scores = straight.scores[-1]
+    if len(lasting) < len(straight.mean):
+        scores = shared_scores(lasting, sample.batch.values, sample.matrix)
+    (loss := MarginalLoss(sample, scores, straight.own_variances)).review()
     proposals = [
         linear.propose(sample),
         smooth.propose(sample, training.sources.rng),

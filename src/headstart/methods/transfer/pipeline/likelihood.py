@@ -16,17 +16,23 @@ from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share, Warp
 from headstart.inference.mixture import Scores
 from headstart.inference.outliers import is_stray, is_wild
+from headstart.methods.transfer.effects.process import drift
 from headstart.methods.transfer.fit.marginal import Marginal
 from headstart.methods.transfer.fit.mixed_model import fit_mixed_model
 from headstart.methods.transfer.fit.sample import Sample, draw_sample
-from headstart.methods.transfer.fit.training import clear_gain, held_out_loss
+from headstart.methods.transfer.fit.training import Training, clear_gain, held_out_loss
 from headstart.methods.transfer.mean import linear
+from headstart.methods.transfer.mean.linear import fit_linear
 from headstart.outcomes.numbers import Numbers
 from headstart.outcomes.outcome import Outcome
 
 MOST_LEVELS = 101
 _USUAL_LEVELS = 21
 _JUDGING_ROWS = 4000
+_FORECAST_WINDOW, _LEAST_SHOWN = (
+    20,
+    2,
+)  # the most and the fewest labels that a forecast is judged with
 _FEWEST_ROWS = 30  # with fewer, any labels look rounded or bounded
 _COMMON_TIES = 0.005  # the chance that two labels are equal, above which rounding matters
 _TOP_SHARE = 0.005  # a scale's top level is used; a count's largest value is a rare one
@@ -62,6 +68,8 @@ def _best_warp(outcome: Numbers, sources: Sources, plain: bool) -> WarpedNormal:
     if not others or len(sources.batch.labels) < _FEWEST_ROWS:
         return first
     sample = draw_sample(sources, first, _JUDGING_ROWS)
+    if sample.order is not None:
+        return _best_forecaster(sources, sample, [first, *others])
     rows = sample.batch
 
     def judged(likelihood: WarpedNormal) -> Array:
@@ -76,11 +84,45 @@ def _best_warp(outcome: Numbers, sources: Sources, plain: bool) -> WarpedNormal:
     return others[best] if worthwhile and clear_gain(gains[best]) else first
 
 
+def _best_forecaster(
+    sources: Sources, sample: Sample, candidates: list[WarpedNormal]
+) -> WarpedNormal:
+    """By the CRPS of forecasts of each of the sources' labels, from the few before it."""
+    seed = sources.rng.integers(2**30)
+
+    def forecast_loss(likelihood: WarpedNormal) -> float:
+        own = replace(sample, likelihood=likelihood)
+        training = Training.of(
+            replace(sources, rng=np.random.default_rng(seed)), own, fit_linear(own)
+        )
+        training = drift.learn(training, _FORECAST_WINDOW, rough=True)
+        return _forecast_loss(training)
+
+    losses = np.array(
+        map_threads(forecast_loss, candidates, sources.n_jobs, "Choosing a likelihood")
+    )
+    losses[0] *= 1 - _WORTHWHILE
+    return candidates[int(np.nan_to_num(losses, nan=np.inf).argmin())]
+
+
+def _forecast_loss(training: Training) -> float:
+    """One sweep over rows in time order predicts each from those before it."""
+    sample = training.sample.in_windows(_FORECAST_WINDOW)
+    rows, likelihood = sample.batch, sample.likelihood
+    found = Marginal(sample).forward(training.held_out, training.fit.own_variances)
+    scores = Scores(np.ones((1, len(rows.labels))), *(each[None] for each in found))
+    predicted = likelihood.distribution(likelihood.predict(scores), rows.window(0, 0), rows)
+    earlier = rows.sizes[rows.owners] - 1 - rows.ranks
+    return float(
+        predicted.loss(rows.labels) @ (rows.weights * (earlier >= min(_LEAST_SHOWN, earlier.max())))
+    )
+
+
 def _losses(sample: Sample, likelihood: WarpedNormal) -> Array:
     """Each held-out task's minus log probability, and its CRPS with each label told in turn."""
     fit, rows = fit_mixed_model(sample, [linear.propose(sample)]), sample.batch
     jacobians = np.bincount(rows.owners, rows.weights * likelihood.log_jacobian(rows.labels))
-    marginal = Marginal(sample, rows, sample.matrix, sample.basis)
+    marginal = Marginal(sample)
     found = marginal.update(sample.held_out(fit.scores), fit.own_variances, sweeps=1)
     scores = Scores(
         np.ones((1, len(rows.labels))), found.cavity_mean[None], found.cavity_variance[None]

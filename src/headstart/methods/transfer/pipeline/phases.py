@@ -11,7 +11,7 @@ from headstart.core.contracts import Sources
 from headstart.methods.transfer.adjust import calibration, correction
 from headstart.methods.transfer.caution import edges, estimation_error, guard, tails
 from headstart.methods.transfer.effects import changes, new_levels, open_columns, shapes
-from headstart.methods.transfer.effects.process import curves, drift
+from headstart.methods.transfer.effects.process import curves, drift, shocks
 from headstart.methods.transfer.explain import standard_errors
 from headstart.methods.transfer.fit import levels, population
 from headstart.methods.transfer.fit.sample import draw_sample
@@ -49,6 +49,7 @@ PRIOR_STEPS: dict[str, tuple[str, Callable[[Training, TransferPrior], TransferPr
     "calibration": ("full", calibration.learn),
     "standard errors": ("linear", standard_errors.learn),
     "own shapes": ("medium", shapes.learn),
+    "shared shocks": ("linear", shocks.learn),
     "estimation error": ("linear", estimation_error.learn),
 }
 

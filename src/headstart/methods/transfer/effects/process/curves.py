@@ -9,18 +9,13 @@ from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.design import EQUALS
 from headstart.inference.likelihoods.warped_normal import WarpedNormal
+from headstart.inference.processes.basis import CURVES, MOST_ANCHORS, Basis, basis_width
+from headstart.inference.processes.time_kernels import Located
 from headstart.methods.transfer.effects.process.evidence import Evidence
-from headstart.methods.transfer.effects.process.kernels import (
-    CURVES,
-    MOST_ANCHORS,
-    Basis,
-    Located,
-    basis_width,
-)
 from headstart.methods.transfer.effects.process.residuals import residuals
 from headstart.methods.transfer.fit.training import Training
 from headstart.methods.transfer.mean.linear import Linear
-from headstart.methods.transfer.model.parts import Effect, Inputs, TaskBasis
+from headstart.methods.transfer.model.parts import Effect, Inputs, Process, TaskBasis
 from headstart.records import positions, stored
 
 _MOST_COORDINATES = 32
@@ -41,13 +36,8 @@ class OwnCurves(Effect):
 
     def basis(self, labelled: Batch, inputs: Inputs) -> TaskBasis:
         known, width = self._locate(labelled, inputs), self.basis_width(labelled)
-        basis = Basis(CURVES, self.gaps, known, width)
-
-        def at(rows: Batch, inputs: Inputs) -> Array:
-            found = basis.at_known if rows is labelled else basis.at(self._locate(rows, inputs))
-            return found[:, None]
-
-        return TaskBasis(at, np.outer(self.variances, np.ones(width)), relative=True)
+        process = Process(Basis(CURVES, self.gaps, known, width), self._locate, labelled, self)
+        return TaskBasis(process, np.outer(self.variances, np.ones(width)), relative=True)
 
     def basis_width(self, labelled: Batch) -> int:
         return basis_width(labelled.sizes)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from headstart.compute import Array
-from headstart.methods.transfer.effects.process.kernels import Located, matern
+from headstart.inference.processes.basis import matern
+from headstart.inference.processes.time_kernels import Located
 from headstart.methods.transfer.fit.training import clear_gain
 
 _PIECE = 32  # long tasks are cut up, since the work is cubic and few labels are what matter
@@ -37,6 +38,8 @@ class Kernel(NamedTuple):
 
 class Pieces(ABC):
     """Runs of tasks' rows, padded to one size, with a normal likelihood."""
+
+    tolerance = 1e-6  # a relative gain at which the search stops
 
     def __init__(self, starts: Array, residuals: Residuals, cells: int = _CELLS) -> None:
         sizes = np.diff(starts)
@@ -70,16 +73,19 @@ class Pieces(ABC):
         losses = (solved[..., 0] * self.values).sum(axis=1) + np.linalg.slogdet(covariance)[1]
         return losses / 2, (precision - solved * solved.mT) / 2
 
-    def fit(self, start: Array, spreads: Array | float = PRIOR_SD) -> tuple[Array, Array]:
-        """The likeliest log parameters under a normal prior about `start`, and their losses."""
+    def fit(
+        self, usual: Array, spreads: Array | float = PRIOR_SD, start: Array | None = None
+    ) -> tuple[Array, Array]:
+        """The likeliest log parameters under a normal prior about `usual`, and their losses."""
 
         def objective(logs: Array) -> tuple[float, Array]:
             losses, gradient = self.losses(logs)
-            prior_gradient = (logs - start) / spreads**2
-            return losses.sum() + prior_gradient @ (logs - start) / 2, gradient + prior_gradient
+            prior_gradient = (logs - usual) / spreads**2
+            return losses.sum() + prior_gradient @ (logs - usual) / 2, gradient + prior_gradient
 
-        bounds = np.column_stack([start - 9, start + 7])
-        options = {"maxiter": _STEPS, "ftol": 1e-6}
+        bounds = np.column_stack([usual - 9, usual + 7])
+        start = usual if start is None else start.clip(*bounds.T)
+        options = {"maxiter": _STEPS, "ftol": self.tolerance}
         best = minimize(objective, start, jac=True, bounds=bounds, options=options).x
         return best, self.losses(best)[0]
 

@@ -1,42 +1,38 @@
-"""The part of tasks' residuals that they all share in each period."""
+"""The shocks that tasks will share after the sources end are like those that the sources shared."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from headstart.compute import Array
-from headstart.methods.transfer.effects.process.evidence import Residuals
+from headstart.inference.processes.time_kernels import TURN
+from headstart.methods.transfer.effects.process.residuals import residuals
+from headstart.methods.transfer.fit.timeline import Timeline
+from headstart.methods.transfer.fit.training import Training
+from headstart.methods.transfer.model.in_time import Drift, SharedShocks
+from headstart.methods.transfer.model.prior import TransferPrior
 
-_FEW_TASKS = 5  # with fewer in a period, a shared shock cannot be told from their own drift
-_SWEEPS = 10
-_LAGS = 4
-
-
-class Shocks(NamedTuple):
-    """Each row's shock, and the variance that shocks gain in a unit of time, as a random walk."""
-
-    values: Array
-    diffusion: float
+_NEGLIGIBLE = 0.002  # of a steady task's own variance. It is small, since shocks add up over tasks.
+_STEADY = 0.1  # a quantile
+_HORIZON = 0.25  # as a share of the sources' span
 
 
-def shared_shocks(residuals: Residuals, owners: Array, periods: Array, times: Array) -> Shocks:
-    """Periods' effects, fitted beside tasks' levels."""
-    met = np.unique(np.column_stack([periods, owners]), axis=0)[:, 0]
-    is_shared, precision = np.bincount(met) >= _FEW_TASKS, 1 / residuals.noise
-    effects = np.zeros(len(is_shared))
-    if is_shared.sum() <= 2 * _LAGS:
-        return Shocks(effects[periods], 0.0)
+def learn(training: Training, prior: TransferPrior) -> TransferPrior:
+    if (timeline := timeline_of(training)) is None or timeline.kernel is None:
+        return prior
+    times, scales = training.sample.batch.values[:, timeline.slot], training.likelihood.scales
+    gaps, noise = np.array([0, _HORIZON * np.ptp(times)]), residuals(training)[0].noise
+    errors = timeline.kernel.where(timeline.kernel.shapes != TURN)
+    kernels = [errors, *(each.kernel for each in prior.effects if isinstance(each, Drift))]
+    shared, *own = (-np.diff(kernel.profiles(gaps).sum(axis=0))[0] for kernel in kernels)
+    if shared < _NEGLIGIBLE * np.quantile(noise + sum(own) * training.sample.scales**2, _STEADY):
+        return prior
+    none, used = np.zeros(0, int), scales.sloped[: len(prior.population.variances)] * 1.0
+    level = np.zeros(1, int), np.ones(1)
+    shocks = SharedShocks(
+        timeline.slot, timeline.kernel, *level, none, none, used, float(times.max())
+    )
+    return replace(prior, effects=[*prior.effects, shocks])
 
-    def means(groups: Array, values: Array) -> Array:
-        return np.bincount(groups, precision * values) / np.bincount(groups, precision)
 
-    for _ in range(_SWEEPS):
-        levels = means(owners, residuals.values - effects[periods])
-        effects = means(periods, residuals.values - levels[owners])
-        effects = is_shared * (effects - effects[is_shared].mean())
-    series, moments = effects[is_shared], means(periods, times)[is_shared]
-    # Shocks that pass at once add the same to every lag, so only the slope counts.
-    lags = range(1, _LAGS + 1)
-    gaps = [np.mean(moments[lag:] - moments[:-lag]) for lag in lags]
-    squares = [np.mean((series[lag:] - series[:-lag]) ** 2) for lag in lags]
-    return Shocks(effects[periods], max(float(np.polyfit(gaps, squares, 1)[0]), 0.0))
+def timeline_of(training: Training) -> Timeline | None:
+    return next((term for term in training.mean if isinstance(term, Timeline)), None)

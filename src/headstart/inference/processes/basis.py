@@ -1,29 +1,21 @@
-"""Kernels over a task's rows, as a basis of functions for each task.
+"""The dense solver: a kernel over a task's rows, as a basis of functions for each task.
 
 `CURVES` is a Matern 3/2 kernel. Rows are `points`, whose squared distances add up, and `codes`,
-each of which adds its parameter where two rows differ.
-
-`DRIFT` is a kernel over time. A point is a time, the intercept's term, and terms whose slopes
-drift. Its parameters are the variance and rate of rough drift in the level, the same of smooth
-drift in the level, and the rate of drift in the slopes.
+each of which adds its parameter where two rows differ. `IN_TIME` is a `TimeKernel`.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from headstart.compute import Array, inline_kernel, kernel
+from headstart.compute import Array, inner_kernel, kernel_calling
+from headstart.inference.processes import time_kernels
+from headstart.inference.processes.time_kernels import Located, in_time
 
-CURVES, DRIFT = range(2)
+CURVES, IN_TIME = range(2)
 MOST_ANCHORS = 64
+_MOST_DRAWN = 256  # anchors among the rows that are drawn together
 _EXPLAINED = 1e-5  # a row needs no function of its own once this little of its variance is left
-
-
-class Located(NamedTuple):
-    points: Array
-    codes: Array
-    starts: Array
 
 
 def matern(squared: Array) -> tuple[Array, Array]:
@@ -33,35 +25,8 @@ def matern(squared: Array) -> tuple[Array, Array]:
     return (1 + distance) * decay, -1.5 * decay
 
 
-@inline_kernel
-def _between(
-    kind: int,
-    parameters: Array,
-    points: Array,
-    codes: Array,
-    row: int,
-    others: Array,
-    other_codes: Array,
-    at: int,
-) -> float:
-    if kind == DRIFT:
-        gap, slopes = abs(points[row, 0] - others[at, 0]), 0.0
-        for j in range(2, points.shape[1]):
-            slopes += points[row, j] * others[at, j]
-        level = parameters[0] * math.exp(-parameters[1] * gap)
-        level += parameters[2] * (1.0 + parameters[3] * gap) * math.exp(-parameters[3] * gap)
-        return points[row, 1] * others[at, 1] * level + slopes * math.exp(-parameters[4] * gap)
-    squared = 0.0
-    for j in range(points.shape[1]):
-        squared += (points[row, j] - others[at, j]) ** 2
-    for j in range(len(parameters)):
-        squared += parameters[j] * (codes[row, j] != other_codes[at, j])
-    distance = math.sqrt(3.0 * squared)
-    return (1.0 + distance) * math.exp(-distance)
-
-
 class Basis:
-    """Each task's pivoted Cholesky factor. Rows of higher `priority` become pivots sooner."""
+    """Each task's pivoted Cholesky factor. Rows of higher `priority` become anchors sooner."""
 
     def __init__(
         self,
@@ -73,7 +38,8 @@ class Basis:
     ) -> None:
         self.kernel, self.known = (kind, parameters), known
         priority = np.ones(len(known.points)) if priority is None else priority
-        self.factor, self.anchors = _factorise(*self.kernel, *known, priority, width - 1)
+        self.factor = np.zeros((len(known.points), width - 1))
+        self.anchors = _factorise(*self.kernel, *known, priority, self.factor, 0)[0]
 
     @property
     def at_known(self) -> Array:
@@ -83,12 +49,45 @@ class Basis:
         """At other rows of the same tasks. A first column holds what the rest cannot explain."""
         return _extend(*self.kernel, *asked, *self.known[:2], self.factor, self.anchors)
 
+    def unexplained(self, asked: Located, explained: Array, rows: slice) -> tuple[Array, Array]:
+        """For one task's rows, a factor of what `at` left in its first column, and the remainder.
 
-def basis_width(sizes: Array) -> int:
-    return 1 + min(int(sizes.max(initial=0)), MOST_ANCHORS)
+        `explained` has those rows' other columns. The remainder is a deviation for each row.
+        """
+        count, given = explained.shape
+        factor = np.hstack([explained, np.zeros((count, min(count, _MOST_DRAWN)))])
+        own = asked.points[rows], asked.codes[rows], np.array([0, count])
+        left = _factorise(*self.kernel, *own, np.ones(count), factor, given)[1]
+        return factor[:, given:], np.sqrt(left.clip(0))
 
 
-@kernel
+def basis_width(sizes: Array, most: int = MOST_ANCHORS) -> int:
+    return 1 + min(int(sizes.max(initial=0)), most)
+
+
+@inner_kernel
+def _between(
+    kind: int,
+    parameters: Array,
+    points: Array,
+    codes: Array,
+    row: int,
+    others: Array,
+    other_codes: Array,
+    at: int,
+) -> float:
+    if kind == IN_TIME:
+        return in_time(parameters, points, codes, row, others, other_codes, at)
+    squared = 0.0
+    for j in range(points.shape[1]):
+        squared += (points[row, j] - others[at, j]) ** 2
+    for j in range(len(parameters)):
+        squared += parameters[j] * (codes[row, j] != other_codes[at, j])
+    distance = math.sqrt(3.0 * squared)
+    return (1.0 + distance) * math.exp(-distance)
+
+
+@kernel_calling(time_kernels)
 def _factorise(
     kind: int,
     parameters: Array,
@@ -96,16 +95,23 @@ def _factorise(
     codes: Array,
     starts: Array,
     priority: Array,
-    width: int,
+    factor: Array,
+    given: int,
 ) -> tuple[Array, Array]:
-    """The factor, and each task's pivots, which are -1 where it has no more."""
-    factor, left = np.zeros((len(points), width)), np.empty(len(points))
+    """Fill the factor after its `given` columns. Returns the anchors, and the variance left.
+
+    A task's anchors are -1 where it has no more.
+    """
+    left, least = np.empty(len(points)), np.empty(len(points))
     for row in range(len(points)):
         left[row] = _between(kind, parameters, points, codes, row, points, codes, row)
-    least, anchors = _EXPLAINED * left, np.full((len(starts) - 1, width), -1)
+        least[row] = _EXPLAINED * left[row]
+        for j in range(given):
+            left[row] -= factor[row, j] ** 2
+    anchors = np.full((len(starts) - 1, factor.shape[1]), -1)
     for task in range(len(starts) - 1):
         first, stop = starts[task], starts[task + 1]
-        for done in range(min(width, stop - first)):
+        for done in range(given, factor.shape[1]):
             anchor, most = -1, 0.0
             for row in range(first, stop):
                 if left[row] >= least[row] and priority[row] * left[row] > most:
@@ -121,10 +127,10 @@ def _factorise(
                     factor[row, done] = shared / root
                     left[row] -= factor[row, done] ** 2
             left[anchor] = 0.0
-    return factor, anchors
+    return anchors, left
 
 
-@kernel
+@kernel_calling(time_kernels)
 def _extend(
     kind: int,
     parameters: Array,

@@ -1,0 +1,1 @@
+"""Gaussian processes: their kernels, a dense solver, and a state-space one."""
