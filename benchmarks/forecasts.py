@@ -36,12 +36,8 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "us_employment": lambda: series(
         data("fpp3", "us_employment"), "Series_ID", "Month", "Employed"
     ),
-    "tourism": lambda: series(
-        data("tsibble", "tourism"), ["Region", "Purpose"], "Quarter", "Trips"
-    ),
-    "aus_livestock": lambda: series(
-        data("tsibbledata", "aus_livestock"), ["Animal", "State"], "Month", "Count"
-    ),
+    "hotel_takings": lambda: series(data("fpp3", "aus_accommodation"), "State", "Date", "Takings"),
+    "state_jobless": lambda: series(data("plm", "Produc"), "state", "year", "unemp"),
     "cigarette_sales": lambda: series(data("Ecdat", "Cigar"), "state", "year", "sales"),
     "chick_weights": lambda: series(data("datasets", "ChickWeight"), "Chick", "Time", "weight"),
     "pizzas": lambda: wide(

@@ -58,7 +58,7 @@ def test_a_forgotten_tasks_posterior_leaves_memory(fitted):
 
 def test_threads_share_a_bounded_cache(monkeypatch):
     monkeypatch.setattr(recent, "_ROOM", 10)
-    cache = recent._Recent()
+    cache = recent.Recent()
 
     def use(key):
         cache.keep(key % 7, f"posterior {key % 7}", 3)

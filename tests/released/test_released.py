@@ -26,6 +26,8 @@ def test_released_names_arguments_and_flags_remain():
     for name, parts in RELEASED.items():
         # A flag that now takes any value still takes each of its old choices.
         lost = {part for part in parts if part.rpartition(" ")[0] not in current[name]}
+        # An argument that may now be left out may still be given.
+        lost -= {part.replace(" *", " +") for part in current[name]}
         assert not lost - set(current[name]), name
         if not name.startswith("$"):
             added = set(current[name]) - set(parts)

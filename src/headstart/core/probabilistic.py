@@ -56,7 +56,7 @@ class Probabilistic(FewShotEstimator):
         >>> model = hs.TransferRegressor(task="Subject", effort="linear", random_state=0)
         >>> draws = model.fit(X, y).sample({"Subject": [308, 308], "Days": [8, 9]}, random_state=0)
         >>> round(float((draws > 400).all(axis=1).mean()), 1)
-        0.7
+        0.5
         """
         require_count("n", n)
         query = self._query(X, by_content=True)

@@ -87,7 +87,8 @@ class Mixture(Record):
         (log_weights, *priors), starts = self.components_for(observed), observed.starts
         sizes, sites = np.diff(starts), [ep.blank_sites(observed.features) for _ in self.weights]
         fits = [
-            ep.propagate(observed, *each, sweeps=1) for each in zip(*priors, sites, strict=True)
+            ep.propagate(observed, mean, covariance, blank, sweeps=1)
+            for mean, covariance, blank in zip(*priors, sites, strict=True)
         ]
         joint = log_weights + [fit.log_evidence for fit in fits]
         running = np.cumsum([fit.row_evidence for fit in fits], axis=1)
