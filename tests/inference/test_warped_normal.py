@@ -1,5 +1,7 @@
 """The likelihoods of numbers, against scipy's distributions and numerical integration."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,8 +12,9 @@ from sklearn.linear_model import Ridge
 from headstart.data.batch import Batch, Rows
 from headstart.inference import ep
 from headstart.inference.compiled import gaussians
+from headstart.inference.likelihoods.noisy import WIDENINGS
 from headstart.inference.likelihoods.warped_mixture import Support
-from headstart.inference.likelihoods.warped_normal import WIDENINGS, WarpedNormal
+from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share
 from headstart.inference.mixture import Scores
 
@@ -110,7 +113,9 @@ def test_one_labels_probability_and_gradient_match_integration(case, doubt):
 
     slopes = [log_probabilities(mean + h) - log_probabilities(mean - h) for h in 1e-4 * np.eye(2)]
     fit, gradient, _ = ep.tilted(
-        *likelihood.compiled, likelihood.targets(labels), *np.tile([[mean], [variance]], (5, 1))
+        *likelihood.compiled,
+        likelihood.targets(SimpleNamespace(labels=labels)),
+        *np.tile([[mean], [variance]], (5, 1)),
     )
     assert_allclose(fit, log_probabilities(mean), atol=0.02)
     assert_allclose(gradient, np.transpose(slopes) / 2e-4, atol=0.02, rtol=0.03)

@@ -41,7 +41,7 @@ class ClassAnswers(Answers):
         probabilities = model.predict_proba(rows)
         # The type comes from the classes, so that an empty table has the same one as any other.
         classes = pd.Series(model.classes_).infer_objects().array
-        return [classes.take(probabilities.argmax(axis=1)), *probabilities.T]
+        return [classes.take(model._likeliest(rows, probabilities)), *probabilities.T]
 
 
 @dataclass(frozen=True)

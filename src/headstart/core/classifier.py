@@ -104,8 +104,12 @@ class FewShotClassifier(ClassifierMixin, FewShotEstimator):
         >>> model.predict({"shop": ["a", "a"], "price": [1, 3]}).tolist()
         [1, 0]
         """
-        best = self.predict_proba(X).argmax(axis=1)
+        best = self._likeliest(X)
         return self.classes_[best]
+
+    def _likeliest(self, X: Any, probabilities: Array | None = None) -> Array:
+        """Positions in `classes_`."""
+        return (self.predict_proba(X) if probabilities is None else probabilities).argmax(axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy of `predict` on labelled rows.

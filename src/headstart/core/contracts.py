@@ -98,6 +98,10 @@ class Prior(Tagged, ABC):
         """What a task may cost besides, for terms that come from its own rows."""
         return 0
 
+    def set_firsts(self, rows: Batch) -> Array:
+        """For each row of a query, the first of those that must be predicted together with it."""
+        return np.arange(rows.starts[-1])
+
     def complete(self, query: Batch, labelled: Batch) -> None:
         """Fill in what a query may leave out, such as the time."""
 

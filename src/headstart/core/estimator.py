@@ -27,7 +27,7 @@ from headstart.encoding.design import encoded_widths
 from headstart.encoding.schema import Schema, learn_schema
 from headstart.encoding.text.embedding import Embedder, TextEncoder
 from headstart.errors import InputError, mention, require_choice, setting_error
-from headstart.outcomes.outcome import OUTCOME_SETTINGS, Outcome, Stated
+from headstart.outcomes.outcome import OUTCOME_SETTINGS, ROLES, Outcome, Stated
 from headstart.storage.archive import to_bytes, write_archive
 from headstart.storage.repository import MemoryRepository, Repository, View
 from headstart.storage.store import Store
@@ -487,15 +487,27 @@ class FewShotEstimator(BaseEstimator, ABC):
     def _stated(self) -> Stated:
         return {name: getattr(self, name) for name in OUTCOME_SETTINGS if hasattr(self, name)}
 
+    @property
+    def _roles(self) -> list[tuple[str, str | int]]:
+        """The columns that settings name for a role, each after the tag of its encoder."""
+        found = [(name, at) for name in ROLES if (at := getattr(self, name, None)) is not None]
+        if len(found) > 1:
+            both = mention(found[0][0]) + " and " + mention(found[1][0])
+            raise InputError(
+                both + " each say what the labels are. Give only one.", setting=found[1][0]
+            )
+        return found
+
     def _reads(self, column: str) -> bool:
         kinds = self.column_types if isinstance(self.column_types, Mapping) else {}
-        return column in (self.task, self.key) or kinds.get(column) != "ignore"
+        named = self.task, self.key, *(name for _, name in self._roles)
+        return column in named or kinds.get(column) != "ignore"
 
     def _learn_schema(
         self, frame: pd.DataFrame, weights: Array, embedder: Embedder | None
     ) -> Schema:
         roles = self.task, self.key, self.column_types, self.categories
-        return learn_schema(frame, weights, *roles, embedder)
+        return learn_schema(frame, weights, *roles, embedder, None, self._roles)
 
     def _check_settings(self) -> None:
         require_choice("on_unknown_task", self.on_unknown_task, ("prior", "warn", "error"))

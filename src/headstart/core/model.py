@@ -12,7 +12,7 @@ from headstart.core.contracts import Posterior
 from headstart.core.describing import notes
 from headstart.core.saving import Fitted
 from headstart.core.serving.cache import drop_posteriors, posterior_of
-from headstart.core.serving.chunked import per_row
+from headstart.core.serving.chunked import in_sets, per_row
 from headstart.core.upkeep import refreshing
 from headstart.core.upkeep.learning import Method
 from headstart.data.batch import Batch, Rows, group, merged
@@ -23,6 +23,7 @@ from headstart.encoding.schema import ONLY_TASK
 from headstart.encoding.tables import FrameTable, PlainTable, Table, encode_table
 from headstart.errors import InputError, listing
 from headstart.outcomes.labels import plain_labels, plain_weights, weighted_rows
+from headstart.outcomes.outcome import Given
 from headstart.storage.observations import as_given, observed_in, snapshot
 from headstart.storage.repository import Repository
 
@@ -34,6 +35,7 @@ class Labelled(NamedTuple):
     state: Fitted
     table: Table
     rows: Rows
+    given: Given | None = None
 
 
 class Query(NamedTuple):
@@ -59,6 +61,7 @@ class Model:
     def encode(self, X: Any, y: Any, sample_weight: Any) -> Labelled | None:
         """It makes every check, and changes nothing. None means that no row has a weight."""
         before = state = self.repository.state
+        given = None
         try:
             table: Table = PlainTable(state.schema, X)
             labels = plain_labels(y, state.outcome, len(table.values))
@@ -74,11 +77,14 @@ class Model:
             state, table = state.ready_for(given), FrameTable(state.schema, frame)
             labels, keys = state.outcome.admit(given, frame), table.stored_keys()
         rows = Rows.of(table.values, labels, weights, keys, np.zeros(len(labels), bool))
-        return Labelled(before, state, table, rows)
+        if given is None:
+            return Labelled(before, state, table, rows)
+        state.outcome.check_rows(checked := Given(given, rows, table.tasks.codes, state.schema))
+        return Labelled(before, state, table, rows, checked)
 
     def add(self, labelled: Labelled) -> bool:
         """False, with nothing added, if the state has changed since the rows were encoded."""
-        before, state, table, rows = labelled
+        before, state, table, rows, given = labelled
         schema, tasks = state.schema, table.tasks
         notes.on_strange_columns(state, rows.values, len(tasks.distinct))
         rows = observed_in(rows, snapshot(table.observed(), len(rows.labels)))
@@ -93,10 +99,14 @@ class Model:
                 table.code_new_levels(vocabulary)
             rows = rows._replace(values=table.with_own(vocabulary, storing=True))
             keyed, classes = schema.key is not None, state.outcome.discrete
-            store.update(
-                tasks.distinct,
-                lambda held: merged(table.rekeyed(held), tasks.codes, rows, keyed, classes),
-            )
+
+            def change(held: Batch) -> Batch:
+                held = merged(table.rekeyed(held), tasks.codes, rows, keyed, classes)
+                if given is not None:
+                    state.outcome.check_held(given, held)
+                return held
+
+            store.update(tasks.distinct, change)
             view.state = state
         return True
 
@@ -127,6 +137,7 @@ class Model:
             return view.state.prior.condition(held.replicated())
 
     def query(self, X: Any, by_content: bool = False) -> Query:
+        """The rows of a set are always together, and in order of their content."""
         with self.repository.reading() as view:
             state, store, policy = view.state, view.store, self.method.on_unknown_task
             tasks = (table := encode_table(state.schema, X, type(self.method).__name__)).tasks
@@ -141,6 +152,8 @@ class Model:
         else:
             within = rows.fingerprints() if by_content else rows.keys
             batch, order = group(tasks.distinct, tasks.codes, rows, within)
+            batch, moved = in_sets(state.schema, batch)
+            order = order[moved]
         state.prior.complete(batch, held)
         return Query(batch, order, held)
 

@@ -1,6 +1,7 @@
 """What every Bayesian estimator can say about whole labels, whether they are classes or numbers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,13 +16,59 @@ from headstart.core.serving.chunked import per_chunk
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_count, require_seed
 from headstart.data.batch import Batch
+from headstart.outcomes.labels import as_labels
+from headstart.outcomes.outcome import Given
 
 _Result = TypeVar("_Result")
+PREDICTION_COST = 300  # numbers per row, for the parts of its distribution
 _NUMBERS_PER_DRAW = 4  # by row and score
 
 
 class Probabilistic(FewShotEstimator):
     """An estimator whose prior conditions into a `BayesianPosterior`."""
+
+    @reads
+    def log_likelihood(self, X: Any, y: Any) -> Array:
+        """Give the log probability that the model predicts for each row's label.
+
+        A number that can take any value has a log density instead. A censored time has the
+        probability of lasting longer. A set's choice is all on its chosen row, and its other rows
+        get 0.
+
+        Parameters
+        ----------
+        X : table
+            The rows, with the task's column.
+        y : array_like
+            A label for each row. The model does not learn from them.
+
+        Returns
+        -------
+        numpy.ndarray
+            A natural logarithm for each row. Higher is better.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> model.log_likelihood({"shop": ["a", "a"], "price": [1, 3]}, [1, 1]).round()
+        array([-0., -2.])
+        """
+        state, (rows, order, held) = self._state, self._query(X)
+        given = as_labels(y, state.schema.align(X, type(self).__name__))
+        labels, places = state.outcome.encode(given), np.argsort(order)
+        rows = Batch(rows.names, rows.starts, rows.rows._replace(labels=labels[order]))
+        if len(order):
+            as_given = rows.rows.take(places), rows.owners[places], replace(state.schema, key=None)
+            state.outcome.check_rows(Given(given, *as_given))
+
+        def ask(posterior: BayesianPosterior, rows: Batch) -> Array:
+            return posterior.distribution(rows).log_probability(rows.labels)
+
+        costs = state.prior.draw_costs(PREDICTION_COST)
+        return self._model.per_row(Query(rows, order, held), ask, costs)
 
     @reads
     def sample(self, X: Any, n: int = 1000, *, random_state: Seed = None) -> Array:

@@ -16,6 +16,9 @@ NEW_CODES = range(0xDA000000, 0xFA000000)
 MOST_COPIES = 16
 """Up to this weight, a row counts exactly as that many copies of it do."""
 
+ID_HALF = 1 << 24
+"""An id's hash takes two slots, each with a whole number below this, as a float32 can hold."""
+
 _FIRST_NEW, _PAST_NEW = NEW_CODES.start, NEW_CODES.stop
 _UNSEEN_BITS = int(np.float32(UNSEEN).view(np.uint32))
 
@@ -160,8 +163,13 @@ class Batch:
         rows = rows.take(np.repeat(np.arange(len(copies)), copies))
         return Batch(self.names, starts_of(copies)[self.starts], rows)
 
-    def shuffled(self, rng: np.random.Generator) -> "Batch":
-        order = np.lexsort((rng.random(self.starts[-1]), self.owners))
+    def shuffled(self, rng: np.random.Generator, set_slot: int | None = None) -> "Batch":
+        """The rows of a set stay together."""
+        keys = rng.random(self.starts[-1])
+        if set_slot is not None:
+            sets = id_codes(self.values, set_slot) + 1j * self.owners
+            keys = keys[np.unique(sets, return_inverse=True)[1]]
+        order = np.lexsort((keys, self.owners))
         return Batch(self.names, self.starts, self.rows.take(order))
 
     def chunks(self, row_cost: int, task_cost: int) -> list[slice]:
@@ -181,7 +189,7 @@ def chunks(costs: Array) -> list[slice]:
 
 def group(names: Array, owners: Array, rows: Rows, within: Array) -> tuple[Batch, Array]:
     """Group rows by task, sorted by `within`. Also returns where each row came from."""
-    order = _grouped_order(
+    order = grouped_order(
         owners, starts := starts_of(np.bincount(owners, None, len(names))), within
     )
     return Batch(names, starts, rows.take(order)), order
@@ -214,6 +222,11 @@ def merged(held: Batch, owners: Array, rows: Rows, keyed: bool, classes: bool) -
     return canonical(held.names, np.concatenate([held.owners, owners]), rows, keyed, classes)
 
 
+def id_codes(values: Array, slot: int) -> Array:
+    """The whole numbers that stand for the ids of sets or groups, or NaN for a blank."""
+    return values[:, slot].astype(float) * ID_HALF + values[:, slot + 1]
+
+
 def starts_of(sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
@@ -224,7 +237,7 @@ def ranges(firsts: Array, sizes: Array) -> Array:
     return np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
 
 
-def _grouped_order(owners: Array, starts: Array, within: Array) -> Array:
+def grouped_order(owners: Array, starts: Array, within: Array) -> Array:
     order = np.empty(len(owners), np.int64)
     keys = np.array(within, np.uint64)
     _sort(np.array(owners, np.int64), starts, keys, starts.copy(), order, np.empty_like(order))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 
@@ -92,6 +92,7 @@ class Block:
     - "verbatim" is one slot with the cell's code in a `Vocabulary`, which keeps the cell itself.
     - "tokens" holds the row's distinct positions in `levels`, in rising order, padded with NaN.
     - "vector" holds centred numbers with a mean squared length of 1, or NaN for a blank.
+    - "role" holds what the setting named by `part` needs, such as a number of trials.
     """
 
     name: str
@@ -108,6 +109,10 @@ class Block:
 @dataclass(frozen=True)
 class Encoder(Tagged, ABC):
     """Defining a subclass with a `tag` adds that column type. The latest defined is asked first."""
+
+    is_role: ClassVar[bool] = False
+    is_optional: ClassVar[bool] = False  # in rows to predict
+    holds_ids: ClassVar[bool] = False  # so that a file's cells stay text
 
     name: str = stored("column")
 

@@ -104,6 +104,19 @@ class Schema(Record):
         return None if self.order is None else [f.name for f in self.features].index(self.order)
 
     @cached_property
+    def role_slots(self) -> dict[str, int]:
+        """By setting, the first slot of a column that goes with the label, such as its trials."""
+        return {block.part: at.start for block, at in self.blocks if block.kind == "role"}
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The role of each column that has one."""
+        return {encoder.name: encoder.tag for encoder in self.encoders if encoder.is_role}
+
+    def column_for(self, role: str) -> str:
+        return next(name for name, own in self.roles.items() if own == role)
+
+    @cached_property
     def level_slots(self) -> Array:
         """The features that can meet new levels."""
         return np.flatnonzero([feature.has_levels for feature in self.features])
@@ -146,7 +159,7 @@ class Schema(Record):
     @property
     def needed(self) -> list[str]:
         """The columns that a prediction reads, besides the task."""
-        return [encoder.name for encoder in self.encoders]
+        return [encoder.name for encoder in self.encoders if not encoder.is_optional]
 
     def uses(self, name: str) -> bool:
         return name in self._used
@@ -159,6 +172,8 @@ class Schema(Record):
 
     def may_lack(self, name: str) -> bool:
         """Whether a table may leave out this feature, which is then blank."""
+        if name in self.roles:
+            return name not in self.needed
         return self.own is not None or name == self.order or name in self.left_out
 
     def is_dormant(self, name: str) -> bool:
@@ -225,7 +240,7 @@ class Schema(Record):
     def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
         if self.may_lack(name) and name not in frame:
             return pd.Series(np.full(len(frame), None), frame.index, name=name)
-        return _take(frame, name, "feature")
+        return _take(frame, name, self.roles.get(name, "feature"))
 
     def encode_into(self, frame: pd.DataFrame, vocabulary: Vocabulary) -> Array:
         """Rows to be stored. The vocabulary takes in their new levels and verbatim cells."""
@@ -342,7 +357,7 @@ def hash_keys(texts: Sequence[str] | Array) -> Array:
 
 
 def column_kinds() -> list[str]:
-    return [*Encoder.by_tag, "ignore"]
+    return [*(tag for tag, kind in Encoder.by_tag.items() if not kind.is_role), "ignore"]
 
 
 def learn_schema(
@@ -354,7 +369,9 @@ def learn_schema(
     categories: Levels,
     embedder: Embedder | None = None,
     order: str | int | None = None,
+    roles: Sequence[tuple[str, str | int]] = (),
 ) -> Schema:
+    """`roles` pairs an encoder's tag with the column that a setting names for it."""
     check_columns(frame.shape[1])
     names = frame.columns.tolist()
     task_name = None if task is None else find_column(names, task, "task")
@@ -374,11 +391,19 @@ def learn_schema(
                 setting="order",
             )
         kinds[order_name] = _order_kind(Column(frame[order_name], weights), kinds.get(order_name))
+    taken = {task_name: "task", key_name: "key", order_name: "order"}
+    for role, wanted in roles:
+        name = find_column(names, wanted, role, "groups" if role == "group" else role)
+        # A key may be a group as well, as an item is.
+        if taken.get(name, "") not in ("", "key" * (role == "group")):
+            problem = f"{name!r} is the {taken[name]}, so it cannot be the {role} too."
+            raise InputError(problem, column=name, setting=role)
+        kinds[name] = taken[name] = role
+        declared.pop(name, None)
     spellings, learned = attached(frame), {}
     # A key may also name an item, as a film's id does, or be the order.
-    used_key = kinds.get(key_name or "") == "category" or key_name == order_name
-    roles = {task_name, None if used_key else key_name}
-    for name in sorted(set(names) - roles):
+    used_key = kinds.get(key_name or "") in ("category", "group") or key_name == order_name
+    for name in sorted(set(names) - {task_name, None if used_key else key_name}):
         forced, spelling = name in kinds or name in declared, spellings.get(name, UNKNOWN)
         column = Column(
             frame[name],

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import entr
 
 from headstart.compute import Array, kernel
+from headstart.data.batch import ranges
 
 SUGGESTION_DRAWS = 256
 _SIMULATIONS = 64  # sequences of simulated labels, over which the information gain is averaged
@@ -42,6 +43,18 @@ def most_informative(draws: Array, starts: Array, wanted: int) -> Array:
     """
     uniforms = np.random.default_rng(0).random((min(wanted, len(draws)), _SIMULATIONS))
     return _choose(draws.transpose(0, 2, 1).copy(), entr(draws).sum(axis=2), starts, uniforms)
+
+
+def most_informative_sets(shares: Array, firsts: Array, starts: Array, wanted: int) -> Array:
+    """The rows of whole sets, each of which is one label with its rows as the classes.
+
+    `shares` are draws of each row's, and `firsts` has the first row of its set.
+    """
+    begins, sets, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
+    draws = np.zeros((len(begins), shares.shape[1], sizes.max(initial=1)))
+    draws[sets, :, np.arange(len(sets)) - firsts] = shares
+    chosen = most_informative(draws, np.searchsorted(begins, starts), wanted)
+    return ranges(begins[chosen], sizes[chosen])
 
 
 @kernel

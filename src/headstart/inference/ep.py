@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headstart.compute import Array, inner_kernel, kernel_calling
-from headstart.inference.compiled import gaussians, lanes, tilts
+from headstart.data.batch import grouped_order
+from headstart.inference.compiled import choices, counts, gaussians, lanes, tilts
 from headstart.inference.compiled.lanes import LANES, Lanes, if_less, maximum
 
 _CALM_SWEEPS = 5  # after these, outliers' sites may be cycling, and take half steps
@@ -41,6 +42,30 @@ class Observations(NamedTuple):
         features, targets, weights = [np.concatenate([x[first:stop]] * times) for x in self[:3]]
         starts = np.arange(times + 1) * (stop - first)
         return Observations(features, targets, weights, starts, self.branch, self.parameters)
+
+    def in_sets(self) -> tuple[Array, Array, Array]:
+        """For choices: the rows in order of their sets, each set's place there, and each task's."""
+        owners = np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+        keys = (2 * self.targets[:, 1] + self.targets[:, 0]).astype(np.uint64)
+        order = grouped_order(owners, self.starts, keys)
+        return order, *set_starts(self.targets[order, 1], self.starts)
+
+    def centred(self, columns: Array, weights: Array) -> Array:
+        """Less what a set's own intercept takes up, which is their weighted mean in the set."""
+        if self.branch != tilts.CHOICE:
+            return columns
+        order, sets, _ = self.in_sets()
+        weights, centred = weights[order, None] + 1e-300, np.empty(columns.shape)
+        sums, totals = (np.add.reduceat(x, sets[:-1]) for x in (columns[order] * weights, weights))
+        centred[order] = columns[order] - (sums / totals).repeat(np.diff(sets), axis=0)
+        return centred
+
+
+def set_starts(codes: Array, starts: Array) -> tuple[Array, Array]:
+    """Where each run of equal codes begins within the tasks, and each task's place among those."""
+    begins = np.r_[True, codes[1:] != codes[:-1], True][: len(codes) + 1]
+    begins[starts] = True
+    return (sets := np.flatnonzero(begins)), np.searchsorted(sets, starts)
 
 
 class Propagated(NamedTuple):
@@ -78,6 +103,8 @@ def propagate(
     The tasks share the prior, unless `mean` and `covariance` have a first axis for the tasks.
     """
     features, targets, weights, starts, branch, parameters = observed
+    if branch == tilts.CHOICE:
+        return _propagate_sets(observed, mean, covariance, sites, sweeps, tolerance)
     tasks, (count, scores, width) = len(starts) - 1, features.shape
     mean_after, covariance_after = (
         np.empty((tasks, scores, width)),
@@ -87,12 +114,42 @@ def propagate(
     rows = _plain(features), _plain(targets), _plain(weights[:, None]), _plain(starts)
     prior = _plain(mean).reshape(-1, width), _plain(covariance).reshape(-1, width, width)
     before = *prior, sites.reshape(count, 2 * scores)
-    least_kept, calm_sweeps = (1e-10, _CALM_SWEEPS) if branch == tilts.NORMAL else (1e-3, sweeps)
+    least_kept, calm_sweeps = (1e-10, _CALM_SWEEPS) if branch >= tilts.NORMAL else (1e-3, sweeps)
     limits = int(sweeps), float(tolerance), least_kept, calm_sweeps
     found = mean_after, covariance_after, evidence, cavities[0], cavities[1]
     arguments: tuple[Any, ...] = *rows, *before, *limits, *found, fit
     _propagate(tilts.BRANCHES[branch](_plain(parameters)), *arguments)
     return Propagated(*found, fit[:, 0])
+
+
+def _propagate_sets(
+    observed: Observations,
+    mean: Array,
+    covariance: Array,
+    sites: Array,
+    sweeps: int,
+    tolerance: float,
+) -> Propagated:
+    """The cavities and the sites are of each row's score plus its set's intercept."""
+    features, targets, weights, starts, _, gumbel = observed
+    tasks, (count, _, width) = len(starts) - 1, features.shape
+    means, covariances = np.empty((tasks, 1, width + 1)), np.empty((tasks, 1, width + 1, width + 1))
+    found = means, covariances, np.empty((count, 1)), np.empty((count, 1)), np.zeros(count)
+    prior = (
+        np.pad(mean.reshape(-1, width), ((0, 0), (0, 1))),
+        np.pad(covariance.reshape(-1, width, width), ((0, 0), (0, 1), (0, 1))),
+    )
+    rows = _plain(features), targets[:, 0] > 0, _plain(weights), *observed.in_sets()
+    arguments: tuple[Any, ...] = (
+        *rows,
+        *prior,
+        sites.reshape(count, 2),
+        int(sweeps),
+        float(tolerance),
+    )
+    choices.propagate(gumbel, *arguments, found)  # type: ignore[call-arg]
+    evidence = np.bincount(np.arange(tasks).repeat(np.diff(starts)), found[-1], tasks)
+    return Propagated(means, covariances, evidence, *found[2:]).first(width)
 
 
 def score_moments(
@@ -119,7 +176,7 @@ def _plain(array: Array) -> Array:
     return array if array.flags.carray else array.copy()
 
 
-@kernel_calling(gaussians, lanes, tilts)
+@kernel_calling(counts, gaussians, lanes, tilts)
 def _propagate(
     branch: Any,
     features: Array,
@@ -278,7 +335,7 @@ def _propagate(
             evidence[task] += fit[row, 0]
 
 
-@kernel_calling(gaussians, lanes, tilts)
+@kernel_calling(counts, gaussians, lanes, tilts)
 def _score_moments(
     features: Array, starts: Array, means: Array, covariances: Array, centre: Array, variance: Array
 ) -> None:
@@ -300,7 +357,7 @@ def _score_moments(
                 )
 
 
-@kernel_calling(gaussians, lanes, tilts)
+@kernel_calling(counts, gaussians, lanes, tilts)
 def _tilted(
     branch: Any,
     rows: Array,

@@ -16,7 +16,7 @@ from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, at
 from headstart.encoding.cells.texts import as_ids, as_texts, spell
 from headstart.encoding.cells.values import parse_numbers, read_numbers
 from headstart.encoding.encoders.number import parse_as_at_fit
-from headstart.errors import InputError, listing, require_choice
+from headstart.errors import InputError, listing, require_choice, setting_error
 from headstart.outcomes.outcome import LABEL_TYPES, Outcome, Stated, declared_levels, is_ordered
 from headstart.records import Sizes, require, stored
 
@@ -56,6 +56,9 @@ class Numbers(Outcome):
         require_choice(
             "likelihood", likelihood, [self.tag] * (likelihood == self.tag) + LIKELIHOODS
         )
+        if self.role and likelihood != "auto":
+            problem = f"must be left out beside {self.role}, which settles what the labels are."
+            raise setting_error("likelihood", problem, likelihood)
         return replace(self, likelihood=likelihood)
 
     @classmethod
@@ -169,6 +172,13 @@ class OrderedNumbers(Numbers):
 
     def holds(self, labels: Array) -> bool:
         return bool(np.isin(labels, self.scale).all())
+
+
+def with_ratios(effects: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Effects on a log scale, also as what they multiply by."""
+    with np.errstate(over="ignore"):
+        ratios = np.exp(effects[["shared", "own"]].where(effects["feature"] != "(noise)"))
+    return effects.assign(**{name: ratios["shared"], f"own_{name}": ratios["own"]})
 
 
 def numbers_of(labels: pd.Series, name: str | None, stated: Stated) -> Numbers:

@@ -3,20 +3,34 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.data.batch import Batch, Rows
 from headstart.encoding.cells.texts import spell
+from headstart.encoding.schema import Schema
 from headstart.records import Tagged, stored
 
 LABEL_TYPES = ("string", "integer", "floating", "boolean")
 
-OUTCOME_SETTINGS = "classes", "likelihood"
+ROLES = "choice", "trials", "exposure", "event"
+"""The settings that name a second column, which goes with the label."""
+
+OUTCOME_SETTINGS = "classes", "likelihood", *ROLES
 Stated = Mapping[str, Any]
 """An estimator's settings that say what its labels are, such as `classes` or `likelihood`."""
+
+
+class Given(NamedTuple):
+    """Labels as the user gave them, beside their encoded rows and the task of each."""
+
+    labels: pd.Series
+    rows: Rows
+    owners: Array
+    schema: Schema
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,7 @@ class Outcome(Tagged, ABC):
     """
 
     discrete: ClassVar[bool]
+    role: ClassVar[str] = ""  # the one of `ROLES` that asks for it, if any
 
     name: str | None = stored("name")
 
@@ -39,7 +54,7 @@ class Outcome(Tagged, ABC):
 
     @classmethod
     def recognises(cls, labels: pd.Series, stated: Stated) -> bool:
-        return True
+        return not cls.role or stated.get(cls.role) is not None
 
     @classmethod
     @abstractmethod
@@ -86,6 +101,12 @@ class Outcome(Tagged, ABC):
     def admit(self, labels: pd.Series, rows: pd.DataFrame) -> Array:
         """`encode` for labels that are to be stored, which may have to keep further rules."""
         return self.encode(labels)
+
+    def check_rows(self, given: "Given") -> None:
+        """Refuse labels that do not go with their rows' second column."""
+
+    def check_held(self, given: "Given", held: Batch) -> None:
+        """Refuse them if they do not go with the rows that their tasks would then hold."""
 
     @abstractmethod
     def encode_cell(self, label: object) -> float:

@@ -84,7 +84,7 @@ class Adviser(FewShotEstimator):
         X : table
             The candidates, with the task's column. Up to 2,000 rows per task are considered.
         n : int
-            How many rows to choose for each task.
+            How many rows to choose for each task. With `choice`, how many whole sets.
 
         Returns
         -------
@@ -115,7 +115,8 @@ class Adviser(FewShotEstimator):
         require_count("n", n)
         state = self._state
         pool, order, held = self._query(X, by_content=True)
-        kept = pool.ranks < max(_CANDIDATES, n)  # canonical order makes this a fair sample
+        ranks = pool.ranks[state.prior.set_firsts(pool)]
+        kept = ranks < max(_CANDIDATES, n)  # canonical order makes this a fair sample
         # Chunks lose their place in the pool, so each row carries its position as its key.
         pool = Batch(pool.names, pool.starts, pool.rows._replace(keys=order)).where(kept)
 

@@ -11,6 +11,7 @@ from headstart.compute import Array, map_threads
 from headstart.core.contracts import BayesianPosterior, Posterior
 from headstart.core.estimator import FewShotEstimator
 from headstart.core.serving.cache import posterior_of
+from headstart.core.serving.chunked import windows
 from headstart.core.settings import require_count, require_seed
 from headstart.data.batch import CHUNK_COST, Batch
 from headstart.encoding.cells.frames import as_frame, has_names
@@ -37,6 +38,8 @@ def rank(
     state, name = model._state, _task_id(model._state.schema, task)
     table = _as_table(catalogue, state.schema, type(model).__name__)
     own_task = {} if state.schema.task is None else {state.schema.task: name}
+    # The candidates are the options of one choice, whatever sets they came from.
+    own_task |= {column: "all" for column, role in state.schema.roles.items() if role == "choice"}
     query, order, labelled = model._query(table.assign(**own_task))
     keys, fresh = _unlabelled(table, state.schema, labelled)
     if not fresh.any():
@@ -46,11 +49,9 @@ def rank(
     predict = _drawn(posterior, random_state) if explore else posterior.distribution
     window = max(CHUNK_COST // state.prior.costs()[0], 1)
 
-    def score(first: int) -> Array:
-        return scorer(predict(query.window(first, first + window)))
-
+    parts = windows(state.prior, query, window)
     scores = np.concatenate(
-        map_threads(score, range(0, len(order), window), model.n_jobs, "Ranking")
+        map_threads(lambda rows: scorer(predict(rows)), parts, model.n_jobs, "Ranking")
     )
     near = np.flatnonzero(scores >= np.sort(scores)[-n:][0])
     # Ties go by content, so that the catalogue's order does not matter.

@@ -71,7 +71,7 @@ def on_unused_blocks(schema: Schema, method: str) -> None:
     unused = [
         f"the {_BLOCK_NAMES.get(block.part, block.part)} of {block.name!r}"
         for block, _ in schema.blocks
-        if block.kind != "verbatim"
+        if block.kind not in ("verbatim", "role")
     ]
     if unused and not _REHEARSING.get():
         message = (

@@ -21,7 +21,7 @@ from headstart.encoding.schema import Schema
 from headstart.encoding.text.embedding import Embedder, TextEncoder, embedding_once
 from headstart.errors import InputError
 from headstart.outcomes.labels import name_of, weighted_rows
-from headstart.outcomes.outcome import Outcome, Stated
+from headstart.outcomes.outcome import Given, Outcome, Stated
 from headstart.storage.memory import MemoryStore
 from headstart.storage.observations import as_given, observed_in, snapshot
 from headstart.storage.repository import Encoded, View
@@ -76,8 +76,9 @@ def fit(method: Method, X: Any, y: Any, sample_weight: Any) -> View:
         values = schema.encode_into(frame, vocabulary := Vocabulary())
     encoded = values, outcome.admit(labels, frame), weights, schema.keys(frame)
     rows = Rows.of(*encoded, learned=np.ones(len(frame), bool))
+    outcome.check_rows(Given(labels, rows, (tasks := schema.tasks(frame)).codes, schema))
     rows = observed_in(rows, snapshot(schema.observed(frame), len(frame)))
-    batch = _in_order(schema.tasks(frame), rows, schema, outcome)
+    batch = _in_order(tasks, rows, schema, outcome)
     notes.on_sources(schema, batch, outcome)
     notes.on_text_encoder(schema, embedder)
     if not method._uses_blocks:

@@ -8,7 +8,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.core.contracts import Posterior
 from headstart.core.saving import Fitted
-from headstart.core.serving.chunked import per_row
+from headstart.core.serving.chunked import in_sets, label_ranks, per_row
 from headstart.core.upkeep.learning import Method, refit
 from headstart.core.upkeep.translating import MisfitError, Translation
 from headstart.data.batch import Batch
@@ -44,24 +44,27 @@ def require_no_worse(method: Method, sample: Encoded, new: Fitted) -> None:
     from a prior that is learned for the purpose.
     """
     batch, rng = sample.batch, np.random.default_rng(0)
-    fresh = ~batch.rows.learned
+    fresh, sets = ~batch.rows.learned, sample.state.schema.role_slots.get("choice")
     tasks = rng.permutation(np.flatnonzero(batch.where(fresh).sizes))
     if len(tasks) < _FEWEST_TASKS:
         return
-    _compare(sample, new, batch.where(fresh).select(tasks[:_MOST_TASKS]).shuffled(rng))
+    _compare(sample, new, batch.where(fresh).select(tasks[:_MOST_TASKS]).shuffled(rng, sets))
     if len(tasks := tasks[: min(len(tasks) // 2, _MOST_TASKS)]) < _FEWEST_TASKS:
         return
     kept = ~(fresh & np.isin(batch.owners, tasks))
     with suppress(MisfitError):  # the rows left may lack a class, which is no fault of the prior
         trial = refit(method, sample._replace(batch=batch.where(kept).filled())).state
-        _compare(sample, trial, batch.where(fresh).select(tasks).shuffled(rng))
+        _compare(sample, trial, batch.where(fresh).select(tasks).shuffled(rng, sets))
 
 
 def _compare(sample: Encoded, new: Fitted, rows: Batch) -> None:
     """Each task comes as a new one, shows a few labels, and is asked about its next."""
-    shown = np.minimum(rows.sizes // 3, _SHOWN)[rows.owners]
-    known = rows.where(rows.ranks < shown)
-    asked = rows.where((rows.ranks >= shown) & (rows.ranks < shown + _ASKED))
+    ranks = label_ranks(sample.state.prior, rows)
+    shown = np.minimum((ranks[rows.starts[1:] - 1] + 1) // 3, _SHOWN)[rows.owners]
+    known, asked = (
+        rows.where(ranks < shown),
+        rows.where((ranks >= shown) & (ranks < shown + _ASKED)),
+    )
     translate, vocabulary = Translation(rows.window(0, 0), new), Vocabulary()
     query = translate(sample._replace(batch=asked), vocabulary)
     labelled = query.window(0, 0)
@@ -85,7 +88,9 @@ def _losses(state: Fitted, labelled: Batch, query: Batch) -> Array:
     def ask(posterior: Posterior, rows: Batch) -> Array:
         return posterior.distribution(rows).loss(rows.labels)
 
-    return per_row(state.prior, labelled, query, ask, 1, state.prior.costs())
+    (rows, order), losses = in_sets(state.schema, query), np.empty(len(query.labels))
+    losses[order] = per_row(state.prior, labelled, rows, ask, 1, state.prior.costs())
+    return losses
 
 
 def _refuse(reason: str) -> NoReturn:

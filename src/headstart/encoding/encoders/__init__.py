@@ -2,4 +2,4 @@
 
 # isort: off
 from headstart.encoding.encoders import category, prose, phrase, number, date, time  # noqa: F401
-from headstart.encoding.encoders import boolean, tags, vector  # noqa: F401
+from headstart.encoding.encoders import boolean, tags, vector, roles  # noqa: F401

@@ -121,6 +121,17 @@ def advance(
 
 
 @inner_kernel
+def replace_last(work: Array, at: int, width: int, mean: float, variance: float) -> None:
+    """The last weight becomes minus the score last projected, plus some independent noise."""
+    stride, last = _padded(width), width - 1
+    for i in range(last):
+        covariance = -work[at + stride + i, 0]
+        work[at + (i + _HEADER) * stride + last, 0] = covariance
+        work[at + (last + _HEADER) * stride + i, 0] = covariance
+    work[at + last, 0], work[at + (last + _HEADER) * stride + last, 0] = mean, variance
+
+
+@inner_kernel
 def drift(
     work: Array, origin: int, member: int, priors: Array, prior: int, before: Array, again: bool
 ) -> float:

@@ -4,26 +4,41 @@ import math
 from collections import namedtuple
 from typing import Any
 
+import numpy as np
 from numba.extending import overload
 
 from headstart.compute import INNER_OPTIONS, Array, inner_kernel
-from headstart.inference.compiled import lanes
+from headstart.inference.compiled import counts, lanes
 from headstart.inference.compiled.lanes import Lanes, if_less, maximum, minimum
 
 # The logistic function as a mixture of probits (Monahan and Stefanski), within 5e-5.
 _SHARES = (0.25220157809828, 0.58522505923574, 0.16257336266598)
 _SLOPES = (0.90793083744969, 0.57778727614014, 0.36403772947798)
 
-# Five Gauss-Hermite points, over the log noise.
-_POINTS = (-2.85697001387281, -1.35562617997427, 0.0, 1.35562617997427, 2.85697001387281)
-_MASSES = (0.01125741132772, 0.22207592200561, 0.53333333333333, 0.22207592200561, 0.01125741132772)
+# Gauss-Hermite points and their masses, over the log noise. A count's costs more, so it has fewer.
+_FIVE, _THREE = (
+    np.array(np.polynomial.hermite_e.hermegauss(n)) / [[1], [math.sqrt(math.tau)]] for n in (5, 3)
+)
 
-BERNOULLI, SOFTMAX, LOADED_SOFTMAX, NORMAL = range(4)
+# The logarithm of an exponential variable as eight normals: their shares, means and variances.
+# Its density is within 2% from -8 to 2.5.
+GUMBEL = np.array(
+    [
+        [0.0001453, 0.0027594, 0.0226973, 0.0998502, 0.2546775, 0.3576674, 0.2244698, 0.0377331],
+        [-5.7425003, -5.120153, -3.719384, -2.361668, -1.211299, -0.26638, 0.5194657, 1.1968652],
+        [10.6396098, 4.6168601, 2.2461906, 1.159033, 0.6247499, 0.3510248, 0.205653, 0.1249554],
+    ]
+)
+
+BERNOULLI, SOFTMAX, LOADED_SOFTMAX, NORMAL, POISSON, BINOMIAL, CHOICE = range(7)
 _Logistic = namedtuple("_Logistic", "parameters")
 _Softmax = namedtuple("_Softmax", "parameters")
 _Loaded = namedtuple("_Loaded", "parameters")
 _Normal = namedtuple("_Normal", "parameters")
-BRANCHES = _Logistic, _Softmax, _Loaded, _Normal
+_Poisson = namedtuple("_Poisson", "parameters")
+_Binomial = namedtuple("_Binomial", "parameters")
+_Choice = namedtuple("_Choice", "parameters")
+BRANCHES = _Logistic, _Softmax, _Loaded, _Normal, _Poisson, _Binomial, _Choice
 _PEAK = 1 / math.sqrt(math.tau)  # of a standard normal's density
 
 LOG_NOISE_BOUNDS = -6.0, 30.0
@@ -182,7 +197,85 @@ def _row_loaded(
     return -math.log(total)
 
 
-def _tilt_normal(
+def _with_noise(cell: Any, nodes: Array, has_densities: bool) -> Any:
+    """The tilt of a label whose first score has a mixture of noises: their variances, then shares.
+
+    `cell` judges the label under one normal. A count's centre comes third.
+    An exact label's density is in units of the first
+    noise. The log noise gets its expected curvature, which unlike the observed is never negative.
+    """
+
+    def tilt_noisy(
+        branch: Any,
+        rows: Array,
+        count: int,
+        targets: Array,
+        mean: Array,
+        variance: Array,
+        fit: Array,
+        gradient: Array,
+        curvature: Array,
+    ) -> None:
+        noises, m, v = (
+            branch.parameters,
+            lanes.gather(mean, rows, 0),
+            lanes.gather(variance, rows, 0),
+        )
+        low, high = lanes.gather(targets, rows, 0), lanes.gather(targets, rows, 1)
+        constant = lanes.gather(targets, rows, targets.shape[1] - 1)
+        if not has_densities:
+            m += noises[2, 0]
+        log_noise, score_variance = lanes.gather(mean, rows, 1), lanes.gather(variance, rows, 1)
+        total = first = squared = second = by_noise = information = lanes.filled(0.0)
+        for point in range(nodes.shape[1]):
+            at = log_noise + lanes.sqrt(score_variance) * nodes[0, point]
+            scale = lanes.exp(2.0 * minimum(maximum(at, _LOWEST), _HIGHEST))
+            free = if_less(_LOWEST, at, if_less(at, _HIGHEST, 1.0, 0.0), 0.0)
+            for part in range(noises.shape[1]):
+                noise = scale * noises[0, part]
+                mass, slope, concavity = cell(low, high, constant, m, v + noise)
+                mass *= nodes[1, point] * noises[1, part]
+                total += mass
+                first, squared = first + mass * slope, squared + mass * slope * slope
+                second += mass * concavity
+                by_noise += mass * noise * (slope * slope - concavity) * free
+                information += mass * 2.0 * (concavity * noise) * (concavity * noise)
+        total += _WILDEST * lanes.sqrt(v + noises[0, 0]) / (1.0 if has_densities else 1.0 + low)
+        inverse = if_less(total, 1e-280, 0.0, 1.0 / total)
+        first, second, information = first * inverse, second * inverse, information * inverse
+        of_location = maximum(second - squared * inverse + first * first, _LEAST_CURVATURE * second)
+        steepest = 3.0 / lanes.sqrt(score_variance + 1e-12)  # the points reach no further
+        unit = math.sqrt(noises[0, 0]) if has_densities else 1.0
+        found = lanes.log(if_less(low, high, total, total * unit))
+        lanes.scatter(fit, rows, 0, if_less(total, 1e-280, -700.0, found))
+        lanes.scatter(gradient, rows, 0, first)
+        lanes.scatter(
+            gradient, rows, 1, minimum(maximum(by_noise * inverse, -1.0 * steepest), steepest)
+        )
+        lanes.scatter(curvature, rows, 0, of_location)
+        lanes.scatter(curvature, rows, 1, information / (1.0 + information * score_variance))
+
+    return tilt_noisy
+
+
+@inner_kernel
+def _measured(low: Lanes, high: Lanes, _: Lanes, mean: Lanes, variance: Lanes) -> Any:
+    return _cell(low - mean, high - mean, variance)
+
+
+@inner_kernel
+def _poisson(count: Lanes, size: Lanes, constant: Lanes, mean: Lanes, variance: Lanes) -> Any:
+    fit, slope, concavity = counts.averaged(count, size, mean, variance, False)
+    return lanes.exp(minimum(fit + constant, 0.0)), slope, concavity
+
+
+@inner_kernel
+def _binomial(count: Lanes, size: Lanes, constant: Lanes, mean: Lanes, variance: Lanes) -> Any:
+    fit, slope, concavity = counts.averaged(count, size, mean, variance, True)
+    return lanes.exp(minimum(fit + constant, 0.0)), slope, concavity
+
+
+def _tilt_choice(
     branch: Any,
     rows: Array,
     count: int,
@@ -193,41 +286,29 @@ def _tilt_normal(
     gradient: Array,
     curvature: Array,
 ) -> None:
-    """A label between two ends, under a mixture of noises: their variances, then their shares.
+    for row in rows[:count]:
+        found = row_choice(branch.parameters, targets[row, 0] > 0, mean[row, 0], variance[row, 0])
+        fit[row, 0], gradient[row, 0], curvature[row, 0] = found
 
-    An exact label's density is in units of the first noise. The log noise gets its expected
-    curvature, which unlike the observed one is never negative.
-    """
-    noises, m, v = branch.parameters, lanes.gather(mean, rows, 0), lanes.gather(variance, rows, 0)
-    low, high = lanes.gather(targets, rows, 0), lanes.gather(targets, rows, 1)
-    log_noise, score_variance = lanes.gather(mean, rows, 1), lanes.gather(variance, rows, 1)
-    total = first = squared = second = by_noise = information = lanes.filled(0.0)
-    for point in range(len(_POINTS)):
-        at = log_noise + lanes.sqrt(score_variance) * _POINTS[point]
-        scale = lanes.exp(2.0 * minimum(maximum(at, _LOWEST), _HIGHEST))
-        free = if_less(_LOWEST, at, if_less(at, _HIGHEST, 1.0, 0.0), 0.0)
-        for part in range(noises.shape[1]):
-            noise = scale * noises[0, part]
-            mass, slope, concavity = _cell(low - m, high - m, v + noise)
-            mass *= _MASSES[point] * noises[1, part]
-            total += mass
-            first, squared = first + mass * slope, squared + mass * slope * slope
-            second += mass * concavity
-            by_noise += mass * noise * (slope * slope - concavity) * free
-            information += mass * 2.0 * (concavity * noise) * (concavity * noise)
-    total += _WILDEST * lanes.sqrt(v + noises[0, 0])
-    inverse = if_less(total, 1e-280, 0.0, 1.0 / total)
-    first, second, information = first * inverse, second * inverse, information * inverse
-    of_location = maximum(second - squared * inverse + first * first, _LEAST_CURVATURE * second)
-    steepest = 3.0 / lanes.sqrt(score_variance + 1e-12)  # the points reach no further
-    found = lanes.log(if_less(low, high, total, total * math.sqrt(noises[0, 0])))
-    lanes.scatter(fit, rows, 0, if_less(total, 1e-280, -700.0, found))
-    lanes.scatter(gradient, rows, 0, first)
-    lanes.scatter(
-        gradient, rows, 1, minimum(maximum(by_noise * inverse, -1.0 * steepest), steepest)
-    )
-    lanes.scatter(curvature, rows, 0, of_location)
-    lanes.scatter(curvature, rows, 1, information / (1.0 + information * score_variance))
+
+@inner_kernel
+def row_choice(
+    gumbel: Array, chosen: bool, mean: float, variance: float
+) -> tuple[float, float, float]:
+    """A score `z` that includes its set's intercept gives `exp(chosen * z - exp(z))`."""
+    shares, centres = lanes.load(gumbel, 0), lanes.load(gumbel, lanes.LANES)
+    scale = 1.0 / lanes.sqrt(lanes.load(gumbel, 2 * lanes.LANES) + variance)
+    z = minimum(maximum((centres - mean) * scale, -30.0), 30.0)
+    below, height = lanes.normal(z)
+    density = shares * _PEAK * scale * height
+    if chosen:
+        total, first = lanes.total(density), lanes.total(density * z * scale)
+        second = lanes.total(density * (z * z - 1.0) * scale * scale)
+    else:
+        total, first = lanes.total(shares * below), -lanes.total(density)
+        second = -lanes.total(density * z * scale)
+    first /= total
+    return math.log(total), first, max(first * first - second / total, 0.0)
 
 
 @inner_kernel
@@ -257,6 +338,12 @@ def _cell(low: Lanes, high: Lanes, variance: Lanes) -> tuple[Lanes, Lanes, Lanes
     )
 
 
-_TILTS = dict(
-    zip(BRANCHES, (_tilt_logistic, _tilt_softmax, _tilt_loaded, _tilt_normal), strict=True)
-)
+_TILTS = {
+    _Logistic: _tilt_logistic,
+    _Softmax: _tilt_softmax,
+    _Loaded: _tilt_loaded,
+    _Normal: _with_noise(_measured, _FIVE, True),
+    _Poisson: _with_noise(_poisson, _THREE, False),
+    _Binomial: _with_noise(_binomial, _THREE, False),
+    _Choice: _tilt_choice,
+}

@@ -13,7 +13,7 @@ from headstart.inference.compiled import tilts
 from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.distributions import Categorical, Distribution
 from headstart.inference.links import probabilities
-from headstart.inference.mixture import Mixture, Scores, diagonal
+from headstart.inference.mixture import Mixture, Posteriors, Scores, diagonal
 from headstart.inference.streams import Streams, drawn_classes
 from headstart.records import Sizes, Tagged, require, stored
 
@@ -43,6 +43,9 @@ class Likelihood(Tagged, ABC):
 
     has_noise: ClassVar[bool] = False
     """Whether the second score is the logarithm of the first one's noise."""
+
+    has_class_rates: ClassVar[bool] = False
+    """Whether the scores say how common each class is, as those of a set's rows do not."""
 
     newton_share: ClassVar[float] = 1.0
     """How much of its own Newton step each score may take, when all move at once."""
@@ -83,6 +86,23 @@ class Likelihood(Tagged, ABC):
     @abstractmethod
     def drawn_labels(self, scores: Array, streams: Streams, labelled: Batch, rows: Batch) -> Array:
         """A label for each row and draw of its scores."""
+
+    def forecast(self, weights: Posteriors, features: Array, rows: Batch) -> Array:
+        """`predict` for these rows, given their tasks' uncertain weights."""
+        return self.predict(weights.scores(features, rows.starts))
+
+    def known(self, scores: Array, rows: Batch) -> Array:
+        """`predict` for these rows, given scores that are certain."""
+        return self.predict(Scores(np.ones((1, len(scores))), scores[None], 0 * scores[None]))
+
+    def expected(self, scores: Array, rows: Batch) -> Array:
+        """`inverse_link` for draws of these rows' scores."""
+        return self.inverse_link(scores)
+
+    @property
+    def set_slot(self) -> int | None:
+        """Where rows have the id of their set, if the rows of a set have one label between them."""
+        return None
 
     def shifted_draws(self, scores: Array, prediction: Array, shift: Array) -> Array:
         """Draws of the scores behind a prediction, moved as `shifted` would move it."""
@@ -161,9 +181,9 @@ class Likelihood(Tagged, ABC):
         """Orthonormal directions among the scores, if tasks' weights act along those instead."""
         return None
 
-    def targets(self, labels: Array) -> Array:
+    def targets(self, rows: Batch) -> Array:
         """What the kernel needs to know of each label, as a row of a matrix."""
-        return labels[:, None].copy()
+        return rows.labels[:, None].copy()
 
     def usual_scores(self, labels: Array, weights: Array) -> Array:
         """The scores that fit these labels when nothing else is known."""
@@ -175,7 +195,7 @@ class Likelihood(Tagged, ABC):
         return np.diff(logs) if self.scores == 1 else logs - logs.mean()
 
     def observe(self, features: Array, rows: Batch) -> ep.Observations:
-        targets = self.targets(rows.labels)
+        targets = self.targets(rows)
         return ep.Observations(features, targets, rows.weights, rows.starts, *self.compiled)
 
     def rotated(self, scores: Array) -> Array:
@@ -186,6 +206,8 @@ class Likelihood(Tagged, ABC):
 
 
 class _Categorical(Likelihood):
+    has_class_rates = True
+
     def predict(self, scores: Scores) -> Array:
         components, rows, width = scores.means.shape
         parts = self._averaged(scores.means.reshape(-1, width), scores.variances.reshape(-1, width))

@@ -25,7 +25,7 @@ _SUMMED_COUNTS = 16
 _SCALE_NAMES = {0.0: "log", 0.5: "square-root", 1.0: "plain"}
 
 
-def _bulk(parts: Array) -> Array:
+def bulk(parts: Array) -> Array:
     """By row, the median between the points beyond which the bulk's own tails have 0.1% left."""
     quantiles = quantiles_of(parts, _BULK)
     return quantiles[:, 1:2] + _BULK_REACH * (quantiles - quantiles[:, 1:2])
@@ -51,7 +51,7 @@ class Warp(Tagged, ABC):
 
     def mean(self, parts: Array, largest: Array) -> Array:
         """Each row's mean label, from a mixture of normals on the warped scale."""
-        low, _, high = _bulk(parts).T[..., None, None]
+        low, _, high = bulk(parts).T[..., None, None]
         points = (parts[..., 1:2] + parts[..., 2:] * _FINE_NODES[0]).clip(low, high)
         labels = self.restore(points, largest) @ _FINE_NODES[1]
         return np.einsum("np,np->n", parts[..., 0], labels).clip(*self.ends)
@@ -154,8 +154,8 @@ class _Power(Warp):
         median is near it. Beyond, a tail that no label has shown would make up most of a mean.
         """
         points = parts[..., 1:2] + parts[..., 2:] * _NODES[0]
-        bulk = self._backward(_bulk(parts)[:, 1:], largest)
-        cap = np.minimum(bulk[:, 1], np.maximum(largest, _KNEE * bulk[:, 0]))
+        usual = self._backward(bulk(parts)[:, 1:], largest)
+        cap = np.minimum(usual[:, 1], np.maximum(largest, _KNEE * usual[:, 0]))
         return np.minimum(self._backward(points, largest), cap[:, None, None])
 
     def _average(self, parts: Array, at_points: Array) -> Array:

@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from headstart.compute import Array, inner_kernel, kernel_calling
 from headstart.inference import ep
-from headstart.inference.compiled import gaussians, lanes, tilts
+from headstart.inference.compiled import counts, gaussians, lanes, tilts
 from headstart.inference.compiled.lanes import LANES
 from headstart.inference.processes.state_space import Steps
 
@@ -83,7 +83,7 @@ def advance(
     return Filters(belief, ages)
 
 
-@kernel_calling(lanes, tilts)
+@kernel_calling(counts, lanes, tilts)
 def _advance(
     branch: Any,
     features: Array,

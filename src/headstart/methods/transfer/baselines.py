@@ -1,7 +1,6 @@
-"""The two ways not to transfer a number: ignore the sources, or ignore that tasks differ."""
+"""Two ways not to transfer numbers or choices: ignore the sources, or ignore that tasks differ."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -13,8 +12,10 @@ from headstart.encoding.bulk import clipped_to_bulk
 from headstart.encoding.design import Design, learn_design
 from headstart.inference import ep
 from headstart.inference.compiled import gaussians
-from headstart.inference.likelihoods.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.likelihood import Likelihood
+from headstart.inference.likelihoods.noisy import Noisy
 from headstart.inference.mixture import Mixture, diagonal
+from headstart.methods.transfer.classifier import TransferClassifier
 from headstart.methods.transfer.fit.sample import row_budget
 from headstart.methods.transfer.mean.linear import Linear
 from headstart.methods.transfer.model.guard import Guard
@@ -25,6 +26,7 @@ from headstart.methods.transfer.regressor import WarpedRegressor
 from headstart.methods.transfer.size import check_size
 
 _SLOPES_VARIANCE = 0.5  # of all the slopes' effects together, as a share of the labels' variance
+_UTILITIES_VARIANCE = 4.0  # the same for a choice, in squared log odds
 _NOISE_VARIANCE = 0.4  # of the log noise
 _USUAL_NOISE = 0.6  # as a share of the labels' spread
 _POOLED_SLOPE_VARIANCE = 0.25
@@ -66,11 +68,7 @@ class TargetOnlyRegressor(WarpedRegressor):
     _method = "target-only-regressor"
 
     def _learn(self, sources: Sources) -> TransferPrior:
-        likelihood, design = _start(sources)
-        mean, variances = _vague(likelihood, design, _SLOPES_VARIANCE / max(len(design) - 1, 1))
-        prior = _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
-        # Without a guard, labels far from the sources' would all pass for slips.
-        return replace(prior, guard=Guard(_GUARD, np.zeros(2)))
+        return _alone(sources, _SLOPES_VARIANCE)
 
 
 @with_inherited_parameters
@@ -96,37 +94,69 @@ class PooledRegressor(WarpedRegressor):
     _method = "pooled-regressor"
 
     def _learn(self, sources: Sources) -> TransferPrior:
-        likelihood, design = _start(sources)
-        chosen = sources.rng.permutation(len(sources.batch.labels))[: row_budget(len(design), 2)]
-        rows = Batch(np.array([""]), np.array([0, len(chosen)]), sources.batch.rows.take(chosen))
-        mean, variances = _vague(likelihood, design, _POOLED_SLOPE_VARIANCE)
-        features = np.repeat(design.expand(rows.values)[:, None], 2, axis=1)
-        observed, sites = likelihood.observe(features, rows), ep.blank_sites(features)
-        fit = ep.propagate(observed, mean, diagonal(variances), sites, _POOLED_SWEEPS)
-        covariance = (fit.covariance[0] + fit.covariance[0].mT) / 2
-        return _prior(PooledNumbers, likelihood, design, fit.mean[0], covariance)
+        return _pooled(sources)
 
 
-def _start(sources: Sources) -> tuple[WarpedNormal, Design]:
+class TargetOnlyChoices(TransferClassifier):
+    """For `evaluate`: a conditional logit on each task's own choices."""
+
+    def _learn(self, sources: Sources) -> TransferPrior:
+        return _alone(sources, _UTILITIES_VARIANCE)
+
+
+class PooledChoices(TransferClassifier):
+    """For `evaluate`: one conditional logit on all tasks' choices."""
+
+    def _learn(self, sources: Sources) -> TransferPrior:
+        return _pooled(sources)
+
+
+def _alone(sources: Sources, slopes: float) -> TransferPrior:
+    likelihood, design = _start(sources)
+    mean, variances = _vague(likelihood, design, slopes / max(len(design) - 1, 1))
+    prior = _prior(TransferPrior, likelihood, design, mean, diagonal(variances))
+    # Without a guard, labels far from the sources' would all pass for slips.
+    return replace(prior, guard=Guard(_GUARD, np.zeros(likelihood.scores)))
+
+
+def _pooled(sources: Sources) -> TransferPrior:
+    (likelihood, design), batch = _start(sources), sources.batch
+    if (slot := likelihood.set_slot) is None:
+        chosen = sources.rng.permutation(len(batch.labels))
+    else:  # tasks' sets must not meet when all rows are one task's
+        batch = batch.select(sources.rng.permutation(len(batch))).shuffled(sources.rng, slot)
+        batch.values[:, slot], chosen = batch.owners, np.arange(len(batch.labels))
+    chosen = chosen[: row_budget(len(design), likelihood.scores)]
+    rows = Batch(np.array([""]), np.array([0, len(chosen)]), batch.rows.take(chosen))
+    mean, variances = _vague(likelihood, design, _POOLED_SLOPE_VARIANCE)
+    features = np.repeat(design.expand(rows.values)[:, None], likelihood.scores, axis=1)
+    observed, sites = likelihood.observe(features, rows), ep.blank_sites(features)
+    fit = ep.propagate(observed, mean, diagonal(variances), sites, _POOLED_SWEEPS)
+    covariance = (fit.covariance[0] + fit.covariance[0].mT) / 2
+    return _prior(PooledNumbers, likelihood, design, fit.mean[0], covariance)
+
+
+def _start(sources: Sources) -> tuple[Likelihood, Design]:
     rows = sources.batch
     values = clipped_to_bulk(sources.schema.features, rows.values, rows.weights)
     design = learn_design(sources.schema, values)
     check_size(len(design), len(design), sources.outcome.scores)  # a task has a weight on each term
-    return cast(WarpedNormal, likelihood_for(sources.outcome, sources, False)), design
+    return likelihood_for(sources.outcome, sources, False), design
 
 
-def _vague(likelihood: WarpedNormal, design: Design, slopes: float) -> tuple[Array, Array]:
-    mean, variances = (
-        np.zeros((2, len(design))),
-        np.outer([slopes, gaussians.INERT], [1] * len(design)),
+def _vague(likelihood: Likelihood, design: Design, slopes: float) -> tuple[Array, Array]:
+    variances = np.outer(
+        np.where(likelihood.scales.sloped, slopes, gaussians.INERT), [1] * len(design)
     )
-    mean[1, 0], variances[:, 0] = np.log(_USUAL_NOISE / likelihood.noise), (1, _NOISE_VARIANCE)
+    mean, variances[0, 0] = 0 * variances, 1
+    if isinstance(likelihood, Noisy):
+        mean[1, 0], variances[1, 0] = np.log(_USUAL_NOISE / likelihood.noise), _NOISE_VARIANCE
     return mean, variances
 
 
 def _prior(
     kind: type[TransferPrior],
-    likelihood: WarpedNormal,
+    likelihood: Likelihood,
     design: Design,
     mean: Array,
     covariance: Array,
@@ -136,5 +166,5 @@ def _prior(
     covariance = np.pad(covariance, ((0, 0), first, first))
     covariance[:, 0, 0] = gaussians.INERT
     mixture = Mixture(np.ones(1), np.pad(mean, ((0, 0), first))[None], covariance[None], np.ones(1))
-    population = Population(np.arange(len(design)), np.zeros(2), nothing, mixture)
+    population = Population(np.arange(len(design)), np.zeros(len(mean)), nothing, mixture)
     return kind(likelihood, design, [Linear(nothing)], population, [], [])

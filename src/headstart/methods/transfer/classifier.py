@@ -8,10 +8,12 @@ import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.classifier import BayesianClassifier
+from headstart.core.contracts import BayesianPosterior
 from headstart.core.describing.documented import with_inherited_parameters
 from headstart.core.serving.views import reads
 from headstart.data.batch import Batch
 from headstart.encoding.cells.texts import spell
+from headstart.inference.draws import SUGGESTION_DRAWS, most_informative_sets
 from headstart.methods.transfer.estimator import TransferEstimator
 from headstart.methods.transfer.model.prior import TransferPosterior
 
@@ -27,7 +29,14 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     plausible.
 
     The manual describes [its stages and their limits](../stages.md),
-    [the columns that it reads](../input.md) and [rows in time](../time.md).
+    [the columns that it reads](../input.md), [choices](../choices.md) and
+    [rows in time](../time.md).
+
+    Parameters
+    ----------
+    choice : str or int, optional
+        A column of ids for the sets of rows that a task chose from. One row of each set has the
+        later of two labels, such as 1 or True. Each set's predicted probabilities add up to 1.
 
     Examples
     --------
@@ -49,6 +58,8 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
     """
 
     _method = "transfer"
+
+    choice: str | int | None = None
 
     @reads
     def contributions(self, X: Any, *, positive: object = None) -> pd.DataFrame:
@@ -146,3 +157,26 @@ class TransferClassifier(TransferEstimator, BayesianClassifier):
         table = self._compare_tasks(lambda found: found[:, code], lambda y: y == code, level)
         table.attrs["positive"] = spell(self._classes.values)[code]
         return table
+
+    def _likeliest(self, X: Any, probabilities: Array | None = None) -> Array:
+        if "choice" not in self._state.schema.role_slots:
+            return super()._likeliest(X, probabilities)
+        costs = self._state.prior.costs()
+        return self._per_row(X, lambda known, rows: known.distribution(rows).likeliest(), costs)
+
+    def _choose(self, posterior: BayesianPosterior, pool: Batch, n: int) -> Array:
+        if "choice" not in self._state.schema.role_slots:
+            return super()._choose(posterior, pool, n)
+        shares, firsts = (
+            posterior.joint_draws(pool, SUGGESTION_DRAWS)[..., 1],
+            self._state.prior.set_firsts(pool),
+        )
+        return most_informative_sets(shares, firsts, pool.starts, n)
+
+    def _relatedness(self, target: Batch, sources: Batch) -> Array:
+        if (slot := self._state.schema.role_slots.get("choice")) is not None:
+            # The two are judged as one task, in which their sets' ids must not meet.
+            values = target.values.copy()
+            values[:, slot] += np.where(values[:, slot] % 2, -1, 1)
+            target = Batch(target.names, target.starts, target.rows._replace(values=values))
+        return super()._relatedness(target, sources)

@@ -92,6 +92,8 @@ class TransferEstimator(Adviser):
               only if `spread_low` is above 0.** About one effect in twenty passes by chance.
             - `own`, `own_sd`: this task's effect, and its posterior standard deviation. With
               `order`, they hold as of its latest label.
+            - With `choice` or `trials`, `odds_ratio` and `own_odds_ratio` give `shared` and `own`
+              as factors. `exposure` has `rate_ratio`, and `event` has `time_ratio`.
 
         Examples
         --------
@@ -140,7 +142,8 @@ class TransferEstimator(Adviser):
 
             For a classifier, the `measure` is the odds ratio of `class` against `versus_class`,
             which is the first. For a regressor it is the difference in the mean outcome, for a row
-            that is otherwise average.
+            that is otherwise average. With `trials`, `exposure` or `event` it is the ratio of the
+            odds, the rates or the median times.
 
         Examples
         --------
@@ -169,6 +172,8 @@ class TransferEstimator(Adviser):
     ) -> pd.DataFrame:
         """`mean` takes predicted means, and `outcome` stored labels, to the quantity compared."""
         require_level(level)
+        if "choice" in self._state.schema.role_slots:
+            raise InputError("Every task chooses one row of each set. Compare them with explain.")
         prior, held = self._state.prior, self._store.scan()
         parts = per_chunk(
             prior,
@@ -321,7 +326,7 @@ class TransferEstimator(Adviser):
     ) -> Schema:
         def learn(column_types: Any) -> Schema:
             roles = self.task, self.key, column_types, self.categories
-            return learn_schema(frame, weights, *roles, embedder, self.order)
+            return learn_schema(frame, weights, *roles, embedder, self.order, self._roles)
 
         require_flag("open_columns", self.open_columns)
         if self.open_columns:

@@ -37,9 +37,19 @@ class WarpedRegressor(FewShotRegressor):
     likelihood : {"auto", "normal", "amount", "count", "share", "rating"}
         What the labels are: measurements, skewed positive amounts, counts, shares from 0 to 1, or
         levels of a scale. By default `fit` chooses, and `likelihood_` names its choice.
+    trials : str or int, optional
+        A column that says out of how many trials each label counts the successes.
+    exposure : str or int, optional
+        A column, such as years at risk, to which each label's count is in proportion.
+    event : str or int, optional
+        A column that is true if the label is the time of the row's event, and false if the event
+        had not come by then. Rows to predict need not have it.
     """
 
     likelihood: Literal["auto", "normal", "amount", "count", "share", "rating"] = "auto"
+    trials: str | int | None = None
+    exposure: str | int | None = None
+    event: str | int | None = None
 
     @property
     def _likelihood(self) -> Likelihood:
@@ -70,6 +80,7 @@ class TransferRegressor(TransferEstimator, WarpedRegressor):
     whole distribution, so it gives quantiles and intervals too.
 
     The manual describes [its likelihoods](../numbers.md),
+    [trials, rates and censored times](../counts-and-times.md),
     [its stages and their limits](../stages.md) and [rows in time](../time.md).
 
     Examples

@@ -41,7 +41,7 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
         return prior
 
     def ranks(_: TransferPosterior, rows: Predicted) -> Array:
-        ends = likelihood.targets(rows.batch.labels).T
+        ends = likelihood.targets(rows.batch).T
         return np.column_stack([below(rows.prediction, end) for end in ends])
 
     low, high = np.concatenate(replay(training, prior, episodes, ranks)).T

@@ -90,7 +90,7 @@ class _Loss:
 
 def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     """It is kept if it helps on source tasks that it was not fitted to."""
-    if not training.sources.outcome.discrete or (episodes := draw_episodes(training)) is None:
+    if not training.likelihood.has_class_rates or (episodes := draw_episodes(training)) is None:
         return prior
     # A few rows that each stand for many are nothing like a new task's first labels.
     if training.sample.batch.weights.max() > 1:

@@ -51,7 +51,7 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
     added[:, places, places] += block
     if not likelihood.alike_scores:  # the labels set the scale, and few tasks may agree by chance
         added[0, 1, 1] += _LEVEL_ERROR / tasks**2
-    else:
+    elif likelihood.has_class_rates:
         prior = _keeping_class_rates(training, prior, added)
     return replace(prior, error_covariance=(added + added.mT) / 2)
 

@@ -24,7 +24,7 @@ def learn(training: Training, prior: TransferPrior, share: float) -> TransferPri
     likelihood, rows = prior.likelihood, training.sample.batch
     usual = likelihood.usual_scores(rows.labels, rows.weights)
     guard = Guard(share, likelihood.rotated(usual))
-    if training.sources.outcome.discrete:
+    if likelihood.has_class_rates:
         # From a rare class's own log odds, a task that always has it would be out of reach.
         start = usual * min(1.0, _MOST_LOG_ODDS / (abs(usual).max() + 1e-12))
         guard = Guard(share, likelihood.rotated(start))

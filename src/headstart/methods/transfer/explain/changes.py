@@ -9,7 +9,7 @@ import pandas as pd
 from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.schema import Schema
-from headstart.inference.likelihoods.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.noisy import Noisy
 from headstart.methods.transfer.model.changes import Changes
 from headstart.methods.transfer.model.in_time import Drift
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
@@ -21,7 +21,7 @@ def watchful(prior: TransferPrior) -> TransferPrior:
 
     Numbers keep their drift, since their noise was learned beside it.
     """
-    if isinstance(prior.likelihood, WarpedNormal):
+    if isinstance(prior.likelihood, Noisy):
         return prior
     effects = [
         each.with_still_slopes() if isinstance(each, Drift) else each for each in prior.effects

@@ -90,7 +90,10 @@ class _Sources:
         curvatures = sample.likelihood.curvatures(
             loss.marginal.precisions[rows].clip(0), fit.cavity_mean[rows]
         )[:, :scores, :scores]
-        found = information(matrix[rows], own[rows], curvatures, starts, prior, combinations)
+        centred = loss.marginal.centred
+        found = information(
+            centred(matrix)[rows], centred(own)[rows], curvatures, starts, prior, combinations
+        )
         self.information = found.shared * len(sample.batch) / tasks
 
         # Dividing a posterior by its prior leaves what the task's own labels say.

@@ -5,7 +5,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.inference import ep
-from headstart.inference.compiled import gaussians
+from headstart.inference.compiled import gaussians, tilts
 from headstart.inference.mixture import diagonal
 from headstart.methods.transfer.fit.sample import Sample
 from headstart.methods.transfer.model.parts import task_features
@@ -56,7 +56,14 @@ class Marginal:
         """The gradient of the log evidence in each row's shared scores."""
         features = self.observed.features
         own = np.einsum("nkd,nkd->nk", features[..., 1:], fit.mean[self.batch.owners])
-        return self.sites[..., 1] - self.precisions * (features[..., 0] + own)
+        found = self.sites[..., 1] - self.precisions * (features[..., 0] + own)
+        if self.observed.branch != tilts.CHOICE:
+            return found
+        return self.precisions * self.centred(found / (self.precisions + 1e-300))
+
+    def centred(self, columns: Array) -> Array:
+        """As far as the labels can tell them from the intercept of any set that the rows are in."""
+        return self.observed.centred(columns, self.precisions[:, 0])
 
 
 class MarginalLoss:

@@ -173,7 +173,8 @@ def _statistics(
     starts, width = sample.batch.starts, basis.shape[1]
     precision = np.zeros((sample.fold_count, sample.scores, width, width))
     potential = np.zeros(precision.shape[:-1])
-    own, roots = marginal.own, np.linalg.cholesky(covariances)
+    basis, own = marginal.centred(basis), marginal.centred(marginal.own)
+    roots = np.linalg.cholesky(covariances)
     for fold in range(sample.fold_count):
         tasks = np.flatnonzero(sample.folds == fold)
         for part in chunks((sample.batch.sizes[tasks] + own.shape[1]) * width):

@@ -7,7 +7,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.core.contracts import Sources
-from headstart.data.batch import Batch, ranges, starts_of
+from headstart.data.batch import Batch, id_codes, ranges, starts_of
 from headstart.encoding.design import (
     LEARNED,
     MAX_LEVELS,
@@ -179,7 +179,9 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
     columns, order = sources.schema.features, sources.schema.order_slot
     width = encoded_widths(sources.schema).total()
     budget = min(row_budget(width, scores), most_rows)
-    batch = _bounded(sources.batch, budget, max(200, 20_000 // scores), rng, order)
+    batch = _bounded(
+        sources.batch, budget, max(200, 20_000 // scores), rng, order, likelihood.set_slot
+    )
     batch = _without_wild_rows(batch, columns, likelihood)
     lone = len(batch) == 1
     if lone:
@@ -229,16 +231,25 @@ def draw_sample(sources: Sources, likelihood: Likelihood, most_rows: int = _MAX_
 
 
 def _bounded(
-    batch: Batch, rows: int, tasks: int, rng: np.random.Generator, order: int | None
+    batch: Batch,
+    rows: int,
+    tasks: int,
+    rng: np.random.Generator,
+    order: int | None,
+    set_slot: int | None,
 ) -> Batch:
     drawn = rng.permutation(len(batch))[:tasks]
     per_task = int(min(max(200, 3 * np.median(batch.sizes)), max(64, rows / len(batch))))
     drawn = drawn[starts_of(np.minimum(batch.sizes[drawn], per_task))[:-1] < rows]
-    chosen = batch.select(drawn).shuffled(rng)
+    chosen = batch.select(drawn).shuffled(rng, set_slot)
     if order is not None:
         latest_first = np.lexsort((-chosen.values[:, order], chosen.owners))
         chosen = replace(chosen, rows=chosen.rows.take(latest_first))
-    return chosen.where(chosen.ranks < per_task)
+    ranks = chosen.ranks
+    if set_slot is not None:
+        sets = ep.set_starts(id_codes(chosen.values, set_slot), chosen.starts)[0]
+        ranks = ranks[sets[:-1]].repeat(np.diff(sets))
+    return chosen.where(ranks < per_task)
 
 
 def _without_wild_rows(batch: Batch, features: list[Feature], likelihood: Likelihood) -> Batch:
@@ -278,7 +289,7 @@ def _most_varied(candidates: Array, centred: Array, batch: Batch, likelihood: Li
         return candidates
     excess, scale = np.zeros((2, centred.shape[1]))
     zeros = np.zeros((len(centred), likelihood.scores))
-    gradients = ep.tilted(*likelihood.compiled, likelihood.targets(batch.labels), zeros, zeros)[1]
+    gradients = ep.tilted(*likelihood.compiled, likelihood.targets(batch), zeros, zeros)[1]
     for outcome in gradients.T[..., None]:
         products = centred * _centred(outcome, batch)
         chance = np.add.reduceat(products**2, batch.starts[:-1])

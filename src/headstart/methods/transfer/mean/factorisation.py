@@ -118,7 +118,7 @@ class Factorisation:
         item_covariates: Array,
     ) -> None:
         self.likelihood, self.rows, self.codes, self.base = likelihood, rows, codes, base
-        self.targets, self.owners = likelihood.targets(rows.labels), rows.owners
+        self.targets, self.owners = likelihood.targets(rows), rows.owners
         self.sites = np.zeros((2, *base.shape))
         intercepts, slopes, shared = likelihood.scales
         self.ranks = np.where(slopes > gaussians.INERT, RANK, 0)

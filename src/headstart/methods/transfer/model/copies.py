@@ -25,7 +25,8 @@ _ENOUGH_ROWS = 20  # to show what weights are usual
 def counted_sources(sources: Sources) -> tuple[Sources, bool]:
     """The sources with each row as one observation, and whether their repeats were mere copies."""
     tallies, discrete = without_wild_weights(tallied(sources.batch)), sources.outcome.discrete
-    if (copied := are_mere_copies(tallies)) is None:
+    # A row with a second column sums up several trials, or is one of a set. Chance repeats it.
+    if (copied := False if sources.outcome.role else are_mere_copies(tallies)) is None:
         # Separate measurements at one instant would differ. As trials, they would raise alarms.
         copied = sources.schema.order is not None and not discrete
     batch = as_evidence(tallies, discrete) if copied else as_trials(tallies, sources.rng)

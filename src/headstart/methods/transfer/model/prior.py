@@ -9,13 +9,13 @@ import numpy as np
 from headstart.compute import Array, remembered
 from headstart.core.contracts import BayesianPosterior, Prior
 from headstart.core.serving.cache import recent_of
-from headstart.data.batch import Batch
+from headstart.data.batch import Batch, id_codes
 from headstart.encoding.design import Design
 from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.distributions import Distribution
-from headstart.inference.ep import Observations
+from headstart.inference.ep import Observations, set_starts
 from headstart.inference.likelihoods.likelihood import Likelihood
-from headstart.inference.mixture import Mixture, Posteriors, Scores
+from headstart.inference.mixture import Mixture, Posteriors
 from headstart.inference.processes.basis import MOST_ANCHORS
 from headstart.inference.streams import Streams
 from headstart.methods.transfer.model.changes import Changes, Conditioned
@@ -137,6 +137,12 @@ class TransferPrior(Prior):
             streams = with_shocks(streams, shocks, values, len(self.population.variances))
         return streams
 
+    def set_firsts(self, rows: Batch) -> Array:
+        if (slot := self.likelihood.set_slot) is None:
+            return super().set_firsts(rows)
+        sets = set_starts(id_codes(rows.values, slot), rows.starts)[0]
+        return sets[:-1].repeat(np.diff(sets))
+
     def complete(self, query: Batch, labelled: Batch) -> None:
         if self.changes is not None:
             self.changes.fill_times(query, labelled)
@@ -227,7 +233,7 @@ class TransferPosterior(BayesianPosterior):
         likelihood, inputs = self.prior.likelihood, self.prior.inputs(query.values)
         features = self._features(query, inputs)
         if not self.prior.adjustments:  # so the sources' groups need not be kept apart
-            prediction = likelihood.predict(self._weights.scores(features, query.starts))
+            prediction = likelihood.forecast(self._weights, features, query)
             return likelihood.mixed([prediction], [np.ones(len(prediction))])
         prediction = likelihood.predict(self._groups.scores(features, query.starts))
         first, *others = self._shifts(Predicted(query, inputs, prediction))
@@ -244,7 +250,7 @@ class TransferPosterior(BayesianPosterior):
         scores = likelihood.unrotated(scores)
         for shift in self._shifts(self.predicted(query, inputs)):
             scores += (components[query.owners] < self._group_count)[..., None] * shift[:, None]
-        return likelihood.inverse_link(scores)
+        return likelihood.expected(scores, query)
 
     def distribution(self, query: Batch) -> Distribution:
         return self.prior.likelihood.distribution(self.predict(query), self.labelled, query)
@@ -253,16 +259,15 @@ class TransferPosterior(BayesianPosterior):
         if not any(isinstance(basis.at, Process) for basis in self.bases):
             return self.draws(query, count)
         streams = self.prior.streams(0, count, query, self.labelled)
-        return self.prior.likelihood.inverse_link(self._joint_scores(query, streams))
+        return self.prior.likelihood.expected(self._joint_scores(query, streams), query)
 
     def drawn(self, query: Batch, seed: int) -> Distribution:
         likelihood, streams = (
             self.prior.likelihood,
             self.prior.streams(seed, 1, query, self.labelled),
         )
-        scores = likelihood.rotated(self._joint_scores(query, streams)).transpose(1, 0, 2)
-        prediction = likelihood.predict(Scores(np.ones(scores.shape[:2]), scores, 0 * scores))
-        return likelihood.distribution(prediction, self.labelled, query)
+        scores = likelihood.rotated(self._joint_scores(query, streams))[:, 0]
+        return likelihood.distribution(likelihood.known(scores, query), self.labelled, query)
 
     def sample(self, query: Batch, streams: Streams) -> Array:
         scores = self._joint_scores(query, streams)
@@ -362,7 +367,8 @@ class TransferPosterior(BayesianPosterior):
 
     @remembered
     def _is_long(self) -> Array:
-        return self.labelled.sizes > MOST_ANCHORS
+        """The filter takes one row at a time, so it cannot take sets."""
+        return (self.labelled.sizes > MOST_ANCHORS) & (self.prior.likelihood.set_slot is None)
 
     @remembered
     def _filtered_from(self) -> Array:

@@ -11,6 +11,9 @@ from headstart.compute import Array, map_threads
 from headstart.core.contracts import Sources
 from headstart.data.batch import Batch
 from headstart.errors import warn
+from headstart.inference.likelihoods.censored import Censored
+from headstart.inference.likelihoods.choice import ConditionalLogit
+from headstart.inference.likelihoods.counts import Binomial, Poisson
 from headstart.inference.likelihoods.likelihood import Likelihood, for_classes
 from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.likelihoods.warps import Amount, Count, Identity, Rating, Share, Warp
@@ -23,8 +26,12 @@ from headstart.methods.transfer.fit.sample import Sample, draw_sample
 from headstart.methods.transfer.fit.training import Training, clear_gain, held_out_loss
 from headstart.methods.transfer.mean import linear
 from headstart.methods.transfer.mean.linear import fit_linear
+from headstart.methods.transfer.pipeline.time_scale import censored_likelihood
+from headstart.outcomes.choices import Choices
+from headstart.outcomes.counts import Rates, Successes
 from headstart.outcomes.numbers import Numbers
 from headstart.outcomes.outcome import Outcome
+from headstart.outcomes.times import Times
 
 MOST_LEVELS = 101
 _USUAL_LEVELS = 21
@@ -82,6 +89,25 @@ def _best_warp(outcome: Numbers, sources: Sources, plain: bool) -> WarpedNormal:
     best = int(gains.sum(axis=1).argmax())
     worthwhile = gains[best].sum() > _WORTHWHILE * rows.weights.sum()
     return others[best] if worthwhile and clear_gain(gains[best]) else first
+
+
+@likelihood_for.register
+def _for_counts(outcome: Rates | Successes, sources: Sources, plain: bool) -> Poisson:
+    kind = Binomial if isinstance(outcome, Successes) else Poisson
+    return kind.of(sources.schema.role_slots[outcome.role], sources.batch, plain)
+
+
+@likelihood_for.register
+def _for_times(outcome: Times, sources: Sources, plain: bool) -> Censored:
+    slot, rows = sources.schema.role_slots[outcome.role], sources.batch
+    times = rows.labels[rows.values[:, slot] > 0]
+    step = step_of(times) if len(np.unique(times)) < len(times) else 0.0
+    return censored_likelihood(sources, slot, step, plain)
+
+
+@likelihood_for.register
+def _for_choices(outcome: Choices, sources: Sources, plain: bool) -> ConditionalLogit:
+    return ConditionalLogit(sources.schema.role_slots[outcome.role])
 
 
 def _best_forecaster(

@@ -8,7 +8,7 @@ import numpy as np
 from headstart.compute import Array
 from headstart.data.batch import Batch
 from headstart.encoding.design import EQUALS
-from headstart.inference.likelihoods.warped_normal import WarpedNormal
+from headstart.inference.likelihoods.noisy import Noisy
 from headstart.inference.processes.basis import CURVES, MOST_ANCHORS, Basis, basis_width
 from headstart.inference.processes.time_kernels import Located
 from headstart.methods.transfer.effects.process.evidence import Evidence
@@ -57,7 +57,7 @@ def _codes(rows: Batch, slots: Array) -> Array:
 def learn(training: Training) -> Training:
     """It is kept if it raises the sources' evidence by more than its lengths could by chance."""
     sample, likelihood = training.sample, training.likelihood
-    if not isinstance(likelihood, WarpedNormal) or not training.allows_curves:
+    if not isinstance(likelihood, Noisy) or not training.allows_curves:
         return training
     varying, design = sample.within_variance > 0, sample.design
     slots = np.unique(design.slot[varying & (design.rule == EQUALS)])[:_MOST_COORDINATES]
