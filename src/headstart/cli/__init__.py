@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), show_progress():
             warnings.showwarning = _show_warning
             warnings.filterwarnings("ignore", "scikit-learn's log loss")  # no command calls it
-            _run(args)
+            exit_status = _run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
@@ -36,17 +36,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
         return 2
-    return 0
+    return exit_status
 
 
-def _run(args: Namespace) -> None:
+def _run(args: Namespace) -> int:
     # Commands load late, so that --help never waits for the numerical libraries.
     from headstart.compute import limit_threads
 
     if (jobs := getattr(args, "jobs", -1)) == 0:
         raise InputError("--jobs must be a number of threads, or -1, not 0.")
     with limit_threads(jobs):
-        getattr(import_module(f"headstart.cli.commands.{args.module}"), args.command)(args)
+        module = import_module(f"headstart.cli.commands.{args.module}")
+        return getattr(module, args.command)(args) or 0
 
 
 def _show_warning(

@@ -19,6 +19,7 @@ from headstart.files.atomic import require_writable
 from headstart.files.header import ROW_NAMES
 from headstart.files.sources import NoRowsError, expand
 from headstart.outcomes.numbers import is_number
+from headstart.outcomes.outcome import named_roles
 from headstart.reading.tables import Reader
 from headstart.reading.wide import label_columns, stack_labels, stack_times
 from headstart.storage.urls import is_url, refuse_database
@@ -58,9 +59,16 @@ def overrides(args: Namespace) -> dict[str, Any]:
 
 def stated_outcome(args: Namespace) -> str | None:
     """The kind of label that the options of `fit` or `evaluate` ask for, if any."""
-    if args.likelihood is not None and args.outcome == "classes":
-        raise InputError("--likelihood is for numbers, so it cannot go with --outcome classes.")
-    return args.outcome if args.likelihood is None else "number"
+    outcome = args.outcome
+    for option in ("likelihood", *dict(named_roles(vars(args)))):
+        if getattr(args, option) is not None:
+            if outcome not in (None, needed := "classes" if option == "choice" else "number"):
+                kind = "classes" if option == "choice" else "numbers"
+                raise InputError(
+                    f"--{option} is for {kind}, so it cannot go with --outcome {outcome}."
+                )
+            outcome = needed
+    return outcome
 
 
 def wants_number(args: Namespace, labels: pd.Series) -> bool:
@@ -75,6 +83,12 @@ def read_tasks(args: Namespace) -> tuple[pd.DataFrame, pd.Series, str]:
     expected: dict[str, Any] = {name: value or {} for name, value in overrides(args).items()}
     expected |= {name: getattr(args, name) for name in ("key", "weight", "order", "open_columns")}
     expected["outcome"] = stated_outcome(args)
+    expected["roles"] = dict.fromkeys(args.groups or (), "group")
+    expected["roles"] |= {name: role for role, name in named_roles(vars(args))}
+    if taken := {args.label, args.weight}.intersection(expected["roles"]):
+        raise InputError(
+            f"{taken.pop()!r} is the label or the weight, so it can have no other role."
+        )
     if args.labels and args.label is not None:
         raise InputError("--labels replaces --label. Give one or the other.")
     if args.labels and args.task is not None:
@@ -197,7 +211,7 @@ def protect(output: Path | None, inputs: Sequence[Path | str] = ()) -> None:
 def _note_lacking(model: FewShotEstimator, cells: pd.DataFrame) -> None:
     """With open columns, a misspelt header is no error, and so might go unnoticed."""
     schema = schema_of(model)
-    lacking = [encoder.name for encoder in schema.encoders if encoder.name not in cells]
+    lacking = [name for name in schema.needed if name not in cells]
     lacking = [name for name in lacking if name != schema.order]  # without one, rows are of now
     if lacking and schema.own is not None:
         note(f"note: Columns that the table lacks count as blank: {listing(lacking, 12)}.")

@@ -12,10 +12,10 @@ from headstart.encoding.cells.texts import spell
 from headstart.encoding.cells.values import matches
 from headstart.errors import InputError, listing
 from headstart.methods.registry import REGRESSORS, estimator_class, regressor_class
-from headstart.outcomes.outcome import is_ordered
+from headstart.outcomes.outcome import ROLES, is_ordered
 
 _SHOWN_CLASSES = 12
-_TRANSFER_SETTINGS = "effort", "text_encoder", "open_columns", "order"
+_TRANSFER_SETTINGS = "effort", "text_encoder", "open_columns", "order", "groups", *ROLES
 
 
 class Fitting(ABC):
@@ -66,8 +66,9 @@ class NumberFitting(Fitting):
     def summary(self, labels: pd.Series | None) -> str:
         return (
             f"The label is a number, so the model is a regressor. Likelihood: "
-            f"{self.model.likelihood_}, for {describe_likelihood(self.model)}.\n"
-            "To change either, see --outcome and --likelihood."
+            f"{self.model.likelihood_}, for {describe_likelihood(self.model)}."
+        ) + "\nTo change either, see --outcome and --likelihood." * (
+            not self.model._state.outcome.role
         )
 
 

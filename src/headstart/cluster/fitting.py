@@ -119,5 +119,7 @@ def _plan(
     others = [name for name in names if name not in (label, weight)]
     task = find_column(others, require_task(model.task), "task")
     key = None if model.key is None else find_column(others, model.key, "key")
+    if (sets := model._stated.get("choice")) is not None:  # they stay or go whole, as keys do
+        key = find_column(others, sets, "choice")
     seed = int(check_random_state(model.random_state).randint(2**31 - 1))
     return Plan(task, key, label, int(max_rows), seed, model._outcomes, model._stated)

@@ -11,12 +11,13 @@ import dask.dataframe as dd
 from dask.delayed import Delayed
 
 from headstart.cluster.frames import column_names, require_task
-from headstart.cluster.graphs import deferred
+from headstart.cluster.graphs import deferred, joined
 from headstart.cluster.routing.routes import Job, in_place, routed
+from headstart.cluster.routing.shuffling import arrived, by_task
 from headstart.core.answers import answers_for
 from headstart.core.estimator import FewShotEstimator, schema_of
 from headstart.encoding.cells.frames import find_column
-from headstart.errors import warn
+from headstart.errors import InputError, warn
 
 
 def predict(
@@ -86,16 +87,26 @@ def predict(
     kinds = model.columns_.set_index("column")["read_as"]
     task, schema = str((kinds == "task").idxmax()), schema_of(model)
     used, is_open = [encoder.name for encoder in schema.encoders], schema.own is not None
-    needed = {name: "feature" for name in used if not schema.may_lack(name)} | {task: "task"}
+    needed = {
+        name: schema.roles.get(name, "feature") for name in used if not schema.may_lack(name)
+    } | {task: "task"}
     _require_columns(query, "query", needed)
     columns = answers_for(model, prefix, quantiles, interval, reasons)
     columns.require_room(query, "a prefix, for example new_")
     job = Job(model, columns, task, label, weight)
     meta = job.answer(query._meta)  # a bad setting fails here, before any work
+    if "choice" in schema.role_slots:  # a set is checked and predicted as a whole
+        query = _together(query, task)
     if labelled is None:
         query = query.optimize()  # this may merge partitions, so it comes before their divisions
         return deferred(partial(in_place, query, _shipped(job), meta), meta, query.divisions)
-    needed |= {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
+    if "group" in schema.role_slots:
+        raise InputError(
+            "With groups, a label informs tasks on other workers too. Adapt the model on the "
+            "labelled rows first, and then predict without them.",
+            setting="groups",
+        )
+    needed |= schema.roles | {label: "label"} | dict.fromkeys(kinds.index[kinds == "key"], "key")
     needed |= {} if schema.order is None else {schema.order: "order"}
     if weight is None and model.weight_name_ in column_names(labelled, "labelled"):
         weight = model.weight_name_
@@ -106,8 +117,19 @@ def predict(
     _require_columns(labelled, "labelled", needed)
     read = [name for name in labelled.columns if is_open or name in needed or name in used]
     job, labelled = replace(job, weight=weight), labelled[read]
+    if "choice" in schema.role_slots:
+        labelled = _together(labelled, task)
     build = partial(routed, query, labelled, task, _shipped(job), job.encode(labelled._meta), meta)
     return deferred(build, meta, (None,) * (query.npartitions + 1))
+
+
+def _together(frame: dd.DataFrame, task: str) -> dd.DataFrame:
+    """With each task's rows in one partition."""
+    parts = by_task(frame, task, frame.npartitions)
+    return joined(
+        [dask.delayed(arrived)(part, dask.delayed(frame._meta, traverse=False)) for part in parts],
+        frame._meta,
+    )
 
 
 def _shipped(job: Job) -> Delayed:

@@ -10,6 +10,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
+from headstart.data.ledger import Book, Messages
 from headstart.encoding.schema import Schema
 from headstart.inference.distributions import Categorical, Distribution
 from headstart.inference.streams import Streams, drawn_classes
@@ -97,6 +98,14 @@ class Prior(Tagged, ABC):
     def basis_cost(self, labelled: Batch) -> int:
         """What a task may cost besides, for terms that come from its own rows."""
         return 0
+
+    def informed(self, rows: Batch, book: Book) -> Batch:
+        """Rows with what other tasks' new labels have said of their groups, if it has any."""
+        return rows
+
+    def messages(self, held: Batch) -> Messages | None:
+        """What these tasks' new labels say of their groups, if it has any."""
+        return None
 
     def set_firsts(self, rows: Batch) -> Array:
         """For each row of a query, the first of those that must be predicted together with it."""

@@ -27,7 +27,7 @@ from headstart.encoding.design import encoded_widths
 from headstart.encoding.schema import Schema, learn_schema
 from headstart.encoding.text.embedding import Embedder, TextEncoder
 from headstart.errors import InputError, mention, require_choice, setting_error
-from headstart.outcomes.outcome import OUTCOME_SETTINGS, ROLES, Outcome, Stated
+from headstart.outcomes.outcome import OUTCOME_SETTINGS, Outcome, Stated, named_roles
 from headstart.storage.archive import to_bytes, write_archive
 from headstart.storage.repository import MemoryRepository, Repository, View
 from headstart.storage.store import Store
@@ -198,7 +198,7 @@ class FewShotEstimator(BaseEstimator, ABC):
         self._model.adapt(X, y, sample_weight)
         return self
 
-    def refresh(self, *, force: bool = False) -> Self:
+    def refresh(self, *, force: bool = False, prior: "FewShotEstimator | None" = None) -> Self:
         """Learn the prior again from every row held, including those from `adapt`.
 
         All tasks then gain from the new labels. New levels become ordinary ones, and nothing is
@@ -212,6 +212,10 @@ class FewShotEstimator(BaseEstimator, ABC):
         ----------
         force : bool
             Whether to take the new prior without those checks, as erasure may require.
+        prior : fitted estimator, optional
+            Take this model's prior instead of learning one, and keep every label that is held here.
+            It may have been fitted on a cluster, or saved yesterday. It must be of the same class,
+            with the same task, key, order and groups. Its own labels are not taken.
 
         Returns
         -------
@@ -231,7 +235,13 @@ class FewShotEstimator(BaseEstimator, ABC):
         ['b', 'c', 'd']
         """
         self._check_settings()
-        self._model.relearn(force)
+        if prior is None:
+            self._model.relearn(force)
+        elif type(prior) is type(self):
+            self._model.adopt(prior._model)
+        else:
+            wanted, given = type(self).__name__, type(prior).__name__
+            raise setting_error("prior", f"must be a fitted {wanted}, not a {given}.")
         return self
 
     @reads
@@ -490,13 +500,7 @@ class FewShotEstimator(BaseEstimator, ABC):
     @property
     def _roles(self) -> list[tuple[str, str | int]]:
         """The columns that settings name for a role, each after the tag of its encoder."""
-        found = [(name, at) for name in ROLES if (at := getattr(self, name, None)) is not None]
-        if len(found) > 1:
-            both = mention(found[0][0]) + " and " + mention(found[1][0])
-            raise InputError(
-                both + " each say what the labels are. Give only one.", setting=found[1][0]
-            )
-        return found
+        return named_roles(self._stated)
 
     def _reads(self, column: str) -> bool:
         kinds = self.column_types if isinstance(self.column_types, Mapping) else {}

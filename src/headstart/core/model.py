@@ -15,7 +15,9 @@ from headstart.core.serving.cache import drop_posteriors, posterior_of
 from headstart.core.serving.chunked import in_sets, per_row
 from headstart.core.upkeep import refreshing
 from headstart.core.upkeep.learning import Method
+from headstart.data import ledger
 from headstart.data.batch import Batch, Rows, group, merged
+from headstart.data.ledger import Messages
 from headstart.encoding.cells.plain import NotPlainError
 from headstart.encoding.cells.texts import spell
 from headstart.encoding.open_schema import without_answers
@@ -24,8 +26,8 @@ from headstart.encoding.tables import FrameTable, PlainTable, Table, encode_tabl
 from headstart.errors import InputError, listing
 from headstart.outcomes.labels import plain_labels, plain_weights, weighted_rows
 from headstart.outcomes.outcome import Given
-from headstart.storage.observations import as_given, observed_in, snapshot
-from headstart.storage.repository import Repository
+from headstart.storage.observations import as_given, observed_in, snapshot, stamped
+from headstart.storage.repository import Repository, inform
 
 
 class Labelled(NamedTuple):
@@ -87,7 +89,7 @@ class Model:
         before, state, table, rows, given = labelled
         schema, tasks = state.schema, table.tasks
         notes.on_strange_columns(state, rows.values, len(tasks.distinct))
-        rows = observed_in(rows, snapshot(table.observed(), len(rows.labels)))
+        rows = observed_in(rows, stamped(snapshot(table.observed(), len(rows.labels))))
         with self.repository.writing(alone=state is not before) as view:
             if view.state is not before:
                 return False
@@ -104,9 +106,13 @@ class Model:
                 held = merged(table.rekeyed(held), tasks.codes, rows, keyed, classes)
                 if given is not None:
                     state.outcome.check_held(given, held)
+                messages.append(state.prior.messages(held))
                 return held
 
+            messages: list[Messages | None] = []
             store.update(tasks.distinct, change)
+            if state.has_groups:
+                ledger.post(store.book, tasks.distinct, messages[0])
             view.state = state
         return True
 
@@ -122,10 +128,19 @@ class Model:
             else:
                 hashes = schema.key_hashes(keys)
                 view.store.remove_rows(names, lambda held: np.isin(held.rows.keys, hashes))
+            if view.state.has_groups:
+                for book in view.store.books:
+                    ledger.post(book, names, None)
+                inform(view.state, view.store, view.store.get(names))
             drop_posteriors(view.state.prior)
 
     def relearn(self, force: bool) -> None:
         refreshing.refresh(self.method, self.repository, force)
+
+    def adopt(self, other: "Model") -> None:
+        with other.repository.reading() as view:
+            state, held = view.state, view.store.scan()
+        refreshing.adopt(self.repository, state, held)
 
     def condition(self, task: object) -> Posterior:
         """One task's posterior, or without a task the prior."""
@@ -134,7 +149,12 @@ class Model:
                 task = ONLY_TASK
             nobody = np.array([""], object)
             held = view.store.get(nobody) if task is None else self.held([task])
-            return view.state.prior.condition(held.replicated())
+            return view.state.prior.condition(self.informed(held).replicated())
+
+    def informed(self, rows: Batch) -> Batch:
+        """With what other tasks' new labels have said of these rows' groups."""
+        with self.repository.reading() as view:
+            return view.state.prior.informed(rows, view.store.book)
 
     def query(self, X: Any, by_content: bool = False) -> Query:
         """The rows of a set are always together, and in order of their content."""
@@ -155,6 +175,8 @@ class Model:
             batch, moved = in_sets(state.schema, batch)
             order = order[moved]
         state.prior.complete(batch, held)
+        if state.has_groups:
+            batch, held = self.informed(batch), self.informed(held)
         return Query(batch, order, held)
 
     def per_row(

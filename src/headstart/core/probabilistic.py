@@ -15,6 +15,7 @@ from headstart.core.model import Query
 from headstart.core.serving.chunked import per_chunk
 from headstart.core.serving.views import reads
 from headstart.core.settings import require_count, require_seed
+from headstart.core.upkeep.status import status
 from headstart.data.batch import Batch
 from headstart.outcomes.labels import as_labels
 from headstart.outcomes.outcome import Given
@@ -69,6 +70,39 @@ class Probabilistic(FewShotEstimator):
 
         costs = state.prior.draw_costs(PREDICTION_COST)
         return self._model.per_row(Query(rows, order, held), ask, costs)
+
+    @reads
+    def status(self) -> dict[str, Any]:
+        """Say how well the labels since the last `fit` or `refresh` were predicted.
+
+        Each of the latest 5,000 is scored by what its task had shown before it.
+
+        Returns
+        -------
+        dict
+            Plain values, or `None` where there is nothing to measure.
+
+            - `labels`, `judged`, `sources`: how many rows are new, how many of those were scored,
+              and how many the prior was learned from.
+            - `loss`, `prior_loss`, `baseline_loss`: the model's, the prior's without any task's
+              labels, and that of the best guess that ignores tasks and columns. It is the log loss
+              of classes, choices and times, and the CRPS of other numbers.
+            - `calibration_error` for classes, or the `coverage` of 90% intervals for numbers.
+            - `new_tasks`, `novel_share`: how many of the tasks judged are no sources, and the share
+              of those that is unlike any source.
+            - `refresh_due`: whether the labels were clearly more surprising than predicted.
+
+        Examples
+        --------
+        >>> import headstart as hs
+        >>> X = {"shop": list("aaabbbccc"), "price": [1, 2, 3] * 3}
+        >>> y = [1, 1, 0, 1, 0, 0, 1, 1, 0]
+        >>> model = hs.TransferClassifier(task="shop", random_state=0).fit(X, y)
+        >>> found = model.adapt({"shop": "d", "price": 1}, 1).status()
+        >>> found["labels"], found["refresh_due"]
+        (1, False)
+        """
+        return status(self._model, self._state, self._store)
 
     @reads
     def sample(self, X: Any, n: int = 1000, *, random_state: Seed = None) -> Array:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from headstart.outcomes.outcome import Outcome
 from headstart.records import Record, Sizes, from_tree, require, stored, to_tree
 from headstart.storage.memory import MemoryStore
 from headstart.storage.observations import as_given, observed_in
+from headstart.storage.repository import in_memory
 from headstart.storage.store import Store
 from headstart.storage.tasks import SavedTasks
 
@@ -37,6 +39,10 @@ class Fitted(Record):
     ranges: Ranges | None = stored("ranges")
     source_rows: int = stored("source_rows", least=0)
 
+    @cached_property
+    def has_groups(self) -> bool:
+        return "group" in self.schema.role_slots
+
     def ready_for(self, labels: pd.Series) -> "Fitted":
         """This state if it has room for these labels, or if its prior can make none."""
         if self.prior.with_classes(len(self.outcome)) is None:
@@ -54,7 +60,7 @@ def pack(settings: dict[str, Any], fitted: Fitted, store: Store) -> dict[str, An
         "settings": {name: _pack(value) for name, value in settings.items()},
         "model": to_tree(fitted),
         "tasks": to_tree(SavedTasks.of(held, store.vocabulary, fitted.schema)),
-        "observations": as_given(held.rows),
+        "observations": as_given(held.rows, stamped=True),
     }
 
 
@@ -65,7 +71,7 @@ def pack_state(settings: dict[str, Any], fitted: Fitted) -> dict[str, Any]:
     return pack(settings, fitted, MemoryStore(no_tasks, Vocabulary()))
 
 
-def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, MemoryStore]:
+def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, Store]:
     sizes: Sizes = {}
     fitted = from_tree(content["model"], Fitted, sizes)
     sizes.pop("rows", None)  # a prior may hold rows of its own
@@ -81,7 +87,8 @@ def unpack(content: dict[str, Any]) -> tuple[dict[str, Any], Fitted, MemoryStore
     require(isinstance(cells, pd.DataFrame), "observations")
     require(len(cells) == len(tasks.labels) or cells.columns.empty, "observations")
     rows = observed_in(batch.rows, cells.reindex(range(len(tasks.labels))))
-    return settings, fitted, MemoryStore(replace(batch, rows=rows), Vocabulary(tasks.new_levels))
+    view = in_memory(fitted, replace(batch, rows=rows), Vocabulary(tasks.new_levels))
+    return settings, fitted, view.store
 
 
 def _pack(setting: Any) -> Any:

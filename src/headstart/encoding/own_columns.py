@@ -45,7 +45,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, slots: Array) -> "Cells":
-        rows, places = np.nonzero(~np.isnan(slots[:, ::CELL_SLOTS]))
+        rows, places = np.nonzero(~np.isnan(slots[:, :OWN_SLOTS:CELL_SLOTS]))
         cells = slots[rows[:, None], CELL_SLOTS * places[:, None] + np.arange(CELL_SLOTS)]
         is_level = np.isnan(cells[:, -1])
         pieces = (cells[:, 1:].view(np.uint32) - NEW_CODES.start).astype(np.uint64) & _PIECE

@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -11,7 +12,8 @@ from headstart.compute import Array
 from headstart.core.describing.notes import rehearsal
 from headstart.core.estimator import FewShotEstimator
 from headstart.evaluation.kinds.kind import Kind
-from headstart.evaluation.splitting.splits import Episodes
+from headstart.evaluation.splitting.forward import contemporaries
+from headstart.evaluation.splitting.splits import Episodes, Grouped
 from headstart.evaluation.table import Table
 
 
@@ -60,8 +62,22 @@ def fit_on(estimator: Any, table: Table, positions: Array, task_ids: Array) -> A
 
 
 def adapt_and_predict(model: Any, table: Table, episodes: Episodes) -> Array:
-    """Each episode is a new task with a negative id, so one call serves them all."""
-    model, known, test = copy.deepcopy(model), episodes.labelled, episodes.test
+    """Each episode is a new task with a negative id, so one call can serve them all.
+
+    Not so with groups, through which an episode would hear of its own test rows, or the future.
+    """
+    if not (episodes.shots and getattr(last_step(model), "groups", None)):
+        return _predicted(model, table, episodes.labelled, episodes.test)
+    turns = episodes.repeat if table.order is None else contemporaries(episodes, table.order.times)
+    parts = [
+        _predicted(model, table, episodes.labelled.select(own), episodes.test.select(own))
+        for own in (np.flatnonzero(turns == turn) for turn in np.unique(turns))
+    ]
+    return np.concatenate(parts)[np.argsort(np.argsort(turns[episodes.test.owners], kind="stable"))]
+
+
+def _predicted(model: Any, table: Table, known: Grouped, test: Grouped) -> Array:
+    model = copy.deepcopy(model)
     with rehearsal():
         if len(known.rows):
             X, y = table.labelled(known.rows, -1 - known.owners)
@@ -78,9 +94,10 @@ def _read_as(table: Table, model: Any) -> None:
     types, levels = model.column_types or {}, model.categories or {}
     own = {*levels, getattr(model, "order", None)}
     types = {name: kind for name, kind in shared["column_types"].items() if name not in own} | types
-    model.set_params(
-        task=shared["task"], column_types=types, categories=shared["categories"] | levels
-    )
+    shared_levels = {
+        n: each for n, each in shared["categories"].items() if types.get(n) != "ignore"
+    }
+    model.set_params(task=shared["task"], column_types=types, categories=shared_levels | levels)
 
 
 def _follow_order(table: Table, model: Any) -> None:

@@ -14,7 +14,7 @@ _LONGEST_LAG = 120
 
 
 def rules_for(table: Table) -> list[str]:
-    if table.order is None or not isinstance(table.kind, NumberKind):
+    if table.order is None or type(table.kind) is not NumberKind:
         return []
     return [LAST_VALUE] + [LAST_SEASON] * (_season_slot(table) is not None)
 

@@ -31,7 +31,7 @@ def describe_tasks(
     model: Any, table: Table, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The effects, and the map of tasks."""
-    effects = model.explain().drop(columns=["own", "own_sd"])
+    effects = model.explain().filter(regex="^(?!own)")
     change = effects["feature"].map(table.scales()).where(effects["level"] == "").fillna(1.0)
     return effects.assign(typical_change=change), _task_map(model, table, rng)
 

@@ -6,10 +6,13 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from headstart.compute import Array
 from headstart.core.settings import require_count
-from headstart.errors import InputError, counted, mention, require_choice
+from headstart.encoding.cells.frames import cell_error, find_column
+from headstart.encoding.cells.texts import as_ids
+from headstart.errors import InputError, counted, mention, require_choice, setting_error
 from headstart.evaluation.splitting import forward
 from headstart.evaluation.splitting.copies import without_copies
 from headstart.evaluation.splitting.splits import (
@@ -18,6 +21,7 @@ from headstart.evaluation.splitting.splits import (
     feasible_shots,
     nested_episodes,
     random_episodes,
+    with_whole_sets,
 )
 from headstart.evaluation.table import Table
 
@@ -29,13 +33,18 @@ class Fold(NamedTuple):
 
     tasks: Array
     table: Table
-    episodes: Callable[[], Iterator[Episodes]]
+    dealt: Callable[[], Iterator[Episodes]]
     cutoff: float = np.inf
+    siblings: Array = np.zeros(0, int)  # of the held-out tasks, which are no sources either
+
+    def episodes(self) -> Iterator[Episodes]:
+        sets = self.table.sets
+        return (each if sets is None else with_whole_sets(each, sets) for each in self.dealt())
 
     @property
     def sources(self) -> Array:
         table = self.table
-        rows = table.tasks.rows[~np.isin(table.tasks.owners, self.tasks)]
+        rows = table.tasks.rows[~np.isin(table.tasks.owners, np.r_[self.tasks, self.siblings])]
         return rows if table.order is None else rows[table.order.times[rows] < self.cutoff]
 
 
@@ -61,6 +70,7 @@ class Protocol:
     test_rows: int
     max_tasks: int
     seed: int
+    hold_out: str | int | None = None
 
     def __post_init__(self) -> None:
         require_choice("design", self.design, ("random", "nested"))
@@ -71,6 +81,8 @@ class Protocol:
         require_count("max_tasks", self.max_tasks)
         require_count("draws", 1 if self.draws is None else self.draws)
         require_count("random_state", self.seed, least=0, subject="The seed")
+        if self.ordered and self.hold_out is not None:
+            raise setting_error("hold_out", "cannot go with an order, whose folds follow time.")
         if self.ordered and self.design == "nested":
             raise InputError(
                 "Nested training sets are random, so they cannot follow an order.", setting="design"
@@ -82,8 +94,11 @@ class Protocol:
         tasks = table.tasks.sorted_by(chance)
         if table.order is not None:
             tasks = tasks.sorted_by(table.order.times[tasks.rows])
-        tasks = without_copies(tasks, table.timeless_values(), table.labels)
-        copies = len(table.labels) - len(tasks.rows)
+        if table.sets is None:
+            tasks = without_copies(tasks, table.timeless_values(), table.labels)
+            copies = len(table.labels) - len(tasks.rows)
+        else:  # a set is dealt as its chosen row
+            tasks, copies = tasks.where(table.labels[tasks.rows] > 0), 0
         if table.order is None:
             tasks = table.tasks.where(np.isin(table.tasks.rows, tasks.rows))
             plan = self._at_random(table, tasks, rng, copies)
@@ -107,15 +122,19 @@ class Protocol:
                 return nested_episodes(own, table.labels, shots, self.test_rows, rng)
             return random_episodes(own, shots, draws, self.test_rows, rng)
 
-        count = self._fold_count(scored)
-        groups = [np.sort(scored[fold::count]) for fold in range(count)]
-        folds = [Fold(each, table, partial(episodes, at, each)) for at, each in enumerate(groups)]
+        whole, groups = self._groups(table)
+        dealt = pd.unique(groups[scored])
+        count, folds = self._fold_count(dealt), []
+        for fold in range(count):
+            siblings = np.flatnonzero(np.isin(groups, dealt[fold::count]))
+            own = np.intersect1d(siblings, scored)
+            folds.append(Fold(own, table, partial(episodes, fold, own), siblings=siblings))
         labels = f"drawn at random {counted(draws, 'time')}"
         if self.design == "nested":
             labels = "disjoint, nested, stratified sets of its rows"
         description = (
-            f"Whole tasks were held out in {counted(count, 'fold')}. A held-out task's labels were "
-            f"{labels}, and it was tested on up to {self.test_rows} other rows."
+            f"Whole {whole} were held out in {counted(count, 'fold')}. A held-out task's "
+            f"labels were {labels}, and it was tested on up to {self.test_rows} other rows."
         )
         return Plan(folds, shots, np.flatnonzero(tasks.sizes < needed), copies, description)
 
@@ -154,6 +173,20 @@ class Protocol:
             "were the rows just before those. The sources ended before the fold's first test row."
         )
         return Plan(folds, shots, np.flatnonzero(skipped), copies, description)
+
+    def _groups(self, table: Table) -> tuple[str, Array]:
+        """What is held out whole, and the number of each task's."""
+        if self.hold_out is None:
+            return "tasks", np.arange(len(table.names))
+        name = find_column(table.frame.columns.tolist(), self.hold_out, "group", "hold_out")
+        codes, groups = as_ids(table.frame[name], "group").codes, np.zeros(len(table.names), int)
+        groups[table.task_of] = codes
+        if (bad := groups[table.task_of] != codes).any():
+            problem = "but other rows of its task do not. Only whole tasks can be held out."
+            raise cell_error(table.frame[name], bad, problem, "hold_out")
+        if not np.ptp(groups):
+            raise setting_error("hold_out", f"needs two groups or more, and {name!r} has one.")
+        return f"groups of {name!r}", groups
 
     def _fold_count(self, scored: Array) -> int:
         return len(scored) if isinstance(self.folds, str) else min(self.folds, len(scored))

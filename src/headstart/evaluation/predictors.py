@@ -17,6 +17,7 @@ from headstart.evaluation.outside import refit_and_predict, takes_raw_table
 from headstart.evaluation.splitting.splits import Episodes
 from headstart.evaluation.table import Table
 from headstart.methods.registry import DEFAULT_METHOD, method_name
+from headstart.report.wording import POOLED
 
 Predictor = Callable[[Episodes], Array]
 
@@ -63,6 +64,13 @@ def open_their_columns(estimators: Iterable[Any]) -> None:
         step.set_params(open_columns=True)
 
 
+def share_groups(estimators: Iterable[Any], groups: Any) -> None:
+    """The other methods see those columns as ordinary ones."""
+    for step in map(last_step, estimators):
+        if groups is not None and getattr(step, "groups", "") is None:
+            step.set_params(groups=groups)
+
+
 def note_unused_blocks(estimators: dict[str, Any], table: Table) -> None:
     """Once for all methods, whose own fits keep quiet."""
     names = [
@@ -97,7 +105,11 @@ def _configured(method: Any, table: Table, seed: int) -> Any:
     kind = table.kind
     if isinstance(method, str):
         if method == kind.wording.naive:
-            return None
+            if kind.is_guessed:
+                return None
+            blind = {each.name: "ignore" for each in table.schema.encoders if each.features}
+            blind.pop(table.schema.order or "", None)
+            return _configured(kind.estimator_class(POOLED)(None, column_types=blind), table, seed)
         method = kind.estimator_class(method)(None)
     if not kind.suits(method):
         raise InputError(

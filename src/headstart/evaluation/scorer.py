@@ -78,6 +78,11 @@ class FewShotScorer:
         model = last_step(estimator)
         if not can_adapt(model):
             raise InputError(f"{type(model).__name__} cannot adapt. Compare it with hs.evaluate.")
+        for role in ("choice", "event"):
+            if getattr(model, role, None) is not None:
+                raise InputError(
+                    f"A model with {role} is scored by hs.evaluate, not by this scorer."
+                )
         kind, frame = kind_of(model), as_frame(X)
         measure = self.measure or kind.wording.loss
         require_choice("measure", measure, kind.signs, f"For {type(model).__name__}, measure")

@@ -29,11 +29,13 @@ from headstart.evaluation.predictors import (
     named_methods,
     note_unused_blocks,
     open_their_columns,
+    share_groups,
     share_text_encoder,
 )
 from headstart.evaluation.result import Evaluation
 from headstart.evaluation.table import Table, prepare
 from headstart.outcomes.labels import as_labels
+from headstart.outcomes.outcome import named_roles
 from headstart.report.selection import sampled_predictions
 
 
@@ -56,6 +58,12 @@ def evaluate(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     text_encoder: TextEncoder | None = None,
     open_columns: bool = False,
+    choice: str | int | None = None,
+    trials: str | int | None = None,
+    exposure: str | int | None = None,
+    event: str | int | None = None,
+    groups: Sequence[str | int] | None = None,
+    hold_out: str | int | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Evaluation:
@@ -119,6 +127,13 @@ def evaluate(
         embedded only once.
     open_columns : bool, default=False
         Lets the transfer models' tasks lack columns, or bring their own.
+    choice, trials, exposure, event : str or int, optional
+        A column that goes with the label, as for the estimators. Each has
+        [its own score and baselines](../evaluation.md#a-second-column), and settles `outcome`.
+    groups : list, optional
+        Columns of groups, for the transfer models. Other methods see them as ordinary columns.
+    hold_out : str or int, optional
+        A column whose groups are held out whole, such as schools with all their pupils.
     random_state : int, default=0
         Seeds the splits, and the methods that are given by name.
     n_jobs : int, optional
@@ -147,17 +162,19 @@ def evaluate(
     ['transfer', 'target-only', 'pooled', 'overall']
     """
     protocol = Protocol(
-        shots, folds, draws, design, order is not None, test_rows, max_tasks, random_state
+        shots, folds, draws, design, order is not None, test_rows, max_tasks, random_state, hold_out
     )
     require_flag("open_columns", open_columns)
     frame = as_frame(X)
     choose = partial(choose_kind, outcome, methods=named_methods(methods).values())
-    columns = task, order, column_types, categories, open_columns
+    roles = named_roles({"choice": choice, "trials": trials, "exposure": exposure, "event": event})
+    columns = task, order, column_types, categories, open_columns, roles
     table = prepare(frame, as_labels(y, frame), sample_weight, choose, *columns)
     kind, rules = table.kind, rules_for(table)
     wording = replace(kind.wording, rules=tuple(rules))
     estimators = named_estimators(methods, table, random_state)
     share_text_encoder(estimators.values(), text_encoder)
+    share_groups(estimators.values(), groups)
     if open_columns:
         open_their_columns(estimators.values())
     rng = np.random.default_rng(random_state)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from headstart.compute import Array
-from headstart.data.batch import Rows
+from headstart.data.batch import Rows, id_codes
 from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.cells.frames import find_column
 from headstart.encoding.design import learn_design
@@ -17,9 +17,13 @@ from headstart.encoding.encoder import Encoder
 from headstart.encoding.schema import Schema, by_name, learn_schema
 from headstart.errors import InputError
 from headstart.evaluation.kinds.kind import Kind
+from headstart.evaluation.kinds.second_columns import kind_beside
 from headstart.evaluation.splitting.order import Order, read_order
 from headstart.evaluation.splitting.splits import Grouped
+from headstart.outcomes.classes import classes_of
 from headstart.outcomes.labels import as_weights
+from headstart.outcomes.numbers import numbers_of
+from headstart.outcomes.outcome import Given
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,13 @@ class Table:
         times = () if self.order is None else (self.order.times,)
         return Grouped(np.lexsort((*keys, *times, self.task_of)), np.bincount(self.task_of))
 
+    @cached_property
+    def sets(self) -> Array | None:
+        """For choices, the number of each row's set."""
+        if (slot := self.schema.role_slots.get("choice")) is None:
+            return None
+        return np.unique(id_codes(self.values, slot) + 1j * self.task_of, return_inverse=True)[1]
+
     def rows(self, positions: Array, task_ids: Array) -> pd.DataFrame:
         """These rows, under other task ids."""
         return self.frame.take(positions).assign(**{str(self.schema.task): task_ids})
@@ -85,9 +96,11 @@ class Table:
         past = self.tasks.rows[self.order.times[self.tasks.rows] < cutoff]
         frame, whole = self.frame.take(past), {e.name: e.tag for e in self.schema.encoders}
 
+        roles = [(role, name) for name, role in self.schema.roles.items()]
+
         def learn(types: dict[str, str]) -> Schema:
             stated = _present(types | self.types, frame), self.categories, None, self.schema.order
-            return learn_schema(frame, self.weights[past], self.schema.task, None, *stated)
+            return learn_schema(frame, self.weights[past], self.schema.task, None, *stated, roles)
 
         types = {name: "category" for name, tag in whole.items() if tag == "category"}
         try:
@@ -145,7 +158,7 @@ class Table:
     def settings(self, open_columns: bool = False) -> dict[str, Any]:
         """What makes one of our estimators read any part of the table as this schema does."""
         columns, left_out = self.schema.features, self.schema.left_out
-        kinds = {encoder.name: encoder.tag for encoder in self.schema.encoders}
+        kinds = {each.name: each.tag for each in self.schema.encoders if not each.is_role}
         ignored = [name for name in left_out if not open_columns or left_out[name] != "all blank"]
         later = self.types if open_columns else {}
         return {
@@ -166,6 +179,7 @@ def prepare(
     column_types: Mapping[Any, str] | None,
     categories: Mapping[Any, Sequence[Any]] | None,
     open_columns: bool,
+    roles: Sequence[tuple[str, str | int]] = (),
 ) -> Table:
     if task is None or not len(frame):
         raise InputError("An evaluation needs rows from at least two tasks, and a task column.")
@@ -185,8 +199,15 @@ def prepare(
         frame, types[timing.name] = frame.assign(**{timing.name: coded}), timing.kind
         followed = None if timing.kind == "ignore" else timing.name
         levels.pop(timing.name, None)
-    schema = learn_schema(frame, weights, task, None, types, levels, None, followed)
-    kind, ids = choose_kind(labels).of_labels(labels, weights), schema.tasks(frame)
+    schema = learn_schema(frame, weights, task, None, types, levels, None, followed, roles)
+    beside = [kind_beside(role, frame[name], labels) for name, role in schema.roles.items()]
+    kind = beside[0] if beside else choose_kind(labels).of_labels(labels, weights)
+    ids = schema.tasks(frame)
+    for name, role in schema.roles.items():  # every row is checked, whichever folds it falls in
+        outcome = (classes_of if role == "choice" else numbers_of)(labels, None, {role: name})
+        rows = Rows.unlabelled(schema.encode(frame))
+        rows = rows._replace(labels=outcome.admit(labels, frame), weights=weights)
+        outcome.check_rows(Given(labels, rows, ids.codes, schema))
     if len(ids.distinct) < 2:
         raise InputError(
             f"Column {schema.task!r} holds one task, and an evaluation needs two.",

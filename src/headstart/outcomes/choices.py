@@ -9,6 +9,7 @@ from headstart.compute import Array
 from headstart.data.batch import Batch, id_codes
 from headstart.encoding.cells.frames import cell_error
 from headstart.encoding.cells.plain import NotPlainError
+from headstart.encoding.schema import Schema
 from headstart.errors import InputError, listing
 from headstart.outcomes.classes import Classes
 from headstart.outcomes.numbers import with_ratios
@@ -70,6 +71,10 @@ class Choices(Classes):
                 "fit with a key, and send its rows again."
             )
             raise cell_error(given.labels, bad, problem)
+
+    def naive_losses(self, rows: Batch, schema: Schema) -> Array:
+        sets = _numbered(id_codes(rows.values, schema.role_slots[self.role]), rows.owners)
+        return rows.labels * np.log(np.bincount(sets)[sets])
 
     def effects(self, by_score: list[pd.DataFrame]) -> pd.DataFrame:
         """An intercept would add the same to every row of a set."""

@@ -9,10 +9,12 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.data.batch import Batch
 from headstart.encoding.cells.frames import cell_error
 from headstart.encoding.cells.limits import IF_A_QUANTITY, MAX_CLASSES, check_classes
 from headstart.encoding.cells.plain import BOOLEANS, NotPlainError, text_of
 from headstart.encoding.cells.texts import as_ids, spell
+from headstart.encoding.schema import Schema
 from headstart.errors import InputError, listing
 from headstart.outcomes.outcome import LABEL_TYPES, Outcome, Stated, declared_levels, is_ordered
 from headstart.records import Sizes, require, stored
@@ -97,6 +99,9 @@ class Classes(Outcome):
     def sorted_codes(self) -> Array:
         """The codes in the order of `classes_`."""
         return np.argsort(self.values)
+
+    def naive_losses(self, rows: Batch, schema: Schema) -> Array:
+        return -np.log(np.bincount(rows.codes, rows.weights)[rows.codes] / rows.weights.sum())
 
     def decode(self, labels: Array) -> Array | pd.Categorical:
         return self.values[labels.astype(int)]

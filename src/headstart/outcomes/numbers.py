@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from headstart.compute import Array
+from headstart.data.batch import Batch
 from headstart.encoding.cells.frames import cell_error
 from headstart.encoding.cells.limits import MAX_CLASSES
 from headstart.encoding.cells.plain import NotPlainError, is_blank, number_of, text_of
@@ -16,6 +17,7 @@ from headstart.encoding.cells.spelling import UNKNOWN, FileOptions, Spelling, at
 from headstart.encoding.cells.texts import as_ids, as_texts, spell
 from headstart.encoding.cells.values import parse_numbers, read_numbers
 from headstart.encoding.encoders.number import parse_as_at_fit
+from headstart.encoding.schema import Schema
 from headstart.errors import InputError, listing, require_choice, setting_error
 from headstart.outcomes.outcome import LABEL_TYPES, Outcome, Stated, declared_levels, is_ordered
 from headstart.records import Sizes, require, stored
@@ -102,6 +104,17 @@ class Numbers(Outcome):
         if is_blank(label) or type(self) is not Numbers or not self._allows(number_of(label)):
             raise NotPlainError
         return number_of(label) + 0.0
+
+    def naive_losses(self, rows: Batch, schema: Schema) -> Array:
+        """The CRPS of the labels' own deciles. Those of counts are in proportion to their sizes."""
+        sizes = (
+            rows.values[:, schema.role_slots[self.role]] if self.role else np.ones(len(rows.labels))
+        )
+        deciles = np.arange(1, 10) / 10
+        errors = rows.labels[:, None] - np.outer(
+            sizes, np.quantile(rows.labels / sizes.clip(1e-15), deciles)
+        )
+        return 2 * (errors * (deciles - (errors < 0))).mean(axis=1)
 
     def _allows(self, number: float) -> bool:
         return self.likelihood not in _BOUNDS or 0 <= number <= _BOUNDS[self.likelihood][0]

@@ -12,6 +12,7 @@ from headstart.compute import Array
 from headstart.data.batch import Batch, Rows
 from headstart.encoding.cells.texts import spell
 from headstart.encoding.schema import Schema
+from headstart.errors import InputError, mention
 from headstart.records import Tagged, stored
 
 LABEL_TYPES = ("string", "integer", "floating", "boolean")
@@ -109,6 +110,10 @@ class Outcome(Tagged, ABC):
         """Refuse them if they do not go with the rows that their tasks would then hold."""
 
     @abstractmethod
+    def naive_losses(self, rows: Batch, schema: Schema) -> Array:
+        """Those of the best guess that knows no task and no feature, or NaN if there is none."""
+
+    @abstractmethod
     def encode_cell(self, label: object) -> float:
         """`admit` for one plain label."""
 
@@ -122,6 +127,15 @@ class Outcome(Tagged, ABC):
     @abstractmethod
     def holds(self, labels: Array) -> bool:
         """Whether `encode` could have given these."""
+
+
+def named_roles(stated: Stated) -> list[tuple[str, str | int]]:
+    """The one of `ROLES` that is set, if any, with its column."""
+    if len(found := [(role, stated[role]) for role in ROLES if stated.get(role) is not None]) > 1:
+        (one, _), (other, _), *_ = found
+        both = mention(one) + " and " + mention(other)
+        raise InputError(both + " each say what the labels are. Give only one.", setting=other)
+    return found
 
 
 def is_ordered(labels: pd.Series) -> bool:

@@ -58,6 +58,7 @@ class Reader:
     order: str | None = None
     weight: str | None = None
     labels_are_tasks: bool = False
+    roles: Mapping[str, str] = field(default_factory=dict)
 
     def cells(self, source: Location | Sequence[Location]) -> pd.DataFrame:
         task, _, kinds, _ = self._expected()
@@ -115,7 +116,8 @@ class Reader:
         if self.model is None:
             for name in [task] if self.open_columns and task else kinds:
                 setting = "task" if name == task else "key" if name == key else "column_types"
-                find_column(names, name, "task" if name == task else "feature", setting)
+                role = "task" if name == task else self.roles.get(name, "feature")
+                find_column(names, name, role, "" if name in self.roles else setting)
         else:
             schema = schema_of(self.model)
             read = schema.keeps if labels else schema.is_own
@@ -135,7 +137,8 @@ class Reader:
             if kinds.get(name) == "ignore":
                 continue
             if values.dtype.kind == "U" or infer_dtype(values) == "string":
-                if name in (task, key) and kinds[name] == "category":
+                kind = Encoder.by_tag.get(kinds.get(name, ""), Encoder)
+                if kind.holds_ids or (name in (task, key) and kinds[name] == "category"):
                     ids[name] = self._ids(values, name == task).array
                     continue
                 options = self._options(keep_case=self.model is None and names_an_id(name))
@@ -165,7 +168,7 @@ class Reader:
         for name, kind in self.column_types.items():
             require_choice("column_types", kind, column_kinds(), f"The type of column {name!r}")
         task, key = self.task, self.key
-        kinds, levels = dict(self.column_types), dict(self.categories)
+        kinds, levels = {**self.column_types, **self.roles}, dict(self.categories)
         if self.model is not None:
             schema = schema_of(self.model)
             task, key = schema.task, schema.key

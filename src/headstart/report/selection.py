@@ -60,6 +60,8 @@ def plotted_effects(findings: Findings) -> pd.DataFrame:
     """Effects of a typical change. An error that was not measured is NaN."""
     effects = findings.effects
     effects = effects[~effects["feature"].isin(wording_of(findings).unplotted_terms)]
+    groups = effects.loc[effects["level"] == "(between groups)", "feature"]
+    effects = effects[~effects["feature"].isin(groups)]
     sizes = effects.reindex(columns=["shared", "shared_sd", "spread_low"])
     return effects.assign(**sizes.mul(effects["typical_change"], axis="index"))
 

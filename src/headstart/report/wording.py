@@ -98,4 +98,28 @@ NUMBER = Wording(
         "coverage": f"Coverage is of {INTERVAL:.0%} intervals.",
     },
 )
-WORDINGS = {each.outcome: each for each in (CLASSES, NUMBER)}
+COUNTS = replace(
+    NUMBER,
+    outcome="counts",
+    guessing="guessing from the overall rate",
+    effect_axis="Change in log odds or log rate",
+)
+CHOICES = replace(
+    CLASSES,
+    outcome="choices",
+    titles={name: CLASSES.titles[name] for name in ("log_loss", "accuracy", "calibration_error")},
+    naive="chance",
+    guessing="picking a row at random",
+    effect_axis="Part-worth, in log odds",
+)
+TIMES = replace(
+    NUMBER,
+    outcome="times",
+    names={"log_loss": "Log loss"},
+    titles={name: CLASSES.titles[name] for name in ("log_loss", "calibration_error")},
+    guessing="guessing from the overall survival curve",
+    calibration_axes=("Predicted chance of the event in a period", "Observed rate"),
+    effect_axis="Change in log time",
+    printed={},
+)
+WORDINGS = {each.outcome: each for each in (CLASSES, NUMBER, COUNTS, CHOICES, TIMES)}

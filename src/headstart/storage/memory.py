@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
+from copy import copy as copied
 from copy import deepcopy
 from dataclasses import replace
 from itertools import repeat
@@ -12,6 +13,7 @@ import numpy as np
 
 from headstart.compute import Array
 from headstart.data.batch import Batch, Rows, ranges, starts_of
+from headstart.data.ledger import Book, MemoryBook
 from headstart.data.vocabulary import Vocabulary
 from headstart.storage.observations import as_given, observed_in
 from headstart.storage.store import Store
@@ -27,8 +29,8 @@ class MemoryStore(Store):
     Any number of threads may read while one writes.
     """
 
-    def __init__(self, base: Batch, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
+    def __init__(self, base: Batch, vocabulary: Vocabulary, book: Book | None = None) -> None:
+        self.vocabulary, self.book = vocabulary, book or MemoryBook()
         self._base = base
         self._changed: dict[str, int] = {}
         self._log = self._blank_rows(0)
@@ -37,12 +39,12 @@ class MemoryStore(Store):
 
     def __reduce__(self) -> tuple[Any, ...]:
         held = self.scan()  # leaves out forgotten rows, as do the new origins
-        held = replace(held, rows=observed_in(held.rows, as_given(held.rows)))
-        return MemoryStore, (held, self.vocabulary.used_by(held.values))
+        held = replace(held, rows=observed_in(held.rows, as_given(held.rows, stamped=True)))
+        return MemoryStore, (held, self.vocabulary.used_by(held.values), self.book)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "MemoryStore":
         with self._lock:
-            copy = MemoryStore(self._base, deepcopy(self.vocabulary))
+            copy = MemoryStore(self._base, deepcopy(self.vocabulary), copied(self.book))
             copy._changed, copy._used = self._changed.copy(), self._used
             copy._log = Rows(*(part[: self._used].copy() for part in self._log))
         return copy

@@ -5,6 +5,7 @@ origin never changes. It is a frame, or else a sequence with a dict for each row
 """
 
 import json
+import time
 from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
@@ -21,6 +22,9 @@ from headstart.encoding.lists import as_objects, listed_cells
 from headstart.storage.json_cells import from_json, to_json
 
 Dicts = list[dict[str, Any]]
+
+ARRIVAL = "(headstart arrival)"
+"""A cell that `adapt` adds to each row, so that `status` knows which labels are the latest."""
 
 _FEW_ROWS = 256  # that are kept as dicts, since joining many small frames is slow
 _AS_JSON = b"json"  # in a table's metadata: the columns whose cells have no one type
@@ -56,7 +60,18 @@ def snapshot(columns: dict[str, pd.Series] | Dicts, rows: int) -> pd.DataFrame |
     return pd.DataFrame(arrays, pd.RangeIndex(rows), copy=False)
 
 
-def as_given(rows: Rows) -> pd.DataFrame:
+def stamped(origin: pd.DataFrame | Dicts) -> pd.DataFrame | Dicts:
+    """With each row's arrival: now in microseconds, plus its place."""
+    now = time.time_ns() // 1000
+    if isinstance(origin, list):
+        for place, row in enumerate(origin):
+            row[ARRIVAL] = now + place
+    else:
+        origin[ARRIVAL] = now + np.arange(len(origin))
+    return origin
+
+
+def as_given(rows: Rows, stamped: bool = False) -> pd.DataFrame:
     """The rows' cells. A column that none of them fills is left out, as its name may be private."""
     frames, positions, loose = [], [], np.ones(len(rows.labels), bool)
     for frame, at in _in_frames(rows):
@@ -71,6 +86,7 @@ def as_given(rows: Rows) -> pd.DataFrame:
         whole = pd.concat(map(_joinable, frames))
         frames = [whole.take(np.argsort(np.concatenate(positions)))]
     given = _joinable(frames[0]).dropna(axis="columns", how="all")
+    given = given if stamped else given.drop(columns=ARRIVAL, errors="ignore")
     return given.reset_index(drop=True).sort_index(axis="columns")
 
 

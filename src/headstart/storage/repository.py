@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from threading import Lock, RLock
 from typing import Any, NamedTuple, Self
 
+from headstart.data import ledger
 from headstart.data.batch import Batch
 from headstart.data.vocabulary import Vocabulary
 from headstart.storage.memory import MemoryStore
 from headstart.storage.store import Store
 
 State = Any
-"""All that `fit` learned. Storage looks only at its `schema` and its `outcome`."""
+"""All that `fit` learned. Storage looks at its `schema`, `outcome` and messages to groups."""
 
 
 @dataclass(slots=True)
@@ -34,6 +35,18 @@ class View:
         return self
 
     def __exit__(self, *_: object) -> None: ...
+
+
+def in_memory(state: State, held: Batch, vocabulary: Vocabulary) -> View:
+    """With the ledger that these rows give."""
+    inform(state, store := MemoryStore(held, vocabulary), held)
+    return View(state, store)
+
+
+def inform(state: State, store: Store, held: Batch) -> None:
+    """Tell any groups what these tasks' rows now say."""
+    if state.has_groups:
+        ledger.post(store.book, held.names, state.prior.messages(held))
 
 
 class Encoded(NamedTuple):
@@ -106,7 +119,8 @@ class MemoryRepository(Repository):
     def sample(self, required: Collection[str]) -> Encoded:
         with self._writing:
             held, vocabulary = self._view.store.scan(), self._view.store.vocabulary
-            self._view = View(self.state, MemoryStore(held, vocabulary))  # with no task changed
+            unchanged = MemoryStore(held, vocabulary, self._view.store.book)
+            self._view = View(self.state, unchanged)
             return Encoded(self.state, held, vocabulary)
 
     def publish(self, learned: View, translate: Translate) -> None:
@@ -117,4 +131,5 @@ class MemoryRepository(Repository):
             if len(late := changed[old.sizes(changed) > 0]):
                 rows = Encoded(self.state, old.get(late), old.vocabulary)
                 new.update(late, lambda _: translate(rows, new.vocabulary))
+            inform(learned.state, new, new.get(changed))
             self._view = learned

@@ -5,16 +5,24 @@ from collections.abc import Callable, Iterator
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
+from headstart.data.ledger import Book
 from headstart.data.vocabulary import Vocabulary
 
 
 class Store(ABC):
     """Work on some tasks costs no more when there are many others.
 
-    The `vocabulary` has the new levels of every row that the store has handed out.
+    The `vocabulary` has the new levels of every row that the store has handed out. The `book`
+    has the ledger of any groups.
     """
 
     vocabulary: Vocabulary
+    book: Book
+
+    @property
+    def books(self) -> list[Book]:
+        """With that of any refresh which is under way, and which must forget what this does."""
+        return [self.book]
 
     @abstractmethod
     def names(self, most: int | None = None) -> Array:

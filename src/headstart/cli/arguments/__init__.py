@@ -22,6 +22,7 @@ _COMMANDS = (
     (training.copy, "training", "Copy a model between files and databases."),
     (querying.predict, "querying", "Predict each row by its own task."),
     (querying.explain, "explaining", "Show what tasks share, and what one has learned."),
+    (querying.status, "checking", "Say how well the latest labels were predicted."),
     (querying.changes, "querying", "List the tasks that have lately changed."),
     (querying.suggest, "querying", "Pick each task's rows most worth labelling."),
     (querying.rank, "ranking", "Pick a catalogue's best rows for one task."),

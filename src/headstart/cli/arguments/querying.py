@@ -144,6 +144,15 @@ def explain(parser: ArgumentParser) -> None:
     )
 
 
+def status(parser: ArgumentParser) -> None:
+    """Each label that has come since the last fit or refresh is scored by what its task had shown
+    before it. The exit status is 0 if all is well, 1 if a refresh is due, and 2 for an error.
+    """
+    shared.model(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    shared.jobs(parser)
+
+
 def changes(parser: ArgumentParser) -> None:
     """For each task, it gives the probability of a sudden change within the latest labels, and
     since when. The model must have been fitted with `--order`.

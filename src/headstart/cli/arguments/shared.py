@@ -102,6 +102,21 @@ def roles(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="normal, amount, count, share or rating; implies --outcome number; default: auto",
     )
+    second = parser.add_argument_group("a second column that goes with the label")
+    for option, summary in (
+        ("--choice", "the id of each set of rows, of which one was chosen"),
+        ("--trials", "out of how many trials the label counts successes"),
+        ("--exposure", "what the label's count is in proportion to, such as years at risk"),
+        ("--event", "true if the label is the time of the event, and false if none had come yet"),
+    ):
+        second.add_argument(option, metavar="COL", help=summary)
+    parser.add_argument(
+        "--groups",
+        metavar="COL",
+        nargs="+",
+        action="extend",
+        help="for the transfer method: groups that tasks lie in or across, which learn at once",
+    )
     text_encoder(
         parser,
         "for the transfer method: embed text with this ONNX model, named on Hugging Face or in a "

@@ -59,6 +59,7 @@ def evaluate(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--order", metavar="COL", help="when each row happened, to fit only on rows before the test"
     )
+    parser.add_argument("--hold-out", metavar="COL", help="hold out this column's groups whole")
     shared.weight(parser, "how much each row counts, in fits and scores; it is not a feature")
     parser.add_argument(
         "--design",

@@ -74,6 +74,8 @@ def refresh(parser: ArgumentParser) -> None:
     """
     shared.model(parser)
     parser.add_argument("--force", action="store_true", help="take the new prior unchecked")
+    summary = "take this model's prior instead of learning one, and keep the labels of MODEL"
+    parser.add_argument("--prior", metavar="OTHER", type=shared.place, help=summary)
     shared.jobs(parser)
     shared.model_output(parser)
 

@@ -19,6 +19,7 @@ from headstart.evaluation.kinds.kind import Kind
 from headstart.evaluation.kinds.numbers import NumberKind
 from headstart.evaluation.predictors import named_methods
 from headstart.methods.registry import REGRESSORS, regressor_class
+from headstart.outcomes.outcome import ROLES
 from headstart.report.findings import wording_of
 from headstart.report.formatting import loss_digits
 
@@ -58,6 +59,7 @@ def evaluate(args: Namespace) -> None:
         **overrides(args),
         text_encoder=args.text_encoder,
         open_columns=args.open_columns,
+        **{name: getattr(args, name) for name in (*ROLES, "groups", "hold_out")},
         random_state=args.seed,
         n_jobs=args.jobs,
     )
@@ -77,7 +79,7 @@ def evaluate(args: Namespace) -> None:
 
 def _methods(args: Namespace, kind: type[Kind]) -> dict[str, Any]:
     """The baselines share a stated likelihood, so that the comparison is fair."""
-    methods = named_methods(args.method or kind.default_methods)
+    methods = named_methods(args.method or (["transfer"] if args.choice else kind.default_methods))
     if args.likelihood is not None:
         for name in REGRESSORS:
             methods[name] = regressor_class(name)(None, likelihood=args.likelihood)

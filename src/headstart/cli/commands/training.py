@@ -59,12 +59,16 @@ def adapt(args: Namespace) -> None:
 
 
 def refresh(args: Namespace) -> None:
+    prior = args.prior and inputs.load(Namespace(**vars(args) | {"model": args.prior}))
     with destinations.updating(args) as model:
         own_jobs = model.n_jobs
-        model.set_params(n_jobs=args.jobs).refresh(force=args.force).set_params(n_jobs=own_jobs)
+        model.set_params(n_jobs=args.jobs).refresh(force=args.force, prior=prior).set_params(
+            n_jobs=own_jobs
+        )
     sizes = label_counts(model, model.tasks_)
     rows, tasks = counted(int(sizes.sum()), "row"), counted(len(sizes), "task")
-    note(f"Learned the prior again from {rows} of {tasks}. {destinations.wrote(args)}")
+    done = "Learned the prior again from" if prior is None else "Took that prior, and kept"
+    note(f"{done} {rows} of {tasks}. {destinations.wrote(args)}")
 
 
 def forget(args: Namespace) -> None:

@@ -1,5 +1,6 @@
 """Carry rows over to a refreshed model that did not learn from them all."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,11 @@ class MisfitError(InputError):
 class Translation:
     """From any earlier state to `new`, which was learned from `sample`."""
 
+    _refusal = (
+        "Labels kept arriving that the refreshed model could not take. ",
+        " The model is as it was. Run refresh again.",
+    )
+
     def __init__(self, sample: Batch, new: Fitted) -> None:
         self._sample, self._new = sample, new
 
@@ -32,22 +38,33 @@ class Translation:
         try:
             values, codes = schema.encode_into(frame, vocabulary), outcome.encode(labels)
         except InputError as error:
-            misfit = MisfitError(
-                "Labels kept arriving that the refreshed model could not take. "
-                + error.args[0]
-                + " The model is as it was. Run refresh again.",
-                column=error.column,
-                value=error.value,
-            )
+            message = self._refusal[0] + error.args[0] + self._refusal[1]
+            misfit = MisfitError(message, column=error.column, value=error.value)
             misfit.tasks = batch.names
             raise misfit from None
-        learned = self._learned.get_indexer(pd.Index(_identities(batch))) >= 0
-        rows = batch.rows._replace(values=values, labels=codes, learned=learned)
+        new = replace(batch, rows=batch.rows._replace(values=values, labels=codes))
+        rows = new.rows._replace(learned=self._was_learned(batch, new))
         return canonical(batch.names, batch.owners, rows, schema.key is not None, outcome.discrete)
+
+    def _was_learned(self, old: Batch, new: Batch) -> Array:
+        return self._learned.get_indexer(pd.Index(_identities(old))) >= 0
 
     @cached_property
     def _learned(self) -> pd.Index:
         return pd.Index(np.unique(_identities(self._sample)))
+
+
+class Adoption(Translation):
+    """To another model's state. `sample` has the sources that it holds, as it encodes them."""
+
+    _refusal = (
+        "That prior cannot take the labels that this model holds. ",
+        " The model is as it was.",
+    )
+
+    def _was_learned(self, old: Batch, new: Batch) -> Array:
+        """A prior without rows is taken to know those that the one in use does."""
+        return super()._was_learned(new, new) if len(self._sample.labels) else old.rows.learned
 
 
 def _identities(batch: Batch) -> Array:

@@ -109,7 +109,7 @@ class ClassKind(Kind):
         return Scores(
             episodes.rename_axis("episode").reset_index(),
             row_losses(tasks[episode], rows, log_loss(predicted, labels)),
-            _bins(*self._calibration(predicted, labels), tasks[episode], weights),
+            calibration_bins(*self._calibration(predicted, labels), tasks[episode], weights),
             pd.DataFrame({"task": tasks[:0]}),
             pd.DataFrame({"task": tasks[:0]}),
         )
@@ -164,7 +164,7 @@ class RareKind(ClassKind):
         return risk, labels != self.usual, np.searchsorted(edges, risk)
 
 
-def _bins(
+def calibration_bins(
     predicted: Array, observed: Array, bins: Array, tasks: Array, weights: Array
 ) -> pd.DataFrame:
     rows = pd.DataFrame({"share": 1, "predicted": predicted, "observed": observed})

@@ -34,6 +34,7 @@ class Kind(ABC):
     signs: ClassVar[dict[str, int]]  # of the measures that can rank models: 1 if higher is better
     default_methods: ClassVar[tuple[str, ...]]
     estimator_noun: ClassVar[str]
+    is_guessed: ClassVar[bool] = True  # whether one prediction can suit all rows
 
     @classmethod
     @abstractmethod

@@ -44,7 +44,7 @@ def forward_episodes(
 
 def contemporaries(episodes: Episodes, times: Array) -> Array:
     """Number the fewest groups of episodes in which every label is earlier than every test row."""
-    last_label = _at_rank(episodes.labelled, times, episodes.shots - 1)
+    last_label = _at_rank(episodes.labelled, times, episodes.labelled.sizes - 1)
     first_test = _at_rank(episodes.test, times, 0)
     groups, group, cutoff = np.empty(len(first_test), int), -1, -np.inf
     for episode in np.argsort(first_test, kind="stable"):

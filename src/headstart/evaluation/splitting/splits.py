@@ -50,6 +50,19 @@ class Episodes(NamedTuple):
     test: Grouped
 
 
+def with_whole_sets(episodes: Episodes, sets: Array) -> Episodes:
+    """Each row stands for its set, and is replaced by all the set's rows."""
+    members = Grouped(np.argsort(sets, kind="stable"), np.bincount(sets))
+
+    def whole(rows: Grouped) -> Grouped:
+        found = members.select(sets[rows.rows])
+        return Grouped(
+            found.rows, np.bincount(rows.owners, found.sizes, len(rows.sizes)).astype(int)
+        )
+
+    return episodes._replace(labelled=whole(episodes.labelled), test=whole(episodes.test))
+
+
 def feasible_shots(
     sizes: Array, wanted: Sequence[int] | None, room: Callable[[int], Array] | None = None
 ) -> tuple[list[int], int]:

@@ -9,7 +9,7 @@ from headstart.data.batch import Batch
 from headstart.inference.likelihoods.warped_mixture import WarpedMixture
 from headstart.inference.likelihoods.warped_normal import WarpedNormal
 from headstart.inference.likelihoods.warps import Warp, bulk
-from headstart.inference.normal_mixtures import log_mass, normal_nodes
+from headstart.inference.normal_mixtures import below, log_mass, normal_nodes
 from headstart.inference.outliers import is_wild
 from headstart.records import Sizes, positions, require, stored
 
@@ -109,17 +109,28 @@ class Survival(WarpedMixture):
     censored: Array
 
     def log_probability(self, labels: Array) -> Array:
-        low, high = censored_cells(self.warp, labels, self.censored)
-        mass = log_mass(self.parts, *((end - self.centre) / self.spread for end in (low, high)))
-        found = np.where(low < high, mass, super().log_probability(labels))
+        low, high = self._scores(labels)
+        found = np.where(
+            low < high, log_mass(self.parts, low, high), super().log_probability(labels)
+        )
         return np.where(labels < 0, -np.inf, found)
 
     def loss(self, labels: Array) -> Array:
         """A density is of the log time, so that the loss does not depend on its unit."""
-        low, high = censored_cells(self.warp, labels, self.censored)
-        return -self.log_probability(labels) - np.log(np.where(low < high, 1, labels))
+        return -self.log_probability(labels) - np.log(
+            np.where(np.less(*self._scores(labels)), 1, labels)
+        )
+
+    def ranks(self, labels: Array) -> tuple[Array, Array]:
+        low, high = self._scores(labels)
+        return below(self.parts, low), below(self.parts, high)
+
+    def _scores(self, labels: Array) -> Array:
+        return (
+            np.array(censored_cells(self.warp, labels, self.censored)) - self.centre
+        ) / self.spread
 
 
 def censored_cells(warp: Warp, labels: Array, censored: Array) -> tuple[Array, Array]:
     low, high = warp.cells(labels)
-    return np.where(censored, high, low), np.where(censored, np.inf, high)
+    return np.where(censored & (labels > 0), high, low), np.where(censored, np.inf, high)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import entr, ndtri
 from scipy.stats import qmc
 
 from headstart.compute import Array
@@ -92,6 +92,10 @@ class Shares(Categorical):
     def log_probability(self, labels: Array) -> Array:
         """A set's is all on its chosen row."""
         return np.where(labels > 0, super().log_probability(labels), 0.0)
+
+    def checks(self, labels: Array, uniforms: Array) -> tuple[Array, Array, Array]:
+        shares = self.probabilities[:, 1]
+        return self.loss(labels) - entr(shares), shares, labels > 0
 
     def likeliest(self) -> Array:
         """1 for one row of each set."""

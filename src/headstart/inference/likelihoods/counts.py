@@ -146,6 +146,9 @@ class CountMixture(Numeric):
         whole = np.floor(values + np.zeros(len(self.sizes))).clip(-1, 1e60)
         return counts.cdf(self._planes, whole, self.sizes, self.bounded).clip(0, 1)
 
+    def ranks(self, labels: Array) -> tuple[Array, Array]:
+        return self.cdf(labels - 1), self.cdf(labels)
+
     def log_probability(self, labels: Array) -> Array:
         possible = (labels >= 0) & (labels % 1 == 0) & ~(self.bounded & (labels > self.sizes))
         possible &= (self.sizes > 0) | (labels == 0)

@@ -61,12 +61,17 @@ class WarpedMixture(Numeric):
         return below(self._rounded, self._last_scores(values)).clip(0, 1)
 
     def log_probability(self, labels: Array) -> Array:
-        floor, ceiling, largest, straight = self.support
+        (floor, ceiling, _, straight), gaps = self.support, self._gaps(labels)
         atoms = (self.warp.atoms(labels) & ~straight) | (labels == floor) | (labels == ceiling)
-        sliver = _SLIVER * np.where(labels, abs(labels), largest.clip(max=self.spread))
-        gaps = np.where(straight, sliver, self.warp.gaps(sliver))
         low, high = self._last_scores(labels - gaps), self._last_scores(labels + gaps)
         return log_mass(self._rounded, low, high) - np.where(atoms, 0, np.log(2 * gaps))
+
+    def ranks(self, labels: Array) -> tuple[Array, Array]:
+        return self.cdf(labels - self._gaps(labels)), self.cdf(labels)
+
+    def _gaps(self, labels: Array) -> Array:
+        sliver = _SLIVER * np.where(labels, abs(labels), self.support.largest.clip(max=self.spread))
+        return np.where(self.support.straight, sliver, self.warp.gaps(sliver))
 
     @property
     def _rounded(self) -> Array:

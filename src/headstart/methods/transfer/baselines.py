@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headstart.compute import Array
+from headstart.core.classifier import FewShotClassifier
 from headstart.core.contracts import Sources
 from headstart.core.describing.documented import with_inherited_parameters
 from headstart.data.batch import Batch
@@ -15,7 +16,6 @@ from headstart.inference.compiled import gaussians
 from headstart.inference.likelihoods.likelihood import Likelihood
 from headstart.inference.likelihoods.noisy import Noisy
 from headstart.inference.mixture import Mixture, diagonal
-from headstart.methods.transfer.classifier import TransferClassifier
 from headstart.methods.transfer.fit.sample import row_budget
 from headstart.methods.transfer.mean.linear import Linear
 from headstart.methods.transfer.model.guard import Guard
@@ -97,14 +97,17 @@ class PooledRegressor(WarpedRegressor):
         return _pooled(sources)
 
 
-class TargetOnlyChoices(TransferClassifier):
+@dataclass(repr=False, eq=False, kw_only=True)
+class TargetOnlyChoices(FewShotClassifier):
     """For `evaluate`: a conditional logit on each task's own choices."""
+
+    choice: str | int | None = None
 
     def _learn(self, sources: Sources) -> TransferPrior:
         return _alone(sources, _UTILITIES_VARIANCE)
 
 
-class PooledChoices(TransferClassifier):
+class PooledChoices(TargetOnlyChoices):
     """For `evaluate`: one conditional logit on all tasks' choices."""
 
     def _learn(self, sources: Sources) -> TransferPrior:

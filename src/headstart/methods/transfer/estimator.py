@@ -1,6 +1,6 @@
 """What the transfer classifier and regressor share: their settings, reports and learning."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
@@ -24,6 +24,7 @@ from headstart.methods.transfer.explain.compare_tasks import against_expectation
 from headstart.methods.transfer.explain.contrasts import contrast_table, evidence_of
 from headstart.methods.transfer.explain.contributions import Columns, score_parts
 from headstart.methods.transfer.explain.effects import effect_table
+from headstart.methods.transfer.explain.groups import group_effects
 from headstart.methods.transfer.explain.open_columns import own_effects
 from headstart.methods.transfer.mean.trees.boosting import require_lightgbm
 from headstart.methods.transfer.model.prior import TransferPosterior, TransferPrior
@@ -57,6 +58,10 @@ class TransferEstimator(Adviser):
     open_columns : bool
         Lets a task lack columns, which count as blank, or bring its own, which it learns from its
         own labels alone.
+    groups : list, optional
+        Columns of ids for groups that tasks lie in or across, such as schools or items. Each group
+        has an effect, which every label informs at once, for all tasks. See
+        [the guide](../groups.md).
     """
 
     effort: Literal["linear", "medium", "full"] = "full"
@@ -64,6 +69,7 @@ class TransferEstimator(Adviser):
     order: str | int | None = None
     text_encoder: TextEncoder | None = None
     open_columns: bool = False
+    groups: Sequence[str | int] | None = None
 
     @reads
     def explain(self, task: object = None) -> pd.DataFrame:
@@ -94,6 +100,8 @@ class TransferEstimator(Adviser):
               `order`, they hold as of its latest label.
             - With `choice` or `trials`, `odds_ratio` and `own_odds_ratio` give `shared` and `own`
               as factors. `exposure` has `rate_ratio`, and `event` has `time_ratio`.
+            - With `groups`, the `level` "(between groups)" has the `spread` of a column's groups.
+              Each group, or each of this task's, then has its effect as `shared`.
 
         Examples
         --------
@@ -112,7 +120,8 @@ class TransferEstimator(Adviser):
         state, posterior = self._state, self._posterior_of(task)
         shared = effect_table(posterior, state.schema, state.outcome, evidence_of(posterior.prior))
         own = own_effects(posterior, state.outcome, self._store.vocabulary)
-        return pd.concat([shared, *own], ignore_index=True)
+        groups = group_effects(posterior, state, self._store)
+        return pd.concat([shared, *own, *groups], ignore_index=True)
 
     @reads
     def contrasts(
@@ -242,7 +251,7 @@ class TransferEstimator(Adviser):
         1  odd       5      1.0
         """
         state = self._state
-        held = self._model.held(tasks)
+        held = self._model.informed(self._model.held(tasks))
         parts = per_chunk(
             state.prior,
             held,
@@ -320,6 +329,12 @@ class TransferEstimator(Adviser):
     @property
     def _text_encoder(self) -> TextEncoder | None:
         return self.text_encoder
+
+    @property
+    def _roles(self) -> list[tuple[str, str | int]]:
+        listed = pd.api.types.is_list_like(self.groups)
+        groups = [] if self.groups is None else self.groups if listed else [self.groups]
+        return [*super()._roles, *(("group", cast(str, name)) for name in groups)]
 
     def _learn_schema(
         self, frame: pd.DataFrame, weights: Array, embedder: Embedder | None

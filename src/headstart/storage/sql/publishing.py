@@ -8,17 +8,20 @@ writers held off, in the transaction that makes the new generation the live one.
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
-from sqlalchemy import or_, select
+import numpy as np
+from sqlalchemy import Table, or_, select
 
+from headstart.data import ledger
+from headstart.data.ledger import Messages
 from headstart.data.vocabulary import Vocabulary
-from headstart.encoding.schema import Schema
 from headstart.errors import StoreError
 from headstart.storage.repository import Encoded, Repository, State, Translate, View
 from headstart.storage.sql.packing import PackedTask, pack
 from headstart.storage.sql.store import PAGE_TASKS, SqlStore, as_names
-from headstart.storage.sql.tables import levels, model, pending, tasks
+from headstart.storage.sql.tables import groups, levels, model, pending, tasks
 
 _CATCH_UPS = 3  # passes over the pending tasks, before writers must wait
 
@@ -28,7 +31,7 @@ class Publication:
     repository: Repository
     old: int
     new: int
-    schema: Schema
+    state: State
     translate: Translate
 
     def run(self, state: bytes) -> None:
@@ -52,19 +55,21 @@ class Publication:
                 read, rows = store.checksums(keys), _rows(state, store, keys)
             if not keys:
                 return
-            packed, after = self._translated(rows), keys[-1]
+            (packed, messages), after = self._translated(rows), keys[-1]
             with self._opened(self.repository.writing(alone=True)) as (_, store):
                 # A task that has changed since it was read is pending, or else forgotten.
                 now = store.checksums(keys)
-                unchanged = [task for task in packed if now.get(task.name) == read[task.name]]
-                store.write(unchanged, self.new)
-                store.remove(pending, [task.name for task in unchanged])
+                unchanged = np.array([now.get(task.name) == read[task.name] for task in packed])
+                self._write(
+                    store,
+                    list(compress(packed, unchanged)),
+                    messages and messages.select(unchanged),
+                )
 
     def _switch(self, state: bytes) -> None:
         with self._opened(self.repository.writing(alone=True)) as (old_state, store):
             while keys := _pending(store, b""):
-                store.write(self._translated(_rows(old_state, store, keys)), self.new)
-                store.remove(pending, keys)
+                self._write(store, *self._translated(_rows(old_state, store, keys)))
             head = {"generation": self.new, "revision": self.new, "building": None, "state": state}
             store.connection.execute(model.update().values(head))
             store.connection.execute(levels.delete())
@@ -75,24 +80,35 @@ class Publication:
             connection.execute(
                 model.update().where(model.c.building == self.new).values(building=None)
             )
+        for table in (tasks, groups):
+            self._sweep_table(table)
+
+    def _sweep_table(self, table: Table) -> None:
         in_use = or_(
-            model.c.generation == tasks.c.generation, model.c.building == tasks.c.generation
+            model.c.generation == table.c.generation, model.c.building == table.c.generation
         )
         dead, after = ~select(model.c.revision).where(in_use).exists(), b""
         while True:
             with self.repository.reading() as view:
-                listed = select(tasks.c.name).where(tasks.c.name > after).order_by(tasks.c.name)
+                listed = select(table.c.name).where(table.c.name > after).order_by(table.c.name)
                 keys = _sql(view).connection.scalars(listed.limit(PAGE_TASKS)).all()
             if not keys:
                 return
             with self._connection() as connection:
                 connection.execute(
-                    tasks.delete().where(tasks.c.name.between(keys[0], keys[-1]), dead)
+                    table.delete().where(table.c.name.between(keys[0], keys[-1]), dead)
                 )
             after = keys[-1]
 
-    def _translated(self, rows: Encoded) -> list[PackedTask]:
-        return pack(self.translate(rows, vocabulary := Vocabulary()), vocabulary, self.schema)
+    def _translated(self, rows: Encoded) -> tuple[list[PackedTask], Messages | None]:
+        batch = self.translate(rows, vocabulary := Vocabulary())
+        return pack(batch, vocabulary, self.state.schema), self.state.prior.messages(batch)
+
+    def _write(self, store: SqlStore, packed: list[PackedTask], messages: Messages | None) -> None:
+        store.write(packed, self.new)
+        store.remove(pending, keys := [task.name for task in packed])
+        if messages is not None:
+            ledger.post(store.book_of(self.new), as_names(keys), messages)
 
     @contextmanager
     def _opened(

@@ -10,7 +10,6 @@ from sqlalchemy import Connection, select
 
 from headstart.errors import InputError, mention
 from headstart.storage.archive import damaged
-from headstart.storage.memory import MemoryStore
 from headstart.storage.migrations.databases import Schema1Store, add_observations
 from headstart.storage.repository import (
     Encoded,
@@ -19,6 +18,8 @@ from headstart.storage.repository import (
     State,
     Translate,
     View,
+    in_memory,
+    inform,
 )
 from headstart.storage.sql import tables
 from headstart.storage.sql.database import Database
@@ -54,7 +55,9 @@ class SqlRepository(Repository):
         """A copy is for trying things out, so it must not write to the database."""
         with self.reading() as view:
             held = view.store.scan()
-            return MemoryRepository(view.state, MemoryStore(held, view.store.vocabulary))
+        return MemoryRepository(
+            view.state, in_memory(view.state, held, view.store.vocabulary).store
+        )
 
     def __reduce__(self) -> NoReturn:
         raise InputError(
@@ -94,7 +97,7 @@ class SqlRepository(Repository):
             return sample_of(view.store, view.state, required)
 
     def publish(self, learned: View, translate: Translate) -> None:
-        publication = Publication(self, self._sampled, _token(), learned.state.schema, translate)
+        publication = Publication(self, self._sampled, _token(), learned.state, translate)
         publication.run(self._codec.encode(learned.state))
         self.database.erase_deleted()
 
@@ -132,6 +135,7 @@ def write_model(url: str, content: bytes, view: View, overwrite: bool) -> None:
         for page, vocabulary in view.store.pages():
             for tasks in page.chunks(row_cost=20, task_cost=200):  # about 5,000 at a time
                 store.add(page.span(tasks), vocabulary)
+                inform(view.state, store, page.span(tasks))
     database.close()
 
 

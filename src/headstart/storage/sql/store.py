@@ -10,10 +10,12 @@ from sqlalchemy import Connection, Executable, Table, bindparam, select
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
+from headstart.data.ledger import Book
 from headstart.data.vocabulary import Vocabulary
 from headstart.encoding.schema import Schema
 from headstart.errors import InputError
 from headstart.storage.sql import tables
+from headstart.storage.sql.book import SqlBook
 from headstart.storage.sql.dialects.dialect import Dialect
 from headstart.storage.sql.packing import PackedTask, digest, levels_by_task, pack, unpack
 from headstart.storage.sql.tables import tasks
@@ -48,7 +50,14 @@ class SqlStore(Store):
         self.vocabulary = Vocabulary()
         self.connection, self.generation, self.building = connection, generation, building
         self._dialect, self._schema = dialect, schema
-        self.has_deleted = False
+        self.has_deleted, self.book = False, self.book_of(generation)
+
+    def book_of(self, generation: int) -> Book:
+        return SqlBook(self.connection, self._dialect, generation)
+
+    @property
+    def books(self) -> list[Book]:
+        return [self.book] if self.building is None else [self.book, self.book_of(self.building)]
 
     def names(self, most: int | None = None) -> Array:
         ordered = select(tasks.c.name).where(_OURS).order_by(tasks.c.name).limit(most)

@@ -34,6 +34,15 @@ tasks = Table(
     Column("observations", LargeBinary),
 )
 
+# The ledger of a model with groups: each task's messages, and their sums.
+groups = Table(
+    "headstart_groups",
+    metadata,
+    Column("name", LargeBinary, primary_key=True),
+    Column("generation", BigInteger, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
 # The tasks that changed after a refresh had begun to copy them.
 pending = Table("headstart_pending", metadata, Column("name", LargeBinary, primary_key=True))
 

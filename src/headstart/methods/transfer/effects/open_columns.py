@@ -56,7 +56,7 @@ class OpenColumns(Effect):
         return OwnBasis(self, terms, np.full(len(terms.freedom), self.variance)).basis
 
     def basis_width(self, labelled: Batch) -> int:
-        cells = labelled.values[:, self.first_slot :: CELL_SLOTS]
+        cells = labelled.values[:, self.first_slot :][:, :OWN_SLOTS:CELL_SLOTS]
         return min(int((~np.isnan(cells)).sum()), MOST_TERMS)
 
 

@@ -22,7 +22,7 @@ class Columns:
     """The columns that a query's rows use: the model's, then any that tasks brought."""
 
     def __init__(self, schema: Schema, query: Batch, vocabulary: Vocabulary) -> None:
-        self.schema, cells = schema, query.values[:, schema.width :: CELL_SLOTS]
+        self.schema, cells = schema, query.values[:, schema.width : schema.slots : CELL_SLOTS]
         self._own = {
             code: column_of(code, vocabulary)[0] for code in np.unique(cells[~np.isnan(cells)])
         }
@@ -46,7 +46,7 @@ class Columns:
     def blank(self, column: int, values: Array) -> None:
         values[:, np.flatnonzero(self.of_slot == column)] = np.nan
         codes = [code for code, name in self._own.items() if name == self.names[column]]
-        cells = values[:, self.schema.width :: CELL_SLOTS]
+        cells = values[:, self.schema.width : self.schema.slots : CELL_SLOTS]
         cells[np.isin(cells, codes)] = np.nan
 
 

@@ -1,7 +1,8 @@
 """Joint draws of scores, over a task's rows and across tasks.
 
-Part of a task's prior is the same unknown for every task: the error in the shared weights, and the
-shocks to come. With `R` for a root of that part, and `z` for normals that all tasks share,
+Part of a task's prior is the same unknown for every task: the error in the shared weights, its
+groups, and the shocks to come.
+With `R` for a root of that part, and `z` for normals that all tasks share,
 
     shared = posterior covariance @ inverse(prior covariance) @ R
     weights = posterior mean + shared @ z + an independent draw of the covariance that is left
@@ -55,9 +56,9 @@ class Joint:
         shared[:, : errors.shape[1]] = self.streams.shared("errors").standard_normal(
             (scores, errors.shape[1], count)
         )
-        loadings = self._loadings(
-            errors, [span for at, span, _ in processes if isinstance(at.effect, SharedShocks)]
-        )
+        shocks = [span for at, span, _ in processes if isinstance(at.effect, SharedShocks)]
+        groups = [(basis.tied, span) for basis, span in self.spans if basis.tied]
+        loadings = self._loadings(errors, shocks + [span for _, span in groups])
         deviations = np.sqrt(np.einsum("mkii->ikm", self.prior.covariances))
         for task in np.flatnonzero(query.sizes).tolist():
             rng, rows = (
@@ -79,6 +80,10 @@ class Joint:
                     )
                 else:
                     rest = _unexplained(process, asked, explained, rows, rng, (scores, count))
+                unexplained += rest * deviations[span.start][:, None, chosen]
+            for draw, span in groups:
+                own[..., span.start], asked_rows = 0, query.window(rows.start, rows.stop)
+                shared[:, span], rest = draw(task, asked_rows, self.streams, scores)
                 unexplained += rest * deviations[span.start][:, None, chosen]
             for m in np.unique(chosen):
                 draws, covariance = chosen == m, self.posteriors.covariances[m][task]

@@ -7,16 +7,18 @@ An `Adjustment` moves the scores once a task's labels have been taken into accou
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from headstart.compute import Array
 from headstart.data.batch import Batch
+from headstart.data.ledger import Book, Messages
 from headstart.encoding.design import Design
 from headstart.encoding.schema import Schema
 from headstart.inference.processes.basis import Basis
 from headstart.inference.processes.time_kernels import Located
+from headstart.inference.streams import Streams
 from headstart.records import Tagged
 
 
@@ -43,6 +45,8 @@ class TaskBasis(NamedTuple):
     In either, one score may stand for all.
     `revised` gives a better basis, from the weights' posterior means and variances by task.
     If it is linear in the design's terms, `now` gives it for a matrix of them, for a lone task.
+    If other tasks have the same weights, `tied` draws them for a task's rows in so many scores.
+    It gives standard normals for the weights, and what the first term stands for on each row.
     """
 
     at: Callable[[Batch, Inputs], Array]
@@ -50,6 +54,7 @@ class TaskBasis(NamedTuple):
     relative: bool = False
     revised: "Callable[[Array, Array], TaskBasis] | None" = None
     now: Callable[[Array], Array] | None = None
+    tied: Callable[[int, Batch, Streams, int], tuple[Array, Array]] | None = None
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,16 @@ class Effect(Part, Tagged, ABC):
     @abstractmethod
     def basis_width(self, labelled: Batch) -> int:
         """An upper bound on their number that is cheap to find."""
+
+
+class Grouping(Effect):
+    """An effect that other tasks' labels inform, through a ledger."""
+
+    @abstractmethod
+    def informed(self, prior: Any, rows: Batch, book: Book) -> Batch: ...
+
+    @abstractmethod
+    def messages(self, prior: Any, held: Batch) -> Messages: ...
 
 
 class Adjustment(Part, Tagged, ABC):

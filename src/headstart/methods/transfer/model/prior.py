@@ -10,6 +10,7 @@ from headstart.compute import Array, remembered
 from headstart.core.contracts import BayesianPosterior, Prior
 from headstart.core.serving.cache import recent_of
 from headstart.data.batch import Batch, id_codes
+from headstart.data.ledger import Book, Messages
 from headstart.encoding.design import Design
 from headstart.inference.compiled.gaussians import INERT
 from headstart.inference.distributions import Distribution
@@ -28,6 +29,7 @@ from headstart.methods.transfer.model.long_tasks import Filtering, state_basis
 from headstart.methods.transfer.model.parts import (
     Adjustment,
     Effect,
+    Grouping,
     Inputs,
     MeanTerm,
     Part,
@@ -136,6 +138,16 @@ class TransferPrior(Prior):
             values = np.vstack([each.values[:, : shocks.slot + 1] for each in (query, labelled)])
             streams = with_shocks(streams, shocks, values, len(self.population.variances))
         return streams
+
+    @cached_property
+    def grouping(self) -> Grouping | None:
+        return next((effect for effect in self.effects if isinstance(effect, Grouping)), None)
+
+    def informed(self, rows: Batch, book: Book) -> Batch:
+        return rows if self.grouping is None else self.grouping.informed(self, rows, book)
+
+    def messages(self, held: Batch) -> Messages | None:
+        return self.grouping and self.grouping.messages(self, held)
 
     def set_firsts(self, rows: Batch) -> Array:
         if (slot := self.likelihood.set_slot) is None:
@@ -321,10 +333,8 @@ class TransferPosterior(BayesianPosterior):
         groups = self._groups
         means = np.array([mean[..., span] for mean in groups.means])
         variances = [np.einsum("tkii->tki", each)[..., span] for each in groups.covariances]
-        mean, variance = (
-            np.einsum("mt,mtki->tki", groups.membership, x) for x in (means, variances)
-        )
-        return mean, variance
+        mean = np.einsum("mt,mtki->tki", groups.membership, means)
+        return mean, np.einsum("mt,mtki->tki", groups.membership, variances + (means - mean) ** 2)
 
     @property
     def observed(self) -> Observations:

@@ -10,7 +10,13 @@ from dataclasses import replace
 from headstart.core.contracts import Sources
 from headstart.methods.transfer.adjust import calibration, correction
 from headstart.methods.transfer.caution import edges, estimation_error, guard, tails
-from headstart.methods.transfer.effects import changes, new_levels, open_columns, shapes
+from headstart.methods.transfer.effects import (
+    changes,
+    group_variances,
+    new_levels,
+    open_columns,
+    shapes,
+)
 from headstart.methods.transfer.effects.process import curves, drift, shocks
 from headstart.methods.transfer.explain import standard_errors
 from headstart.methods.transfer.fit import levels, population
@@ -39,6 +45,7 @@ SHARED_STEPS: dict[str, tuple[str, forward.Step]] = {
     "item factors": ("medium", factors.learn),
     "trees": ("full", forward.judged(trees.learn)),
     "levels from every row": ("linear", levels.refine),
+    "groups": ("linear", group_variances.learn),
     "tasks' own curves": ("medium", curves.learn),
 }
 # These each add to a whole prior.

@@ -51,6 +51,10 @@ class Dialect(ABC):
         """Call this once in a transaction, or two writers could wait for each other."""
 
     @abstractmethod
+    def lock_groups(self, connection: Connection) -> None:
+        """One writer at a time may change the ledger. Call this after `lock_tasks`."""
+
+    @abstractmethod
     def erase_deleted(self) -> None:
         """After a commit, clear what it deleted off the disk, if no reader is in the way."""
 

@@ -44,7 +44,7 @@ class PostgreSQL(Dialect):
     """Advisory locks order the writers. They queue fairly, and cover tasks that have no row yet."""
 
     _OURS = 0x68656164  # "head" in ASCII: the first half of each lock's key
-    _MODEL, _REFRESH = -1, -2
+    _MODEL, _REFRESH, _GROUPS = -1, -2, -3
     _TASK_LOCKS = 64  # tasks share these, since the server has room for only so many
     # Without these, a call to a machine that has gone would wait for minutes.
     _TIMEOUTS = (("connect_timeout", 10), ("keepalives_idle", 10), ("tcp_user_timeout", 30_000))
@@ -114,6 +114,9 @@ class PostgreSQL(Dialect):
         keys = sorted({zlib.crc32(name) % self._TASK_LOCKS for name in names})
         lock = "SELECT pg_advisory_xact_lock(:ours, key) FROM unnest(CAST(:keys AS int[])) key"
         connection.execute(text(lock), {"ours": self._OURS, "keys": keys})
+
+    def lock_groups(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._OURS}, {self._GROUPS})")
 
     def erase_deleted(self) -> None:
         """The server's own vacuuming decides when."""

@@ -95,6 +95,9 @@ class SQLite(Dialect):
     def lock_tasks(self, connection: Connection, names: Iterable[bytes]) -> None:
         """The writer has the whole database already."""
 
+    def lock_groups(self, connection: Connection) -> None:
+        """A writer already has the whole database."""
+
     def erase_deleted(self) -> None:
         # Until a checkpoint, the blanked pages are only in the log, behind their older versions.
         with self.connect(to_write=True) as connection:
