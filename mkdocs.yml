@@ -9,6 +9,9 @@ nav:
       - ratings.md
       - rare-outcome.md
       - sales.md
+      - choices.md
+      - counts-and-times.md
+      - groups.md
       - report.md
       - calendars.md
       - live.md

@@ -71,24 +71,45 @@ def forecasts(table: pd.DataFrame) -> pd.DataFrame:
         ahead = ahead[ahead.task.isin(new.task[new.when < moment])]
         for shots in SHOTS:
             known = new[new.when < moment].groupby("task").tail(shots)
-            quantiles = copy.deepcopy(fitted).adapt(known, known.y).predict_quantiles(ahead, LEVELS)
+            live = copy.deepcopy(fitted).adapt(known, known.y)
+            quantiles = live.predict_quantiles(ahead, LEVELS)
             errors = ahead.y.to_numpy()[:, None] - quantiles
             crps = 2 * np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(axis=1)
-            # A label that ties with an end of the interval counts by half.
-            inside = (np.sign(errors[:, 0]) - np.sign(errors[:, -1])) / 2
+            inside = covered(live, ahead)
+            last = ahead.task.map(known.groupby("task").y.last())
             horizon, keys = ahead.groupby("task").cumcount() + 1, {"moment": moment, "shots": shots}
-            found.append(ahead.assign(crps=crps, covered=inside, horizon=horizon, **keys))
+            found.append(
+                ahead.assign(
+                    crps=crps,
+                    naive=abs(ahead.y - last),
+                    error=abs(errors[:, len(LEVELS) // 2]),
+                    covered=inside,
+                    horizon=horizon,
+                    **keys,
+                )
+            )
     return pd.concat(found)
+
+
+def covered(live: hs.TransferRegressor, rows: pd.DataFrame) -> np.ndarray:
+    """A count spans a range of ranks, and counts by the part that is inside the 90% interval."""
+    values, places = np.unique(rows.y, return_inverse=True)
+    low, high = (
+        live.predict_cdf(rows, each)[np.arange(len(rows)), places]
+        for each in (values - 1e-3, values)
+    )
+    reached = (np.array([[0.05], [0.95]]) - low) / np.maximum(high - low, 1e-12)
+    return np.diff(reached.clip(0, 1), axis=0)[0]
 
 
 def tables(files: list[Path]) -> None:
     builders = {path.stem: lambda path=path: pd.read_csv(path) for path in files} or TABLES
     coverage = {}
     for name, build in builders.items():
-        found = forecasts(table := build()[["task", "when", "y"]])
+        found = forecasts(build()[["task", "when", "y"]])
         coverage[name] = found.groupby("horizon").covered.mean()
-        ours, times = found.crps.mean(), table.when.nunique()
-        print(f"{name:18} CRPS {ours:10.4g}, over {times} times", flush=True)
+        ours, ratio = found.crps.mean(), found.error.mean() / found.naive.mean()
+        print(f"{name:18} CRPS {ours:10.4g}, error {ratio:.2f} of the last value's", flush=True)
     table = pd.DataFrame(coverage).T
     print(pd.concat([table, table.agg(["mean", "median"])]).round(2).to_string())
 

@@ -1,6 +1,6 @@
 """Time the public interface, from frames in to results out, beside a peer in the same run.
 
-python benchmarks/speed.py [logistic transfer regressor first_run scaling threads wide fits]
+python benchmarks/speed.py [logistic transfer regressor choices first_run scaling threads wide fits]
 python benchmarks/speed.py fits [--numbers] [--folder DIR]
 
 The two sides take turns, equally often, and each gets its median. Times are the processor's, on one
@@ -118,6 +118,31 @@ def regressor() -> str:
     return "; ".join(lines)
 
 
+def choices() -> str:
+    """10,000 new people answer 12 sets of 4, and are asked about as many."""
+
+    def answers(people: int, first: int) -> Rows:
+        X, rng = simulate(people, 48, 8, first)[0], np.random.default_rng(first)
+        worths = 1 + rng.normal(size=(people, 1, 8))
+        utilities = (X.iloc[:, :8].to_numpy().reshape(people, 48, 8) * worths).sum(axis=2)
+        utilities = utilities.reshape(-1, 4) / 2 + rng.gumbel(size=(people * 12, 4))
+        chosen = utilities == utilities.max(axis=1, keepdims=True)
+        return X.assign(question=np.arange(len(X)) // 4 % 12), chosen.ravel()
+
+    sources, labelled, query = (
+        answers(200, 0),
+        answers(10_000, 200),
+        simulate(10_000, 48, 8, 200)[0],
+    )
+    settings = {"choice": "question"}, {"column_types": {"question": "ignore"}}
+    models = [
+        hs.TransferClassifier("task", random_state=0, **each).fit(*sources) for each in settings
+    ]
+    query["question"] = labelled[0].question
+    ours, plain = seconds(*(partial(serve, model, labelled, query) for model in models), runs=3)
+    return f"{ours:.2f} s, {ours / plain:.1f} times as long as two classes"
+
+
 def first_run() -> str:
     """Each job runs in a new process with no compiled kernels, then again with those it left."""
     labelled = "X, y = table.drop(columns='y'), table['y']"
@@ -199,7 +224,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     benchmarks = {
         each.__name__: each
-        for each in (logistic, transfer, regressor, first_run, scaling, threads, wide)
+        for each in (logistic, transfer, regressor, choices, first_run, scaling, threads, wide)
     }
     benchmarks["fits"] = lambda: fits(load_tables(options))
     with threadpool_limits(1):

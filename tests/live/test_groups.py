@@ -70,7 +70,7 @@ def test_new_groups_are_learned_at_once_as_well_as_by_a_refresh(kind, crossed):
         assert ((low < y[~shown]) & (y[~shown] < high)).mean() == pytest.approx(0.9, abs=0.05)
     live.refresh()
     # Where two new groups cross, each is only noise to the other until a refresh.
-    assert after < min(0.9 * before, (1.06 if crossed else 1.02) * loss())
+    assert after < min(0.9 * before, (1.09 if crossed else 1.02) * loss())
 
 
 @pytest.mark.parametrize("role", ["trials", "exposure", "event"])

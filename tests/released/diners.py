@@ -1,4 +1,6 @@
-"""Saved models for numbers, items, tags, text, vectors, time and open columns. All are simulated.
+"""Saved models for numbers, items, tags, text, vectors, time, open columns and second columns.
+
+All are simulated.
 
 Run this file to save those that the current format lacks. Existing files are never rewritten.
 """
@@ -14,6 +16,7 @@ WORDS = np.array([f"{a}{b}{c}" for a in "bdgkm" for b in "aeiou" for c in "lnrs"
 LEVELS = ["none", "slight", "strong"]
 OUTCOMES = {
     "classes": lambda score: score > 0,
+    "choice": lambda score: (score.reshape(-1, 2) == score.reshape(-1, 2).max(1)[:, None]).ravel(),
     "normal": lambda score: score,
     "amount": lambda score: np.exp(score / 3),
     "count": lambda score: np.floor(np.exp(score / 3)),
@@ -60,6 +63,11 @@ def recipes():
     for name in "normal", "amount", "count", "rating", "share":
         order = "day" if name == "normal" else None
         models[f"{name}-plain"] = hs.TransferRegressor(**shared, likelihood=name, order=order)
+    quick = shared | {"effort": "linear"}
+    models["choice-second"] = hs.TransferClassifier(**quick, choice="menu")
+    models["count-second-trials"] = hs.TransferRegressor(**quick, trials="seats")
+    models["count-second-exposure"] = hs.TransferRegressor(**quick, exposure="seats")
+    models["amount-second"] = hs.TransferRegressor(**quick, event="left", groups=["town"])
     return models
 
 
@@ -69,6 +77,14 @@ def table(name, *size):
     if kind == "titles":
         words = np.random.default_rng(3).integers(30, size=(len(X), 2))
         X, score = X.assign(job=[" ".join(each) for each in WORDS[words]]), score + words[:, 0] % 2
+    if kind == "second":
+        X = X.assign(
+            menu=(X.day // 2).astype(str) + "ab"[size[2] > 0],
+            seats=40 + X.day,
+            left=X.day % 3 > 0,
+            town=X.diner.str[-1],
+        )
+        X = X if outcome == "choice" else X.drop(columns="menu")
     return X, OUTCOMES[outcome](np.asarray(score))
 
 

@@ -136,8 +136,8 @@ class FewShotEstimator(BaseEstimator, ABC):
     def adapt(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add labelled rows to any number of tasks, new or known.
 
-        The prior and the other tasks do not change. The cost does not depend on how many tasks the
-        model holds.
+        The prior does not change, nor do other tasks unless they share `groups`. The cost does not
+        depend on how many tasks the model holds.
 
         Parameters
         ----------

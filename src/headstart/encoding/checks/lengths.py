@@ -37,6 +37,12 @@ def length_of(cell: Any) -> int:
 def _lengths(column: pd.Series) -> Array:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.append(_lengths(pd.Series(column.cat.categories)), 0)[column.cat.codes]
+    if column.dtype == object:
+        # Readers give equal cells the same object, and addresses are quick to compare.
+        codes, objects = pd.factorize(np.frombuffer(column.to_numpy().tobytes(), np.intp))
+        (places := np.empty(len(objects), np.intp))[codes] = np.arange(len(codes))
+        if len(places) < len(column):
+            return _lengths(column.take(places))[codes]
     if (lists := listed_cells(column)) is not None:
         return np.fromiter(map(length_of, lists), int, len(lists))
     if isinstance(column.array, pd.arrays.ArrowExtensionArray) and infer_dtype(column) == "string":

@@ -94,7 +94,7 @@ class Trials(Exposure):
 class Event(Role):
     tag = "event"
     is_optional = True
-    parse = Category.parse  # type: ignore[assignment]
+    parse = Category.parse
 
     def encode(self, values: pd.Series) -> list[Array]:
         texts = as_texts(values)

@@ -31,10 +31,7 @@ class _Beside:
     column: str
     default_methods = ("transfer",)
     is_guessed = False
-
-    @property
-    def estimator_noun(self) -> str:
-        return f"headstart estimator with the setting {self.role}"
+    estimator_noun = "headstart estimator that takes this second column"
 
     def suits(self, estimator: Any) -> bool:
         return hasattr(estimator, self.role) and not isinstance(estimator, type)

@@ -42,10 +42,8 @@ class Poisson(Noisy):
         """The centre is the median task's, since one wild row could decide the overall rate."""
         sizes = rows.values[:, slot].astype(float)
         found, total = (np.bincount(rows.owners, rows.weights * x) for x in (rows.labels, sizes))
-        if not (total > 0).any():
-            found, total = np.zeros(1), np.ones(1)
-        overall = (found.sum() + 0.5) / (total.sum() + cls.bounded)
-        rate = np.median(((found + 0.5) / (total + 0.5 / overall))[total > 0])
+        overall = (found.sum() + 0.5) / (total.sum() + cls.bounded or 1)
+        rate = np.median((found + 0.5) / (total + 0.5 / overall))
         centre = float(logit(rate) if cls.bounded else np.log(rate))
         return cls(slot, centre, _NOISE, np.ones(1) if plain else USUAL_TAILS)
 

@@ -147,7 +147,7 @@ class TransferPrior(Prior):
         return rows if self.grouping is None else self.grouping.informed(self, rows, book)
 
     def messages(self, held: Batch) -> Messages | None:
-        return self.grouping and self.grouping.messages(self, held)
+        return None if self.grouping is None else self.grouping.messages(self, held)
 
     def set_firsts(self, rows: Batch) -> Array:
         if (slot := self.likelihood.set_slot) is None:
