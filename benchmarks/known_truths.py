@@ -22,7 +22,9 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 from joblib import Parallel, delayed
+from truths import second_columns
 from truths.families import FAMILIES
+from truths.second_columns import ROLES
 from truths.trials import trial
 
 import headstart as hs
@@ -35,7 +37,7 @@ def guarded_trial(family: str, seed: int) -> dict:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", hs.DataWarning)
         try:
-            return trial(family, seed)
+            return (second_columns.trial if family in ROLES else trial)(family, seed)
         except Exception as error:
             print(f"{family}, seed {seed}:\n{traceback.format_exc()}", file=sys.stderr)
             return {"family": family, "seed": seed, "exception": repr(error)}
@@ -48,7 +50,7 @@ def run(
     return Parallel(jobs, return_as="generator")(
         delayed(guarded_trial)(name, seed + n)
         for name in families
-        for n in range(tables or FAMILIES[name].tables)
+        for n in range(tables or (12 if name in ROLES else FAMILIES[name].tables))
     )
 
 
@@ -92,7 +94,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument(
+        "--families", nargs="+", choices=(names := [*FAMILIES, *ROLES]), default=names
+    )
     parser.add_argument("--tables", type=int, help="per family, in place of its own number")
     parser.add_argument("--seed", type=int, default=0, help="the first table's seed")
     parser.add_argument("--jobs", type=int, default=1)

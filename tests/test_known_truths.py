@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 from known_truths import LEAST_COVERAGE, WIDEST_GAP, WORST_RATIO, run
+from truths.second_columns import ROLES
 
 GROUPS = {
     "few sources": (["eight_rows_numbers", "eight_rows_classes", "tasks_1", "tasks_2"], 10),
@@ -11,6 +12,14 @@ GROUPS = {
     "slips": (["wild_cell", "wild_label", "wild_weight"], 3),
     "weights": (["weights_counted", "weights_thinned"], 3),
 }
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_second_column_gives_nearly_the_loss_of_exact_bayes(role):
+    tables = pd.DataFrame(run([role], 3))
+    assert "exception" not in tables
+    assert abs(tables.covered.mean() - 0.9) < 0.02 + 2 * tables.covered.sem()
+    assert tables.ratio.mean() < WORST_RATIO
 
 
 @pytest.mark.parametrize("group", GROUPS)

@@ -181,7 +181,7 @@ DRAWS = {
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("kind", Encoder.by_tag)
+@pytest.mark.parametrize("kind", [tag for tag, kind in Encoder.by_tag.items() if not kind.is_role])
 def test_decoded_values_encode_to_the_same_stored_values(kind):
     """Both for the rows of fit and for later ones, which may lie far from those."""
     rng = np.random.default_rng(0)

@@ -54,7 +54,7 @@ def during_refresh(monkeypatch, model, act):
 def everything(model, rows):
     """The answer of each public method and attribute that reads."""
     given = {"X": rows, "task": "new0", "catalogue": rows, "levels": [0.2, 0.9]}
-    given |= {"y": model.predict(rows)[::-1], "random_state": 0}
+    given |= {"y": model.predict(rows)[::-1], "random_state": 0, "values": [1, 50]}
     writers = {"fit", "adapt", "refresh", "forget", "save", "changes"}
     ours = [base for base in type(model).__mro__ if base.__module__.startswith("headstart")]
     for name in sorted({name for base in ours for name in vars(base)} - writers):

@@ -104,7 +104,7 @@ class FewShotScorer:
         if known := sorted(set(ids.distinct).intersection(model.tasks_)):
             raise InputError(
                 f"The model was fitted on the tasks that it is scored on: {listing(known)}. "
-                "Hold out whole tasks, with cv=GroupKFold() and groups= the task column."
+                "Hold out whole tasks, with cv=GroupKFold() and the task column as its groups."
             )
         tasks = Grouped(np.argsort(ids.codes, kind="stable"), ids.counts())
         if not (tasks.sizes > self.shots).any():

@@ -56,8 +56,8 @@ def _check_options(args: Namespace) -> None:
 
 
 def _effects(model: Any, args: Namespace) -> pd.DataFrame:
-    hidden = ["own", "own_sd"] if args.task is None else []
-    return model.explain(args.task).drop(columns=hidden, errors="ignore")
+    table = model.explain(args.task)
+    return table.filter(regex="^(?!own)") if args.task is None else table
 
 
 def _contrasts(model: Any, args: Namespace) -> pd.DataFrame:

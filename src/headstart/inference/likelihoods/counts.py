@@ -19,13 +19,17 @@ from headstart.records import positions, stored
 
 _NODES = normal_nodes(24)
 _NOISE = 0.3  # a first guess, in log odds or log rate
+_LEAST_VARIANCE = 1e-3
 _HIGHEST = 100.0  # a log rate or log odds
 _MOST_DRAWN = 1e18  # NumPy draws no larger count
 
 
 @dataclass(frozen=True)
 class Poisson(Noisy):
-    """The noisy part is the log of the count's mean for each unit of the exposure in `slot`."""
+    """The noisy part is the log of the count's mean for each unit of the exposure in `slot`.
+
+    Priors that suit log odds are narrowed by the `variance` of the sources' rows on that scale.
+    """
 
     tag = "poisson"
     comparison = "rate ratio"
@@ -36,6 +40,7 @@ class Poisson(Noisy):
     centre: float = stored("centre")
     noise: float = stored("noise", least=1e-9)
     tails: Array = stored("tails", None, least=1e-12)
+    variance: float = stored("variance", least=1e-9, default=1.0)
 
     @classmethod
     def of(cls, slot: int, rows: Batch, plain: bool) -> Self:
@@ -45,7 +50,15 @@ class Poisson(Noisy):
         overall = (found.sum() + 0.5) / (total.sum() + cls.bounded or 1)
         rate = np.median((found + 0.5) / (total + 0.5 / overall))
         centre = float(logit(rate) if cls.bounded else np.log(rate))
-        return cls(slot, centre, _NOISE, np.ones(1) if plain else USUAL_TAILS)
+        rates = (rows.labels + 0.5) / (sizes + 0.5 / overall + 0.5 * cls.bounded)
+        # Rows without a count show little of how rates vary.
+        variance = (logit(rates) if cls.bounded else np.log(rates)).var() + (
+            rows.labels == 0
+        ).mean() * 4
+        variance = float(np.float32(np.clip(variance, _LEAST_VARIANCE, 1)))
+        return cls(
+            slot, centre, _NOISE * variance**0.5, np.ones(1) if plain else USUAL_TAILS, variance
+        )
 
     @property
     def name(self) -> str:
@@ -62,7 +75,7 @@ class Poisson(Noisy):
     @property
     def scales(self) -> Scales:
         usual = super().scales
-        usual.intercepts[0] = usual.slopes[0] = 1.0
+        usual.intercepts[0] = usual.slopes[0] = usual.shared[0] = self.variance
         return usual
 
     @property

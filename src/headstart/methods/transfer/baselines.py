@@ -151,9 +151,11 @@ def _vague(likelihood: Likelihood, design: Design, slopes: float) -> tuple[Array
     variances = np.outer(
         np.where(likelihood.scales.sloped, slopes, gaussians.INERT), [1] * len(design)
     )
-    mean, variances[0, 0] = 0 * variances, 1
+    unit, mean = likelihood.scales.shared[0], 0 * variances
+    variances[0] = unit * np.r_[1, variances[0, 1:]]
     if isinstance(likelihood, Noisy):
-        mean[1, 0], variances[1, 0] = np.log(_USUAL_NOISE / likelihood.noise), _NOISE_VARIANCE
+        mean[1, 0] = np.log(_USUAL_NOISE * unit**0.5 / likelihood.noise)
+        variances[1, 0] = _NOISE_VARIANCE
     return mean, variances
 
 

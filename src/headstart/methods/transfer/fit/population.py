@@ -153,7 +153,10 @@ def _learn_mixture(
         return Mixture.gaussian(mean, sources.assumed.variance), False
     chosen = _first_tasks(sample)
     sizes = [1, *(n for n in groups if len(chosen) >= _TASKS_PER_GROUP * n)]
-    shares = _judge(sources, chosen, sizes, n_jobs) if len(sizes) > 1 else np.ones(1)
+    shares = np.full(len(sizes), 1 / len(sizes))
+    # A person's few choices say too little to judge by, so there every number gets its share.
+    if len(sizes) > 1 and sources.likelihood.set_slot is None:
+        shares = _judge(sources, chosen, sizes, n_jobs)
     tasks, kept = sources.chosen(chosen), np.flatnonzero(shares > 0.15)
     single = sources.single(tasks)
     parts = map_threads(

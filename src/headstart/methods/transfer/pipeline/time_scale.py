@@ -22,7 +22,7 @@ from headstart.methods.transfer.mean.linear import fit_linear
 _ROWS = 6000
 _INNER_KNOTS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 1.0])  # quantiles of events
 _OUTER_KNOTS = np.array([0.25, 0.5, 1, 1.5, 2, 3, 100])  # in log time, beyond those
-_POWER_SPREAD, _STEP_SPREAD = 0.3, 0.15  # of the power, and of the walk from knot to knot
+_POWER_SPREAD, _STEP_SPREAD = 0.3, 0.3  # of the power, and of the walk from knot to knot
 _FLATTEST = -1.5  # a log slope, so that a plateau gives long times and not endless ones
 _SHORTEST = 1e-30  # a share of the longest time
 
