@@ -47,7 +47,7 @@ def peers() -> None:
 def simulated(tasks: int, rows: int, rng, first: int = 0, slope: float = 1.0):
     task, x = np.arange(tasks).repeat(rows), rng.normal(size=(2, tasks * rows))
     X = pd.DataFrame({"task": first + task, "school": (first + task) // 10, "a": x[0], "b": x[1]})
-    effects = rng.normal(0, 0.7, tasks)[task] + rng.normal(0, 0.5, tasks)[task // 10]
+    effects = rng.normal(0, 0.8, tasks)[task]
     return X, slope * x[0] + x[1] + effects + rng.logistic(size=len(task))
 
 

@@ -20,7 +20,7 @@ from headstart.storage.observations import ARRIVAL, as_given
 from headstart.storage.store import Store
 
 _JUDGED, _LATEST = 5000, 500  # so many of the latest rows are judged, and fewer again on their own
-_FALSE_ALARM = 0.001  # for each of the four tests
+_FALSE_ALARM = 0.0005  # for each of the four tests
 _FEWEST_WITNESSES = 8
 _MATERIAL_FOR_CLASSES, _MATERIAL_FOR_NUMBERS = 0.04, 0.15  # mean surprises, in nats
 _BINS = 10
