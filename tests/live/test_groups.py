@@ -101,6 +101,22 @@ def test_variances_are_lme4s(name, task, group, label, variances):
     assert set(found.loc[group].index) == {"(between groups)", *rows[group]}
 
 
+def test_a_column_that_describes_the_groups_is_seldom_found_by_chance():
+    scores = []
+    for seed in range(30):
+        X, y = pupils(15, seed, each=6)
+        X["private"] = np.random.default_rng([seed, 1]).normal(size=15).repeat(24)
+        fitted = hs.TransferRegressor("pupil", groups=["school"], effort="linear", random_state=0)
+        found = fitted.fit(X.drop(columns=["room", "visit"]), y).explain().set_index("feature")
+        scores.append(found.shared["private"] / found.shared_sd["private"])
+    assert np.std(scores) < 1 + 3 / 60**0.5
+
+
+def test_contributions_add_up_with_groups():
+    live = model().adapt(NEW, NEW_Y)
+    assert_allclose(live.contributions(NEW).sum(axis=1), live.predict(NEW))
+
+
 def test_order_changes_nothing_and_forgetting_takes_all_back(housed):
     plain, (writer, reader) = model(), housed(model())
     before, asked = plain.predict(NEW), NEW.assign(pupil="stranger")

@@ -40,7 +40,7 @@ class Columns:
         parts = np.flatnonzero(places >= 0)
         shape = len(self.names), len(slots)
         members = sparse.csr_array((np.ones(len(parts)), (places[parts], parts)), shape)
-        sums = members @ amounts.swapaxes(0, 1).reshape(len(slots), -1)
+        sums = members @ amounts.swapaxes(0, 1).reshape(len(slots), len(amounts) * amounts.shape[2])
         return sums.reshape(len(self.names), len(amounts), amounts.shape[2]).swapaxes(0, 1)
 
     def blank(self, column: int, values: Array) -> None:

@@ -7,11 +7,13 @@ So both are measured again here, with next to no prior.
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from headstart.compute import Array
 from headstart.encoding.design import BLANK, EQUALS, Design
 from headstart.inference.compiled.gaussians import INERT
+from headstart.methods.transfer.effects.groups import Groups, GroupTable
 from headstart.methods.transfer.explain.information import information
 from headstart.methods.transfer.explain.spreads import spread_interval
 from headstart.methods.transfer.fit.marginal import MarginalLoss
@@ -38,7 +40,8 @@ def learn(training: Training, prior: TransferPrior) -> TransferPrior:
         # A fold's error in the shared weights would pass for a difference between tasks.
         base = base + fit.scores[-1] - sample.held_out(fit.scores)
     sources = _Sources(sample, base, fit.own_variances, scores)
-    pairs, errors = sources.errors(_reported(prior)[:scores])
+    groups = prior.grouping.table if isinstance(prior.grouping, Groups) else None
+    pairs, errors = sources.errors(_reported(prior)[:scores], groups)
     found = StandardErrors(pairs, errors, sample.own_terms, sources.spreads)
     return replace(prior, standard_errors=found)
 
@@ -72,10 +75,12 @@ class _Sources:
     """The sampled tasks, with the likelihood taken as Gaussian around their posteriors."""
 
     def __init__(self, sample: Sample, base: Array, variances: Array, scores: int) -> None:
+        self.intercept_variance = variances[:scores, 0].mean()
         self.sample, self.base, self.scores = sample, base[:, :scores], scores
         (loss := MarginalLoss(sample, base, variances)).review()
         fit, own = loss.marginal.update(base, variances, 2), loss.marginal.own
         self.residuals = loss.marginal.residuals(fit)[:, :scores]
+        self.row_precisions = loss.marginal.precisions[:, :scores].mean(axis=1).clip(0)
         self.centring = sample.likelihood.centring[:scores, :scores]
         self.levels = level_centring(sample.design)
         within = self.levels[sample.own_terms][:, sample.own_terms].toarray()
@@ -105,7 +110,7 @@ class _Sources:
         low, self.likeliest, high = np.array(list(found_spreads)).T
         self.spreads, self.assumed = np.array([low, high]).reshape(2, scores, -1), before
 
-    def errors(self, reported: Array) -> tuple[Array, Array]:
+    def errors(self, reported: Array, groups: GroupTable | None) -> tuple[Array, Array]:
         """Sampling variance, plus the square of how far the fit shrank each weight."""
         sample, scores, terms = self.sample, self.scores, len(self.sample.design)
         if not self.narrow:
@@ -119,9 +124,32 @@ class _Sources:
         sampling = centring @ centred.T
         widening = self._widening(centred, np.diag(sampling))
         errors = sampling * np.outer(widening, widening) + np.outer(shrinkage, shrinkage)
+        if groups is not None:
+            errors += centred @ np.kron(np.eye(scores), self._pull_of(groups)) @ centred.T
         pairs = np.array(np.nonzero(sample.design.slot[:, None] == sample.design.slot))
         errors = errors.reshape(scores, terms, scores, terms).transpose(0, 2, 1, 3)
         return pairs, np.ascontiguousarray(errors[..., pairs[0], pairs[1]])
+
+    def _pull_of(self, groups: GroupTable) -> Array:
+        """The covariance that groups' effects add to the gradient in the shared weights."""
+        rows, weights = self.sample.batch, self.row_precisions[:, None]
+        sums, totals = (
+            np.add.reduceat(x, rows.starts[:-1]) for x in (weights * self.sample.matrix, weights)
+        )
+        seen = pd.DataFrame(
+            weights
+            * (self.sample.matrix - (sums / (totals + 1 / self.intercept_variance))[rows.owners])
+        )
+        pulls = (
+            seen.groupby(keys).sum().to_numpy() for keys in groups.cells(rows.values)[0].groups.T
+        )
+        freedom = max(
+            min(len(np.unique(keys)) for keys in groups.cells(rows.values)[0].groups.T) - 1, 3
+        )
+        covariances = [
+            variance * pull.T @ pull for variance, pull in zip(groups.variances, pulls, strict=True)
+        ]
+        return np.sum(covariances, axis=0) * freedom / (freedom - 1.5)
 
     def _widening(self, influence: Array, variances: Array) -> Array:
         """For few tasks, as in Student's t, and for spreads that are not those of the fit.
