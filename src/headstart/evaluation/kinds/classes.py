@@ -106,12 +106,10 @@ class ClassKind(Kind):
     ) -> Scores:
         episodes = self.episode_measures(predicted, labels, episode, weights).assign(task=tasks)
         episodes["correct"] = (episodes["accuracy"] * episodes["trials"]).round()
-        return Scores(
-            episodes.rename_axis("episode").reset_index(),
+        return Scores.of(
+            episodes,
             row_losses(tasks[episode], rows, log_loss(predicted, labels)),
             calibration_bins(*self._calibration(predicted, labels), tasks[episode], weights),
-            pd.DataFrame({"task": tasks[:0]}),
-            pd.DataFrame({"task": tasks[:0]}),
         )
 
     def further_tests(self, pair: pd.DataFrame) -> dict[str, float]:
@@ -125,7 +123,7 @@ class ClassKind(Kind):
             predicted, observed = proba[:, 1], labels == 1
         else:
             predicted, observed = proba.max(axis=1), labels == proba.argmax(axis=1)
-        return predicted, observed, np.minimum(predicted * BINS, BINS - 1).astype(int)
+        return predicted, observed, even_bins(predicted)
 
 
 @dataclass(frozen=True)
@@ -162,6 +160,10 @@ class RareKind(ClassKind):
         risk = 1 - proba[:, self.usual]
         edges = self.rate * 2.0 ** (np.arange(BINS - 1) - 2.5)
         return risk, labels != self.usual, np.searchsorted(edges, risk)
+
+
+def even_bins(probabilities: Array) -> Array:
+    return np.minimum(probabilities * BINS, BINS - 1).astype(int)
 
 
 def calibration_bins(

@@ -25,6 +25,12 @@ class Scores(NamedTuple):
     predictions: pd.DataFrame
     ranks: pd.DataFrame
 
+    @classmethod
+    def of(cls, episodes: pd.DataFrame, rows: pd.DataFrame, bins: pd.DataFrame) -> Self:
+        """With no predictions or ranks. `episodes` is indexed by episode."""
+        episodes = episodes.rename_axis("episode").reset_index()
+        return cls(episodes, rows, bins, episodes[["task"]][:0], episodes[["task"]][:0])
+
 
 class Kind(ABC):
     """A kind of outcome. Labels are encoded as one array, and predictions as a row for each."""

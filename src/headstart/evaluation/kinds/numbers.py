@@ -97,13 +97,13 @@ class NumberKind(Kind):
         owners, quantiles = tasks[episode], predicted[:, 1:]
         low, high = quantiles[:, np.isclose(abs(2 * LEVELS - 1), INTERVAL)].T
         shown = {"actual": labels, "predicted": predicted[:, 0], "low": low, "high": high}
-        return Scores(
-            episodes.rename_axis("episode").reset_index(),
+        scores = Scores.of(
+            episodes,
             row_losses(owners, rows, crps(quantiles, labels)),
             _bins(quantiles, labels, owners, weights),
-            evenly_spaced(pd.DataFrame({"task": owners, "row": rows, **shown}), MOST_PREDICTIONS),
-            pd.DataFrame({"task": tasks[:0]}),
         )
+        predictions = pd.DataFrame({"task": owners, "row": rows, **shown})
+        return scores._replace(predictions=evenly_spaced(predictions, MOST_PREDICTIONS))
 
 
 def crps(quantiles: Array, labels: Array) -> Array:

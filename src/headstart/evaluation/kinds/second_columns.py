@@ -10,7 +10,7 @@ from headstart.compute import Array
 from headstart.encoding.cells.texts import as_texts
 from headstart.encoding.encoders.roles import Event
 from headstart.errors import InputError, require_choice
-from headstart.evaluation.kinds.classes import BINS, ClassKind, calibration_bins
+from headstart.evaluation.kinds.classes import ClassKind, calibration_bins, even_bins
 from headstart.evaluation.kinds.kind import Kind, Scores, group_means, row_losses
 from headstart.evaluation.kinds.numbers import NumberKind
 from headstart.methods.transfer import TransferClassifier
@@ -80,7 +80,7 @@ class TimeKind(CountKind):
     ) -> Scores:
         hazards, came, known = self._periods(predicted, labels)
         at = np.nonzero(known)[0]
-        return _scores(
+        return Scores.of(
             self.episode_measures(predicted, labels, episode, weights).assign(task=tasks),
             row_losses(tasks[episode], rows, self._losses(predicted, labels)),
             _bins(hazards[known], came[known], tasks[episode][at], weights[at]),
@@ -147,7 +147,7 @@ class ChoiceKind(_Beside, ClassKind):  # type: ignore[misc]
         weights: Array,
     ) -> Scores:
         chosen, shares = labels > 0, predicted[:, 0]
-        return _scores(
+        return Scores.of(
             self.episode_measures(predicted, labels, episode, weights).assign(task=tasks),
             row_losses(tasks[episode][chosen], rows[chosen], -np.log(shares[chosen].clip(_SUREST))),
             _bins(shares, chosen, tasks[episode], weights),
@@ -170,10 +170,4 @@ def kind_beside(role: str, column: pd.Series, labels: pd.Series) -> Kind:
 
 
 def _bins(probabilities: Array, happened: Array, tasks: Array, weights: Array) -> pd.DataFrame:
-    bins = np.minimum(probabilities * BINS, BINS - 1).astype(int)
-    return calibration_bins(probabilities, happened, bins, tasks, weights)
-
-
-def _scores(episodes: pd.DataFrame, rows: pd.DataFrame, bins: pd.DataFrame) -> Scores:
-    nothing = episodes[["task"]][:0]
-    return Scores(episodes.rename_axis("episode").reset_index(), rows, bins, nothing, nothing)
+    return calibration_bins(probabilities, happened, even_bins(probabilities), tasks, weights)
